@@ -3,6 +3,7 @@
 #include "analyze/flops.h"
 #include "analyze/forward.h"
 #include "analyze/op_key.h"
+#include "base/pairs.h"
 #include "base/wrapping.h"
 #include "model/cursor.h"
 
@@ -61,7 +62,8 @@ typedef struct tally {
     SS_VEC(thread_state) threads;
     SS_VEC(open_call) async;
     ss_map async_index;
-    ss_map device_times; /* by correlation */
+    ss_pairs device_times; /* by correlation, until its launch takes it */
+    size_t device_place;
     int64_t cpu_bytes, device_bytes;
     size_t open_count;
     ss_time latest_cut;
@@ -182,6 +184,15 @@ static void describe_call(tally *t, row_number row, const ss_event *event, row_n
         .is_async = is_range && event->range.flags & SS_RANGE_ASYNC};
 }
 
+static void take_device_time(tally *t, thread_state *thread, uint64_t correlation)
+{
+    ss_pair *launched = ss_pairs_find(&t->device_times, correlation, &t->device_place);
+    if (!launched)
+        return;
+    thread->launched = ss_wrapping_add(thread->launched, (ss_time)launched->value);
+    launched->value = 0;
+}
+
 static inline bool begin_call(tally *t, thread_state *thread, const ss_event *event)
 {
     const ss_range *range = &event->range;
@@ -197,9 +208,8 @@ static inline bool begin_call(tally *t, thread_state *thread, const ss_event *ev
     open_call *call = range->flags & SS_RANGE_ASYNC ? open_async(t, event) : open_nested(t, thread, event);
     if (SS_UNLIKELY(!call))
         return false;
-    uint64_t device_time;
-    if (range->correlation && ss_map_remove(&t->device_times, range->correlation, &device_time))
-        thread->launched = ss_wrapping_add(thread->launched, (ss_time)device_time);
+    if (range->correlation)
+        take_device_time(t, thread, range->correlation);
     call->id = range->id;
     call->name = name->shown;
     call->row = ss_window_holds(t->window, event->time) ? row_of(t, name, range) : 0;
@@ -361,6 +371,19 @@ static void see_block(tally *t, const ss_event *event)
     commit(t, &(ended_call){row, t->by & SS_BY_NAME, true, cost, cost});
 }
 
+/* A graph's launch has many kernels. */
+static void add_up_equal_keys(ss_pairs *sorted)
+{
+    size_t kept = 0;
+    SS_VEC_EACH (const ss_pair, pair, sorted) {
+        if (kept && sorted->items[kept - 1].key == pair->key)
+            sorted->items[kept - 1].value += pair->value;
+        else
+            sorted->items[kept++] = *pair;
+    }
+    sorted->count = kept;
+}
+
 /* A kernel usually runs after its operator has ended, so its time is gathered in a pass of its own. */
 static ss_status sum_device_times(tally *t, ss_process *process, ss_error *err)
 {
@@ -369,11 +392,11 @@ static ss_status sum_device_times(tally *t, ss_process *process, ss_error *err)
     for (const ss_event *event; !t->out_of_memory && (event = ss_cursor_next(cursor));) {
         if (event->kind != SS_EVENT_END || !ss_is_device_work(event->range.category) || !event->range.correlation)
             continue;
-        uint64_t *time = ss_map_put(&t->device_times, event->range.correlation);
-        if (time)
-            *time += (uint64_t)event->time - (uint64_t)event->range.begin;
-        t->out_of_memory = !time;
+        ss_pair time = {event->range.correlation, (uint64_t)event->time - (uint64_t)event->range.begin};
+        t->out_of_memory = !ss_vec_push(&t->device_times, time);
     }
+    t->out_of_memory |= !ss_pairs_sort(&t->device_times);
+    add_up_equal_keys(&t->device_times);
     return ss_cursor_close(cursor, err);
 }
 
@@ -425,7 +448,7 @@ static ss_status release_tally(tally *t, ss_error *err)
     ss_vec_release(&t->names);
     ss_vec_release(&t->async);
     ss_map_release(&t->async_index);
-    ss_map_release(&t->device_times);
+    ss_vec_release(&t->device_times);
     t->out_of_memory |= ss_forward_join_release(&t->join, NULL) != SS_OK;
     t->out_of_memory |= ss_op_keys_release(&t->keys, NULL) != SS_OK;
     return t->out_of_memory ? ss_fail_nomem(err) : SS_OK;

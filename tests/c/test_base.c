@@ -1,6 +1,8 @@
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/map.h"
 #include "base/names.h"
+#include "base/pairs.h"
 #include "base/terms.h"
 #include "base/units.h"
 #include "base/utf8.h"
@@ -100,9 +102,35 @@ static void units_read_as_people_write_them(void)
     CHECK_TEXT(ss_device_name(device).text, "cuda:3");
 }
 
+static void check_pairs(size_t count, uint64_t disorder)
+{
+    ss_pairs pairs = {0};
+    for (uint64_t i = 0; i < count; i++)
+        CHECK(ss_vec_push(&pairs, (ss_pair){2 * (i / 2 + ss_hash_pair(i, count) % disorder), i}));
+    CHECK(ss_pairs_sort(&pairs));
+    for (size_t i = 0; i < count; i++) {
+        const ss_pair *pair = &pairs.items[i];
+        CHECK_EQUAL(pair->key, 2 * (pair->value / 2 + ss_hash_pair(pair->value, count) % disorder));
+        bool repeats = i && pair[-1].key == pair->key;
+        CHECK(!i || pair[-1].key < pair->key || (repeats && pair[-1].value < pair->value));
+        size_t place = ss_hash_pair(i, disorder) % (count + 1);
+        CHECK(repeats || ss_pairs_find(&pairs, pair->key, &place) == pair);
+        CHECK(!ss_pairs_find(&pairs, pair->key + 1, &place));
+    }
+    ss_vec_release(&pairs);
+}
+
+static void pairs_sort_stably_and_are_found_from_anywhere(void)
+{
+    for (size_t count = 0; count < 3000; count = count * 2 + 1)
+        for (uint64_t disorder = 1; disorder < 100000; disorder *= 7)
+            check_pairs(count, disorder);
+}
+
 int main(void)
 {
     map_agrees_with_an_array();
+    pairs_sort_stably_and_are_found_from_anywhere();
     names_keep_their_ids();
     varints_round_trip_and_stop_at_the_end();
     awkward_text_stays_text();

@@ -2,6 +2,7 @@
 #include "analyze/kernels/activity.h"
 
 #include "analyze/forward.h"
+#include "base/pairs.h"
 #include "model/cursor.h"
 
 typedef struct host_thread {
@@ -31,8 +32,9 @@ typedef struct loader {
     SS_VEC(name_facts) names;
     SS_VEC(host_thread) threads;
     SS_VEC(stream_state) streams;
-    ss_map open_work;    /* range id to index */
-    ss_map launch_index; /* correlation to index plus one */
+    ss_map open_work;      /* range id to index */
+    ss_pairs correlations; /* each work's, with its index; then each launch's, in the same order */
+    size_t correlation_place;
     int64_t path_ranges_seen;
     bool has_runtime_waits;
 } loader;
@@ -76,19 +78,24 @@ static const name_facts *facts_of(loader *load, ss_name name)
     return facts;
 }
 
-static bool link_launch(loader *load, ss_work *work, uint64_t correlation)
+/* Work of one correlation shares a launch. */
+static bool make_launches(loader *load)
 {
     ss_activity *activity = load->activity;
-    uint64_t *number = ss_map_put(&load->launch_index, correlation);
-    if (!number)
+    ss_pairs *correlations = &load->correlations;
+    if (!ss_pairs_sort(correlations))
         return false;
-    if (!*number) {
-        ss_launch launch = {.first_work = (int32_t)(work - activity->work.items), .owner = SS_NO_INDEX};
-        if (!ss_vec_push(&activity->launches, launch))
-            return false;
-        *number = activity->launches.count;
+    SS_VEC_EACH (const ss_pair, work, correlations) {
+        size_t made = activity->launches.count;
+        if (!made || correlations->items[made - 1].key != work->key) {
+            if (!ss_vec_push(&activity->launches,
+                             (ss_launch){.first_work = (int32_t)work->value, .owner = SS_NO_INDEX}))
+                return false;
+            correlations->items[made].key = work->key;
+        }
+        activity->work.items[work->value].launch = (int32_t)activity->launches.count - 1;
     }
-    work->launch = (int32_t)(*number - 1);
+    correlations->count = activity->launches.count;
     return true;
 }
 
@@ -109,7 +116,7 @@ static bool begin_work(loader *load, const ss_event *event)
                       .stream = range->thread,
                       .launch = SS_NO_INDEX,
                       .category = range->category};
-    return !range->correlation || link_launch(load, work, range->correlation);
+    return !range->correlation || ss_vec_push(&load->correlations, (ss_pair){range->correlation, *index});
 }
 
 static bool end_work(loader *load, const ss_event *event)
@@ -195,10 +202,10 @@ static bool join_owner(loader *load, host_thread *thread, const ss_range *owner,
     return true;
 }
 
-static ss_launch *launch_of(const loader *load, const ss_range *range)
+static ss_launch *launch_of(loader *load, const ss_range *range)
 {
-    const uint64_t *number = range->correlation ? ss_map_get(&load->launch_index, range->correlation) : NULL;
-    return number ? &load->activity->launches.items[*number - 1] : NULL;
+    bool found = range->correlation && ss_pairs_find(&load->correlations, range->correlation, &load->correlation_place);
+    return found ? &load->activity->launches.items[load->correlation_place] : NULL;
 }
 
 static bool begin_launch(loader *load, host_thread *thread, const ss_range *range, ss_launch *launch)
@@ -421,7 +428,7 @@ static ss_status load_all(loader *load, ss_error *err)
 {
     unsigned skipped = load->options->path_of ? 0 : SS_SKIP_HOST;
     SS_TRY(read_ranges(load, SS_WANT_RANGES | SS_WANT_DETAILS | skipped, see_device, err));
-    if (!load->options->path_of && !choose_path_step(load->activity))
+    if (!make_launches(load) || (!load->options->path_of && !choose_path_step(load->activity)))
         return ss_fail_nomem(err);
     SS_TRY(read_ranges(load, SS_WANT_RANGES | SS_SKIP_PYTHON, see_host, err));
     keep_launching_threads(load);
@@ -445,7 +452,7 @@ ss_status ss_activity_load(ss_process *process, ss_window window, const ss_kerne
     ss_vec_release(&load.threads);
     ss_vec_release(&load.streams);
     ss_map_release(&load.open_work);
-    ss_map_release(&load.launch_index);
+    ss_vec_release(&load.correlations);
     return joined == SS_OK ? status : joined;
 }
 

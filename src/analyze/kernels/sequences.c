@@ -10,6 +10,7 @@ typedef struct member {
     int32_t owner, work;
 } member;
 
+typedef SS_VEC(member) member_list;
 typedef SS_VEC(ss_name) name_list;
 
 static int compare_members(const void *left, const void *right)
@@ -59,21 +60,41 @@ static bool add_call(const ss_activity *activity, const member *members, size_t 
     return sequence;
 }
 
+/* NULL for work that is in no sequence. */
+static const ss_launch *owned_launch(const ss_activity *activity, const ss_work *work)
+{
+    const ss_launch *launch = ss_work_launch(activity, work);
+    return work->chosen && launch && launch->owner != SS_NO_INDEX ? launch : NULL;
+}
+
+/* Most operators launch too little to count, and are left out before the sorting. */
+static bool gather_members(const ss_activity *activity, member_list *members)
+{
+    uint8_t *lengths = calloc(activity->owners.count + 1, sizeof *lengths);
+    bool fine = lengths;
+    for (size_t i = 0; fine && i < activity->work.count; i++) {
+        const ss_launch *launch = owned_launch(activity, &activity->work.items[i]);
+        if (launch && lengths[launch->owner] < SHORTEST_SEQUENCE)
+            lengths[launch->owner]++;
+    }
+    for (size_t i = 0; fine && i < activity->work.count; i++) {
+        const ss_launch *launch = owned_launch(activity, &activity->work.items[i]);
+        if (launch && lengths[launch->owner] == SHORTEST_SEQUENCE)
+            fine = ss_vec_push(members, (member){launch->begin, launch->owner, (int32_t)i});
+    }
+    free(lengths);
+    return fine;
+}
+
 bool ss_add_sequences(const ss_activity *activity, ss_names *index, ss_kernels *kernels)
 {
-    SS_VEC(member) members = {0};
-    bool fine = true;
-    for (size_t i = 0; fine && i < activity->work.count; i++) {
-        const ss_launch *launch = ss_work_launch(activity, &activity->work.items[i]);
-        if (activity->work.items[i].chosen && launch && launch->owner != SS_NO_INDEX)
-            fine = ss_vec_push(&members, (member){launch->begin, launch->owner, (int32_t)i});
-    }
+    member_list members = {0};
+    bool fine = gather_members(activity, &members);
     ss_vec_sort(&members, compare_members);
     for (size_t first = 0, end = 0; fine && first < members.count; first = end) {
         while (end < members.count && members.items[end].owner == members.items[first].owner)
             end++;
-        if (end - first >= SHORTEST_SEQUENCE)
-            fine = add_call(activity, &members.items[first], end - first, index, kernels);
+        fine = add_call(activity, &members.items[first], end - first, index, kernels);
     }
     ss_vec_release(&members);
     return fine;

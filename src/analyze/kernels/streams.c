@@ -1,13 +1,10 @@
 /* Each stream's gaps, and how many launches were queued on it. */
 #include "analyze/kernels/parts.h"
 
-typedef struct queue_change {
-    ss_time time;
-    uint32_t stream; /* in rank->streams */
-    int32_t change;
-} queue_change;
+#include "base/pairs.h"
 
-typedef SS_VEC(queue_change) queue_changes;
+/* Of one stream: when each launch was queued (the key), and when its work began. */
+typedef SS_VEC(ss_pairs) stream_queues;
 
 static ss_stream_use *find_stream(ss_rank_kernels *rank, ss_map *index, const ss_process *process, uint32_t thread)
 {
@@ -42,36 +39,53 @@ static void add_work(const ss_activity *activity, const ss_work *work, ss_stream
         use->unknown_wait += gap;
 }
 
-static int compare_changes(const void *left, const void *right)
+/* Work begins in order, so the launches only need sorting by when they were queued, apart from their values. */
+static bool sort_keys_alone(ss_pairs *queue)
 {
-    const queue_change *a = left;
-    const queue_change *b = right;
-    if (a->stream != b->stream)
-        return SS_COMPARE(a->stream, b->stream);
-    return a->time != b->time ? SS_COMPARE(a->time, b->time) : SS_COMPARE(b->change, a->change);
+    ss_time *begins = malloc((queue->count + 1) * sizeof *begins);
+    if (!begins)
+        return false;
+    size_t count = queue->count;
+    for (size_t i = 0; i < count; i++)
+        begins[i] = (ss_time)queue->items[i].value;
+    bool sorted = ss_pairs_sort(queue);
+    for (size_t i = 0; i < count; i++)
+        queue->items[i].value = (uint64_t)begins[i];
+    free(begins);
+    return sorted;
 }
 
-static void measure_queues(queue_changes *changes, ss_rank_kernels *rank)
+static bool measure_queue(ss_pairs *queue, ss_stream_use *use)
 {
-    ss_vec_sort(changes, compare_changes);
-    int64_t length = 0;
-    for (size_t i = 0; i + 1 < changes->count; i++) {
-        const queue_change *change = &changes->items[i];
-        ss_stream_use *use = &rank->streams.items[change->stream];
-        length += change->change;
-        ss_time lasts = change[1].stream == change->stream ? change[1].time - change->time : 0;
+    if (!sort_keys_alone(queue))
+        return false;
+    const ss_pair *times = queue->items;
+    uint64_t now = queue->count ? times->key : 0;
+    for (size_t queued = 0, begun = 0; begun < queue->count;) {
+        int64_t length = (int64_t)(queued - begun);
+        bool grows = queued < queue->count && times[queued].key <= times[begun].value;
+        uint64_t next = grows ? times[queued++].key : times[begun++].value;
+        ss_time lasts = (ss_time)(next - now);
         use->longest_queue = SS_MAX(use->longest_queue, length);
         use->queue_area += (double)length * (double)lasts;
         use->queue_time += lasts;
         use->full_queue_time += length >= SS_FULL_QUEUE ? lasts : 0;
+        now = next;
     }
+    return true;
+}
+
+static bool add_to_queue(stream_queues *queues, size_t stream, const ss_launch *launch, const ss_work *work)
+{
+    ss_pair times = {(uint64_t)SS_MIN(launch->begin, work->begin), (uint64_t)work->begin};
+    return ss_vec_extend(queues, stream + 1) && ss_vec_push(&queues->items[stream], times);
 }
 
 bool ss_add_streams(const ss_activity *activity, ss_rank_kernels *rank)
 {
     ss_map index = {0};
-    queue_changes changes = {0};
-    bool fine = ss_vec_reserve(&changes, 2 * activity->launches.count);
+    stream_queues queues = {0};
+    bool fine = true;
     for (size_t i = 0; fine && i < activity->work.count; i++) {
         const ss_work *work = &activity->work.items[i];
         if (!work->chosen)
@@ -81,13 +95,13 @@ bool ss_add_streams(const ss_activity *activity, ss_rank_kernels *rank)
             break;
         add_work(activity, work, use);
         const ss_launch *launch = ss_work_heads_launch(activity, work);
-        uint32_t stream = (uint32_t)(use - rank->streams.items);
-        fine = !launch || (ss_vec_push(&changes, (queue_change){SS_MIN(launch->begin, work->begin), stream, 1}) &&
-                           ss_vec_push(&changes, (queue_change){work->begin, stream, -1}));
+        fine = !launch || add_to_queue(&queues, (size_t)(use - rank->streams.items), launch, work);
     }
-    if (fine)
-        measure_queues(&changes, rank);
-    ss_vec_release(&changes);
+    for (size_t i = 0; i < queues.count; i++) {
+        fine = fine && measure_queue(&queues.items[i], &rank->streams.items[i]);
+        ss_vec_release(&queues.items[i]);
+    }
+    ss_vec_release(&queues);
     ss_map_release(&index);
     return fine;
 }
