@@ -2,7 +2,7 @@
 #include "check.h"
 #include "model/cursor.h"
 #include "model/trace.h"
-#include "read/store/store.h"
+#include "read/store/spill.h"
 
 enum { COUNT = 20000 };
 
@@ -50,6 +50,34 @@ static void check_order(size_t budget, uint64_t spread)
     ss_process_destroy(process);
 }
 
+/* Records of random bytes are the worst case for packing, and each further one shares more with the last. */
+static void test_spilled_records_come_back_bit_for_bit(void)
+{
+    enum { WORDS = sizeof(ss_record) / sizeof(uint64_t), BATCHES = 65 };
+    static uint64_t words[BATCHES][SS_SPILL_BATCH][WORDS];
+    static ss_spill_records read;
+    ss_spill spill = {0};
+    for (size_t batch = 0; batch < BATCHES; batch++) {
+        for (size_t i = 0; i < SS_SPILL_BATCH; i++) {
+            for (size_t word = 0; word < WORDS; word++)
+                words[batch][i][word] = batch < 64 ? ss_hash_pair(i, word + 1) >> batch : 0;
+            if (i % 2)
+                words[batch][i][2] &= UINT32_MAX; /* a range, so its category counts */
+            ss_record record;
+            memcpy(&record, words[batch][i], sizeof record);
+            CHECK_EQUAL(ss_spill_add(&spill, &record, NULL), SS_OK);
+        }
+    }
+    CHECK_EQUAL(ss_spill_end_run(&spill, NULL), SS_OK);
+    for (size_t batch = 0; batch < BATCHES; batch++) {
+        CHECK_EQUAL(ss_spill_read(&spill, batch, &read, NULL), SS_OK);
+        for (size_t i = 0; i < SS_SPILL_BATCH; i++)
+            CHECK(memcmp((const char *)&read.records[read.order[i]], words[batch][i], sizeof(ss_record)) == 0);
+    }
+    CHECK(ss_vec_last(&spill.batches)->size < sizeof read.records / 8);
+    ss_spill_release(&spill);
+}
+
 static void test_an_unusable_folder_is_named(void)
 {
     setenv("TMPDIR", "/dev/null/none", 1);
@@ -70,6 +98,7 @@ int main(void)
     for (size_t i = 0; i < SS_COUNT(budgets); i++)
         for (size_t j = 0; j < SS_COUNT(spreads); j++)
             check_order(budgets[i], spreads[j]);
+    test_spilled_records_come_back_bit_for_bit();
     test_an_unusable_folder_is_named();
     return 0;
 }

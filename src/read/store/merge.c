@@ -1,127 +1,125 @@
 /* Reads the spilled runs and the one in memory side by side, earliest record first. */
 #include "read/store/runs.h"
 
-#include <errno.h>
-#include <unistd.h>
-
-enum { BATCH = 1024 };
-
 typedef struct lane {
-    ss_record *next;
-    ss_record *batch; /* NULL for the run in memory */
-    size_t batch_count;
-    uint64_t position, end; /* of the batch in the file, or of `next` in the order */
+    ss_record *next, *records;
+    const uint32_t *place, *end; /* of `next` in the order of `records` */
+    ss_spill_records *batch;     /* NULL for the run in memory */
+    ss_run unread;
 } lane;
 
 struct ss_merge {
-    ss_store *store;
-    bool write_back, started;
-    ss_record *batches;
+    const ss_store *store;
+    bool started;
+    ss_time rival; /* the first lane stays first while it is earlier than this */
+    ss_spill_records *batches;
     ss_status status;
     ss_error error;
     size_t lane_count;
-    lane lanes[]; /* a heap */
+    lane **heap;
+    lane lanes[];
 };
-
-static bool transfer(ss_merge *merge, const lane *from, bool writing)
-{
-    char *bytes = (char *)from->batch;
-    size_t size = from->batch_count * sizeof(ss_record);
-    off_t offset = (off_t)(from->position * sizeof(ss_record));
-    for (size_t done = 0; done < size;) {
-        ssize_t moved = writing ? pwrite(merge->store->spill_file, bytes + done, size - done, offset + (off_t)done)
-                                : pread(merge->store->spill_file, bytes + done, size - done, offset + (off_t)done);
-        if (moved <= 0 && (!moved || errno != EINTR)) {
-            merge->status = ss_fail_errno(&merge->error, "cannot use the temporary file that holds the sorted trace");
-            return false;
-        }
-        done += moved > 0 ? (size_t)moved : 0;
-    }
-    return true;
-}
 
 static bool load_batch(ss_merge *merge, lane *into)
 {
-    if (merge->write_back && !transfer(merge, into, true))
+    const ss_spill *spill = &merge->store->spill;
+    if (into->unread.first == into->unread.end || merge->status != SS_OK)
         return false;
-    into->position += into->batch_count;
-    into->batch_count = (size_t)SS_MIN(into->end - into->position, (uint64_t)BATCH);
-    into->next = into->batch;
-    return into->batch_count && transfer(merge, into, false);
+    into->records = into->batch->records;
+    into->place = into->batch->order;
+    into->end = into->place + spill->batches.items[into->unread.first].count;
+    merge->status = ss_spill_read(spill, into->unread.first++, into->batch, &merge->error);
+    return merge->status == SS_OK;
 }
 
 /* False when the lane has no more. */
 static inline bool advance(ss_merge *merge, lane *moving)
 {
-    if (moving->batch)
-        return ++moving->next < moving->batch + moving->batch_count || load_batch(merge, moving);
-    if (++moving->position == moving->end)
+    if (SS_LIKELY(moving->end - moving->place > SS_STORE_PREFETCH))
+        __builtin_prefetch(&moving->records[moving->place[SS_STORE_PREFETCH]]);
+    if (SS_UNLIKELY(++moving->place == moving->end) && !load_batch(merge, moving))
         return false;
-    const ss_store *store = merge->store;
-    moving->next = &store->held.items[store->order[moving->position]];
-    if (moving->position + SS_STORE_PREFETCH < moving->end)
-        __builtin_prefetch(&store->held.items[store->order[moving->position + SS_STORE_PREFETCH]]);
+    moving->next = &moving->records[*moving->place];
     return true;
 }
 
-/* Records that tie come in the order of their runs, whose batches lie in that order, with the run in memory last. */
-static bool lane_precedes(const lane *a, const lane *b)
+/* Records that tie come in the order of their runs. */
+static inline bool lane_precedes(const lane *a, const lane *b)
 {
+    if (SS_LIKELY(a->next->time != b->next->time))
+        return a->next->time < b->next->time;
     if (ss_record_precedes(a->next, b->next))
         return true;
-    return !ss_record_precedes(b->next, a->next) && a->batch && (!b->batch || a->batch < b->batch);
+    return !ss_record_precedes(b->next, a->next) && a < b;
 }
 
 static void sift_down(ss_merge *merge, size_t place)
 {
-    lane *lanes = merge->lanes;
-    for (size_t child; (child = 2 * place + 1) < merge->lane_count; place = child) {
-        child += child + 1 < merge->lane_count && lane_precedes(&lanes[child + 1], &lanes[child]);
-        if (!lane_precedes(&lanes[child], &lanes[place]))
-            return;
-        lane swapped = lanes[place];
-        lanes[place] = lanes[child];
-        lanes[child] = swapped;
+    lane **heap = merge->heap;
+    size_t count = merge->lane_count;
+    lane *sinking = heap[place];
+    for (size_t child; (child = 2 * place + 1) < count; place = child) {
+        child += child + 1 < count && lane_precedes(heap[child + 1], heap[child]);
+        if (!lane_precedes(heap[child], sinking))
+            break;
+        heap[place] = heap[child];
     }
+    heap[place] = sinking;
+    merge->rival = SS_MIN(count > 1 ? heap[1]->next->time : INT64_MAX, count > 2 ? heap[2]->next->time : INT64_MAX);
 }
 
-ss_status ss_merge_open(ss_store *store, bool write_back, ss_merge **out, ss_error *err)
+static void start_lanes(ss_merge *merge)
 {
-    ss_merge *merge = calloc(1, sizeof *merge + (store->runs.count + 1) * sizeof(lane));
-    ss_record *batches = malloc((store->runs.count * BATCH + 1) * sizeof *batches);
-    if (!merge || !batches) {
-        free(merge);
-        free(batches);
-        return ss_fail_nomem(err);
-    }
-    merge->store = store;
-    merge->write_back = write_back;
-    merge->batches = batches;
-    for (size_t i = 0; i < store->runs.count; i++) {
-        const ss_run *run = &store->runs.items[i];
+    const ss_store *store = merge->store;
+    for (size_t i = 0; i < store->spill.runs.count; i++) {
         lane *added = &merge->lanes[merge->lane_count];
-        *added = (lane){.batch = batches + i * BATCH, .position = run->first, .end = run->first + run->count};
+        *added = (lane){.batch = &merge->batches[i], .unread = store->spill.runs.items[i]};
         merge->lane_count += load_batch(merge, added);
     }
     if (store->held.count)
         merge->lanes[merge->lane_count++] =
-            (lane){.next = &store->held.items[store->order[0]], .end = store->held.count};
-    for (size_t place = merge->lane_count / 2; place-- > 0;)
+            (lane){.records = store->held.items, .place = store->order, .end = store->order + store->held.count};
+    for (size_t i = 0; i < merge->lane_count; i++) {
+        merge->lanes[i].next = &merge->lanes[i].records[*merge->lanes[i].place];
+        merge->heap[i] = &merge->lanes[i];
+    }
+    for (size_t place = merge->lane_count; place-- > 0;)
         sift_down(merge, place);
+}
+
+ss_status ss_merge_open(const ss_store *store, ss_merge **out, ss_error *err)
+{
+    size_t runs = store->spill.runs.count;
+    ss_merge *merge = calloc(1, sizeof *merge + (runs + 1) * sizeof(lane));
+    if (!merge)
+        return ss_fail_nomem(err);
+    merge->store = store;
+    merge->batches = malloc(runs * sizeof *merge->batches + 1);
+    merge->heap = (lane **)malloc((runs + 1) * sizeof *merge->heap);
+    if (!merge->batches || !merge->heap) {
+        ss_merge_close(merge);
+        return ss_fail_nomem(err);
+    }
+    start_lanes(merge);
     *out = merge;
     return SS_OK;
 }
 
 ss_record *ss_merge_next(ss_merge *merge)
 {
-    if (merge->started && merge->lane_count) {
-        if (!advance(merge, &merge->lanes[0]))
-            merge->lanes[0] = merge->lanes[--merge->lane_count];
-        if (merge->lane_count > 1)
-            sift_down(merge, 0);
+    if (SS_LIKELY(merge->started && merge->lane_count)) {
+        lane *first = merge->heap[0];
+        bool has_more = advance(merge, first);
+        if (SS_LIKELY(has_more && first->next->time < merge->rival))
+            return first->next;
+        if (!has_more)
+            merge->heap[0] = merge->heap[--merge->lane_count];
+        sift_down(merge, 0);
     }
     merge->started = true;
-    return merge->lane_count && merge->status == SS_OK ? merge->lanes[0].next : NULL;
+    if (merge->status != SS_OK)
+        merge->lane_count = 0;
+    return merge->lane_count ? merge->heap[0]->next : NULL;
 }
 
 ss_status ss_merge_check(const ss_merge *merge, ss_error *err)
@@ -132,5 +130,6 @@ ss_status ss_merge_check(const ss_merge *merge, ss_error *err)
 void ss_merge_close(ss_merge *merge)
 {
     free(merge->batches);
+    free((void *)merge->heap);
     free(merge);
 }

@@ -3,13 +3,9 @@
 #define SS_READ_STORE_RUNS_H
 
 #include "base/buffer.h"
-#include "read/store/store.h"
+#include "read/store/spill.h"
 
 enum { SS_STORE_PREFETCH = 8 }; /* records ahead */
-
-typedef struct ss_run {
-    uint64_t first, count; /* records in the spill file */
-} ss_run;
 
 struct ss_store {
     ss_process *process;
@@ -17,9 +13,7 @@ struct ss_store {
     uint32_t *order;        /* of the first `ordered` of `held` */
     size_t ordered;
     size_t most_held;
-    SS_VEC(ss_run) runs;
-    uint64_t spilled;
-    int spill_file; /* -1 until needed */
+    ss_spill spill;
     uint32_t serial;
     ss_time begin, end, shift;
 
@@ -55,8 +49,7 @@ bool ss_records_sort(const ss_record *records, size_t count, uint32_t *order, si
 
 typedef struct ss_merge ss_merge;
 
-/* With `write_back`, changes to the records that it returns are kept. */
-ss_status ss_merge_open(ss_store *store, bool write_back, ss_merge **out, ss_error *err);
+ss_status ss_merge_open(const ss_store *store, ss_merge **out, ss_error *err);
 /* Valid until the next call. NULL at the end and after a failure. */
 ss_record *ss_merge_next(ss_merge *merge);
 ss_status ss_merge_check(const ss_merge *merge, ss_error *err);

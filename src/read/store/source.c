@@ -51,7 +51,7 @@ static ss_status open_reading(ss_process *process, unsigned wanted, void **out, 
         return ss_fail_nomem(err);
     self->store = process->source_state;
     self->wanted = wanted;
-    ss_status status = ss_merge_open(process->source_state, false, &self->merge, err);
+    ss_status status = ss_merge_open(process->source_state, &self->merge, err);
     if (status != SS_OK) {
         free(self);
         return status;

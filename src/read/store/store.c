@@ -1,20 +1,8 @@
-#include "base/file.h"
 #include "read/store/runs.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-enum {
-    SORTING_BYTES = 36,
-    MIN_HELD = 64,
-    MOST_HELD = 1 << 23,
-    MOST_HELD_ONCE_SPILLING = 1 << 19,
-    WRITE_BATCH = 1024,
-    HUGE_PAGE = 2 << 20
-};
+enum { SORTING_BYTES = 36, MIN_HELD = 64, MOST_HELD = 1 << 23, MOST_HELD_ONCE_SPILLING = 1 << 19, HUGE_PAGE = 2 << 20 };
 
 ss_store *ss_store_create_sorter(size_t budget)
 {
@@ -23,7 +11,6 @@ ss_store *ss_store_create_sorter(size_t budget)
         return NULL;
     size_t fitting = budget / (sizeof(ss_record) + SORTING_BYTES);
     *store = (ss_store){.most_held = SS_MIN(SS_MAX(fitting, (size_t)MIN_HELD), (size_t)MOST_HELD),
-                        .spill_file = -1,
                         .begin = INT64_MAX,
                         .end = INT64_MIN};
     return store;
@@ -44,30 +31,14 @@ void ss_store_destroy(ss_store *store)
 {
     if (!store)
         return;
-    if (store->spill_file >= 0)
-        close(store->spill_file);
     ss_vec_release(&store->held);
     free(store->order);
-    ss_vec_release(&store->runs);
+    ss_spill_release(&store->spill);
     ss_arena_release(&store->arena);
     ss_vec_release(&store->details);
     ss_names_release(&store->detail_keys);
     ss_buffer_release(&store->detail_key);
     free(store);
-}
-
-static ss_status fail_to_spill(ss_error *err)
-{
-    return ss_fail_errno(err,
-                         "the trace is too large to sort in memory, and %s (set TMPDIR to use another folder) "
-                         "cannot take the rest",
-                         ss_scratch_folder());
-}
-
-static ss_status open_spill_file(ss_store *store, ss_error *err)
-{
-    store->spill_file = ss_scratch_open();
-    return store->spill_file < 0 ? fail_to_spill(err) : SS_OK;
 }
 
 static ss_status sort_held(ss_store *store, ss_error *err)
@@ -85,23 +56,19 @@ static ss_status sort_held(ss_store *store, ss_error *err)
     return SS_OK;
 }
 
+static inline ss_record *held_in_order(const ss_store *store, size_t place)
+{
+    if (place + SS_STORE_PREFETCH < store->held.count)
+        __builtin_prefetch(&store->held.items[store->order[place + SS_STORE_PREFETCH]]);
+    return &store->held.items[store->order[place]];
+}
+
 static ss_status spill(ss_store *store, ss_error *err)
 {
-    if (store->spill_file < 0)
-        SS_TRY(open_spill_file(store, err));
     SS_TRY(sort_held(store, err));
-    ss_record batch[WRITE_BATCH];
-    for (size_t done = 0; done < store->held.count; done += WRITE_BATCH) {
-        size_t count = SS_MIN(store->held.count - done, (size_t)WRITE_BATCH);
-        for (size_t i = 0; i < count; i++)
-            batch[i] = store->held.items[store->order[done + i]];
-        if (!ss_file_write_all(store->spill_file, batch, count * sizeof *batch))
-            return fail_to_spill(err);
-    }
-    ss_run run = {store->spilled, store->held.count};
-    store->spilled += run.count;
-    if (!ss_vec_push(&store->runs, run))
-        return ss_fail_nomem(err);
+    for (size_t i = 0; i < store->held.count; i++)
+        SS_TRY(ss_spill_add(&store->spill, held_in_order(store, i), err));
+    SS_TRY(ss_spill_end_run(&store->spill, err));
     store->held.count = store->ordered = 0;
     if (store->most_held > MOST_HELD_ONCE_SPILLING) { /* long runs gain little now, and the analysis needs room too */
         store->most_held = MOST_HELD_ONCE_SPILLING;
@@ -248,29 +215,48 @@ const ss_detail *ss_store_find_detail(const ss_store *store, uint32_t number)
     return number && number <= store->details.count ? store->details.items[number - 1] : NULL;
 }
 
-static void visit_held(const ss_store *store, ss_record_visitor visit, void *context)
+static ss_status visit_merged(const ss_store *store, ss_record_visitor visit, void *context, ss_spill *kept,
+                              ss_error *err)
 {
-    for (size_t i = 0, count = store->held.count; i < count; i++) {
-        if (i + SS_STORE_PREFETCH < count)
-            __builtin_prefetch(&store->held.items[store->order[i + SS_STORE_PREFETCH]]);
-        visit(context, &store->held.items[store->order[i]]);
+    ss_merge *merge;
+    SS_TRY(ss_merge_open(store, &merge, err));
+    ss_status status = SS_OK;
+    for (ss_record *record; status == SS_OK && (record = ss_merge_next(merge));) {
+        visit(context, record);
+        status = kept ? ss_spill_add(kept, record, err) : SS_OK;
     }
+    if (status == SS_OK)
+        status = ss_merge_check(merge, err);
+    ss_merge_close(merge);
+    return status == SS_OK && kept ? ss_spill_end_run(kept, err) : status;
+}
+
+/* The visited records become a single run, so that later passes have next to nothing to merge. */
+static ss_status visit_and_rewrite(ss_store *store, ss_record_visitor visit, void *context, ss_error *err)
+{
+    ss_spill visited = {0};
+    ss_status status = visit_merged(store, visit, context, &visited, err);
+    if (status != SS_OK) {
+        ss_spill_release(&visited);
+        return status;
+    }
+    ss_spill_release(&store->spill);
+    store->spill = visited;
+    ss_vec_release(&store->held);
+    store->ordered = 0;
+    return SS_OK;
 }
 
 ss_status ss_store_visit(ss_store *store, ss_record_visitor visit, void *context, ss_error *err)
 {
     SS_TRY(sort_held(store, err));
-    if (!store->runs.count) {
-        visit_held(store, visit, context);
+    if (!store->spill.runs.count) {
+        for (size_t i = 0; i < store->held.count; i++)
+            visit(context, held_in_order(store, i));
         return SS_OK;
     }
-    ss_merge *merge;
-    SS_TRY(ss_merge_open(store, true, &merge, err));
-    for (ss_record *record; (record = ss_merge_next(merge));)
-        visit(context, record);
-    ss_status status = ss_merge_check(merge, err);
-    ss_merge_close(merge);
-    return status;
+    return store->process ? visit_and_rewrite(store, visit, context, err)
+                          : visit_merged(store, visit, context, NULL, err);
 }
 
 void ss_store_shift(ss_store *store, ss_time offset)

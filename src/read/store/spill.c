@@ -1,0 +1,171 @@
+/* The records of one sort in a batch differ only in the low bytes of their words, so only those are written. That
+ * leaves about a third, and costs less than the kernel takes to find pages for the rest.
+ *
+ * A batch is each record's sort, and then for each sort that it has a column for each word. */
+#include "read/store/spill.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's low bytes must come first");
+
+enum { WORDS = sizeof(ss_record) / sizeof(uint64_t), SORTS = 32 };
+
+/* The low `length` bytes of each record's word follow. */
+typedef struct column {
+    uint64_t common, length;
+} column;
+
+enum { MOST_PACKED = SORTS * WORDS * sizeof(column) + SS_SPILL_BATCH * (1 + sizeof(ss_record)) + sizeof(uint64_t) };
+
+typedef uint64_t record_words[WORDS];
+
+typedef struct ss_packer {
+    int file;
+    uint64_t written;
+    size_t count, counts[SORTS];
+    uint8_t bytes[MOST_PACKED];
+    record_words by_sort[SORTS][SS_SPILL_BATCH]; /* pages that are never touched cost nothing */
+} packer;
+
+static ss_status fail_to_write(ss_error *err)
+{
+    return ss_fail_errno(err,
+                         "the trace is too large to sort in memory, and %s (set TMPDIR to use another folder) "
+                         "cannot take the rest",
+                         ss_scratch_folder());
+}
+
+static ss_status start_packing(ss_spill *spill, ss_error *err)
+{
+    spill->packer = calloc(1, sizeof *spill->packer);
+    if (!spill->packer)
+        return ss_fail_nomem(err);
+    spill->packer->file = ss_scratch_open();
+    return spill->packer->file < 0 ? fail_to_write(err) : SS_OK;
+}
+
+static uint64_t low_bytes(uint64_t length)
+{
+    return length < sizeof(uint64_t) ? ((uint64_t)1 << 8 * length) - 1 : UINT64_MAX;
+}
+
+static uint8_t *pack_sort(uint8_t *at, record_words *records, size_t count)
+{
+    record_words varying = {0};
+    for (size_t i = 1; i < count; i++)
+#pragma GCC unroll WORDS
+        for (size_t word = 0; word < WORDS; word++)
+            varying[word] |= records[i][word] ^ records[0][word];
+    for (size_t word = 0; word < WORDS; word++) {
+        size_t length = varying[word] ? 8 - (size_t)__builtin_clzll(varying[word]) / 8 : 0;
+        at = mempcpy(at, &(column){records[0][word] & ~low_bytes(length), length}, sizeof(column));
+        if (!length)
+            continue;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++, at += length)
+            memcpy(at, &records[i][word], sizeof(uint64_t));
+    }
+    return at;
+}
+
+static size_t pack(packer *self)
+{
+    uint8_t *at = self->bytes + self->count;
+    for (size_t sort = 0; sort < SORTS; sort++)
+        if (self->counts[sort])
+            at = pack_sort(at, self->by_sort[sort], self->counts[sort]);
+    return (size_t)(at - self->bytes);
+}
+
+static ss_status end_batch(ss_spill *spill, ss_error *err)
+{
+    packer *self = spill->packer;
+    ss_spill_batch batch = {self->written, (uint32_t)pack(self), (uint32_t)self->count};
+    if (!ss_file_write_all(self->file, self->bytes, batch.size))
+        return fail_to_write(err);
+    self->written += batch.size;
+    self->count = 0;
+    memset(self->counts, 0, sizeof self->counts);
+    return ss_vec_push(&spill->batches, batch) ? SS_OK : ss_fail_nomem(err);
+}
+
+ss_status ss_spill_add(ss_spill *spill, const ss_record *record, ss_error *err)
+{
+    if (SS_UNLIKELY(!spill->packer))
+        SS_TRY(start_packing(spill, err));
+    if (SS_UNLIKELY(spill->packer->count == SS_SPILL_BATCH))
+        SS_TRY(end_batch(spill, err));
+    packer *self = spill->packer;
+    uint8_t sort = record->kind == SS_EVENT_BEGIN ? record->range.category % SORTS : SORTS - 1;
+    memcpy(self->by_sort[sort][self->counts[sort]++], record, sizeof *record);
+    self->bytes[self->count++] = sort;
+    return SS_OK;
+}
+
+ss_status ss_spill_end_run(ss_spill *spill, ss_error *err)
+{
+    SS_TRY(end_batch(spill, err));
+    ss_run run = {spill->runs.count ? ss_vec_last(&spill->runs)->end : 0, spill->batches.count};
+    return ss_vec_push(&spill->runs, run) ? SS_OK : ss_fail_nomem(err);
+}
+
+static const uint8_t *unpack_sort(const uint8_t *at, ss_record *records, size_t count)
+{
+    for (size_t word = 0; word < WORDS; word++) {
+        column head;
+        memcpy(&head, at, sizeof head);
+        at += sizeof head;
+        uint64_t mask = low_bytes(head.length);
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++, at += head.length) {
+            uint64_t value;
+            memcpy(&value, at, sizeof value);
+            value = head.common | (value & mask);
+            memcpy((char *)&records[i] + word * sizeof value, &value, sizeof value);
+        }
+    }
+    return at;
+}
+
+static void unpack(const uint8_t *sorts, size_t count, ss_spill_records *out)
+{
+    uint32_t counts[SORTS] = {0};
+    for (size_t i = 0; i < count; i++)
+        out->order[i] = counts[sorts[i] % SORTS]++;
+    uint32_t firsts[SORTS];
+    const uint8_t *at = sorts + count;
+    for (uint32_t sort = 0, first = 0; sort < SORTS; first += counts[sort++]) {
+        firsts[sort] = first;
+        if (counts[sort])
+            at = unpack_sort(at, out->records + first, counts[sort]);
+    }
+    for (size_t i = 0; i < count; i++)
+        out->order[i] += firsts[sorts[i] % SORTS];
+}
+
+ss_status ss_spill_read(const ss_spill *spill, size_t batch, ss_spill_records *out, ss_error *err)
+{
+    const ss_spill_batch *where = &spill->batches.items[batch];
+    uint8_t bytes[MOST_PACKED];
+    for (size_t done = 0; done < where->size;) {
+        ssize_t got = pread(spill->packer->file, bytes + done, where->size - done, (off_t)(where->offset + done));
+        if (got <= 0 && (!got || errno != EINTR))
+            return ss_fail_errno(err, "cannot read the temporary file that holds the sorted trace");
+        done += got > 0 ? (size_t)got : 0;
+    }
+    unpack(bytes, where->count, out);
+    return SS_OK;
+}
+
+void ss_spill_release(ss_spill *spill)
+{
+    if (spill->packer && spill->packer->file >= 0)
+        close(spill->packer->file);
+    free(spill->packer);
+    ss_vec_release(&spill->batches);
+    ss_vec_release(&spill->runs);
+    spill->packer = NULL;
+}
