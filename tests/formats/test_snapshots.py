@@ -77,6 +77,48 @@ def test_steps_lie_between_the_optimizer_annotations_that_the_history_covers():
     assert [(rank["steps"], rank["median_us"]) for rank in ask("steps", saved(snapshot))["ranks"]] == [(3, 200)]
 
 
+def train_on(allocator, backward, updates):
+    """Three steps of an optimizer that the user wrote, which makes its state anew each time."""
+
+    def make(size, *frames):
+        before = set(allocator.blocks)
+        allocator.frames = [{"filename": file, "name": name, "line": 1} for file, name in reversed(frames)]
+        allocator.allocate(size)
+        return (set(allocator.blocks) - before).pop()
+
+    main, call = ("/job/train.py", "main"), ("/lib/torch/nn/modules/module.py", "_call_impl")
+    update = [main, ("/lib/torch/optim/optimizer.py", "wrapper"), ("??", "_PyEval"), ("/job/optimizer.py", "step")]
+    state = None
+    for _ in range(3):
+        activation = make(1000, main, call)
+        scratch, gradient = make(2000, backward), make(3000, backward)
+        allocator.free(scratch)
+        allocator.free(activation)
+        if updates:
+            scratch, old, state = make(4000, *update), state, make(5000, *update)
+            for address in filter(None, (scratch, old)):
+                allocator.free(address)
+        allocator.free(gradient)
+    return allocator
+
+
+@pytest.mark.parametrize("updates", [True, False])
+@pytest.mark.parametrize(
+    "backward",
+    [("??", "torch::autograd::Engine::evaluate_function(Node*)"), ("/lib/torch/autograd/function.py", "apply")],
+    ids=["native", "python"],
+)
+def test_stacks_alone_give_owners(backward, updates):
+    snapshot = train_on(Allocator(), backward, updates).snapshot()
+    for entry in snapshot["device_traces"][0]:
+        del entry["time_us"]
+    owners = {owner: size for owner, size in only_device(saved(snapshot))["at_peak"].items() if size}
+    if updates:
+        assert owners == {"gradient": 3000, "temporary": 4000, "optimizer_state": 2 * 5000}
+    else:
+        assert owners == {"activation": 1000, "other": 2000 + 3000}
+
+
 def test_a_bare_list_of_segments_says_that_it_has_no_history():
     allocator = Allocator().run(3, 30)
     answer = ask("memory", saved(allocator.snapshot()["segments"]))

@@ -62,8 +62,31 @@ static void start_feeding(const ss_owner_rules *rules, const ss_block *block, co
         stretch->feeding = SS_MIN(stretch->feeding, block->birth);
 }
 
-bool ss_owner_rules_see_birth(ss_owner_rules *rules, const ss_block *block, const ss_life *life)
+void ss_owner_rules_start(ss_owner_rules *rules)
 {
+    const ss_process *process = rules->process;
+    SS_VEC_EACH (const ss_step, step, &process->steps)
+        rules->has_updates |= step->updated != 0;
+    rules->counts_turns = !rules->stated && !(process->has & SS_HAS_PHASES);
+    rules->turn_phase = SS_PHASE_OTHER;
+    for (ss_stack stack = 1; rules->counts_turns && !rules->has_updates && stack <= process->frames.count; stack++)
+        rules->has_updates = ss_stack_hints_get(&rules->hints, stack).phase == SS_PHASE_OPTIMIZER;
+}
+
+void ss_owner_rules_see_turn(ss_owner_rules *rules, ss_phase phase)
+{
+    if (phase == rules->turn_phase || phase == SS_PHASE_OTHER || phase == SS_PHASE_DATA)
+        return;
+    rules->turn_phase = (uint8_t)phase;
+    rules->turns.count++;
+    rules->turns.updates += phase == SS_PHASE_OPTIMIZER;
+}
+
+bool ss_owner_rules_see_birth(ss_owner_rules *rules, const ss_block *block, ss_life *life)
+{
+    if (rules->counts_turns && block->origin == SS_ORIGIN_ALLOCATOR)
+        ss_owner_rules_see_turn(rules, ss_stack_hints_get(&rules->hints, block->stack).phase);
+    life->turns_before = rules->turns;
     if (ss_phase_clock_phase(&rules->clock, life->stretch) == SS_PHASE_OTHER &&
         ss_map_get(&rules->input_sites, site_of(block)))
         start_feeding(rules, block, life);
@@ -102,6 +125,15 @@ bool ss_owner_rules_see_census(ss_owner_rules *rules, const ss_block *block, con
            put(&rules->kinds, kind_of(block), NOT_STATED);
 }
 
+static void tell_by_turns(const ss_owner_rules *rules, story *told)
+{
+    told->survived |= rules->turns.count > told->life->turns_before.count;
+    told->saw_update = told->lasting || rules->turns.updates > told->life->turns_before.updates;
+    /* With no update to go by, a gradient that is dropped before the next pass looks like any temporary. */
+    if (told->phase == SS_PHASE_BACKWARD && !told->survived && !rules->has_updates && !told->hint.recomputes)
+        told->phase = SS_PHASE_OTHER;
+}
+
 static story tell(ss_owner_rules *rules, const ss_block *block, const ss_life *life, ss_fate fate)
 {
     const ss_phase_clock *clock = &rules->clock;
@@ -127,6 +159,8 @@ static story tell(ss_owner_rules *rules, const ss_block *block, const ss_life *l
     size_t ended = steps_ended_by(steps, fate.death);
     told.lasting = steps->count ? ended >= steps_ended_by(steps, block->birth) + 2 : !told.freed;
     told.survived |= !told.stretch && told.lasting;
+    if (rules->counts_turns)
+        tell_by_turns(rules, &told);
     return told;
 }
 

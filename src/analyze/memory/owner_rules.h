@@ -7,12 +7,18 @@
 
 enum { SS_NO_STRETCH = INT32_MAX }; /* born on a thread that does not train, or in a part that is missing */
 
+/* A record that has no phases, such as a snapshot, still shows where one gives way to another: by its stacks. */
+typedef struct ss_turns {
+    uint32_t count, updates;
+} ss_turns;
+
 /* What is kept of a block while it lives. */
 typedef struct ss_life {
     uint64_t id, place;   /* in the owner log */
     uint64_t operator_id; /* the outermost one that it was born in, or 0 */
     uint32_t stretch, thread;
     uint32_t censuses_before;
+    ss_turns turns_before;
     bool in_collective, in_node;
 } ss_life;
 
@@ -32,10 +38,18 @@ typedef struct ss_owner_rules {
     uint32_t censuses;    /* so far */
     bool stated;          /* the record has some */
     bool has_updates;
+    bool counts_turns;
+    uint8_t turn_phase;
+    ss_turns turns;
 } ss_owner_rules;
 
+/* Call it first. */
+void ss_owner_rules_start(ss_owner_rules *rules);
+/* For what shows that a phase is going on. */
+void ss_owner_rules_see_turn(ss_owner_rules *rules, ss_phase phase);
+
 /* Each returns false when memory runs out. */
-bool ss_owner_rules_see_birth(ss_owner_rules *rules, const ss_block *block, const ss_life *life);
+bool ss_owner_rules_see_birth(ss_owner_rules *rules, const ss_block *block, ss_life *life);
 bool ss_owner_rules_see_tag(ss_owner_rules *rules, const ss_block *block, const ss_life *life);
 /* For each block that was alive at a census. */
 bool ss_owner_rules_see_census(ss_owner_rules *rules, const ss_block *block, const ss_life *life);

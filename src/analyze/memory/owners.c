@@ -52,6 +52,9 @@ static range_use use_of(inference *self, const ss_range *range)
 
 static void see_range(inference *self, const ss_event *event)
 {
+    if (self->rules.counts_turns && event->kind == SS_EVENT_BEGIN &&
+        ss_starts_with(ss_text(self->process, event->range.name), SS_UPDATE_RANGE_PREFIX))
+        ss_owner_rules_see_turn(&self->rules, SS_PHASE_OPTIMIZER);
     range_use use = use_of(self, &event->range);
     if (use == COLLECTIVE && (event->range.flags & SS_RANGE_ASYNC))
         self->collectives = event->kind == SS_EVENT_BEGIN ? self->collectives + 1 : SS_MAX(self->collectives, 1) - 1;
@@ -213,8 +216,7 @@ static ss_status infer(inference *self, const ss_leaks *leaks, ss_error *err)
             return ss_fail_nomem(err);
     if (!ss_phase_clock_start(&self->rules.clock, self->process))
         return ss_fail_nomem(err);
-    SS_VEC_EACH (const ss_step, step, &self->process->steps)
-        self->rules.has_updates |= step->updated != 0;
+    ss_owner_rules_start(&self->rules);
     SS_TRY(ss_cursor_open(self->process, SS_WANT_RANGES | SS_WANT_MEMORY, &self->cursor, err));
     ss_status status = SS_OK;
     for (const ss_event *event; status == SS_OK && (event = ss_cursor_next(self->cursor));)

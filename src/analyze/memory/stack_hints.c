@@ -28,10 +28,34 @@ static ss_phase phase_of_frame(const char *file, const char *function, ss_phase 
     return outer;
 }
 
+/* A device's backward pass has a thread of its own, where Python starts only for a custom function's backward. */
+static bool starts_backward_thread(const ss_frame *frame, const char *file, const char *function)
+{
+    if (frame->kind == SS_FRAME_NATIVE)
+        return ss_starts_with(function, "torch::autograd::Engine::evaluate_function");
+    return !frame->parent && ss_ends_with(file, "torch/autograd/function.py") && strcmp(function, "apply") == 0;
+}
+
+/* PyTorch wraps the `step` of every optimizer, wherever that is defined. */
+static bool is_optimizer_step(const ss_process *process, const ss_frame *frame, const char *function)
+{
+    if (strcmp(function, "step") != 0)
+        return false;
+    const ss_frame *caller = ss_stack_frame(process, frame->parent);
+    while (caller && (caller->kind == SS_FRAME_NATIVE ||
+                      ss_ends_with(ss_text(process, caller->file), "torch/utils/_contextlib.py")))
+        caller = ss_stack_frame(process, caller->parent);
+    return caller && ss_ends_with(ss_text(process, caller->file), "torch/optim/optimizer.py");
+}
+
 static ss_stack_hint hint_of_frame(const ss_process *process, const ss_frame *frame, ss_stack_hint hint)
 {
     const char *file = ss_text(process, frame->file);
     const char *function = ss_text(process, frame->function);
+    if (starts_backward_thread(frame, file, function))
+        hint.phase = SS_PHASE_BACKWARD;
+    else if (hint.phase == SS_PHASE_OTHER && is_optimizer_step(process, frame, function))
+        hint.phase = SS_PHASE_OPTIMIZER;
     if (frame->kind == SS_FRAME_MODULE) {
         hint.module = frame->function;
         hint.communicates = false;
