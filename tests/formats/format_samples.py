@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import re
 import sqlite3
 
 MIB = 1 << 20
@@ -161,6 +162,22 @@ def dump_rows(old=False):
     return [DUMP_HEADER, *sorted(rows, key=lambda row: row[8])]
 
 
+def early_dump_rows():
+    """The memory and steps of dump_rows(), as msleaks wrote them until April 2025. Each step has a range inside it."""
+    header = "Record Index,Timestamp(us),Event,Event Type,Process Id,Thread Id,Device Id,Kernel Index,Flag,Addr"
+    rows = [[*header.split(","), "Size(byte)", "Total Allocated(byte)", "Total Reserved(byte)"]]
+    for number, event, kind, _, time, *place, address, attributes, _, _ in sorted(dump_rows(old=True)[1:]):
+        facts = dict(pair.split(":") for pair in attributes[1:-1].split(",") if pair)
+        names = {"PTA": ["pytorch", event.lower()], "HAL": [event.lower(), "N/A"]}.get(kind, ["mstx", kind])
+        if event == "OP_LAUNCH":
+            names = ["mstx", "Range_start" if kind == "ATEN_START" else "Range_end"]
+        sizes = [facts.get(key, "N/A") for key in ("size", "used", "total")]
+        rows.append([number, time, *names, *place, 0, "N/A", address, *sizes])
+    for names in (["kernelLaunch", "MatMul"], ["aclItfRecord", "Finalize"]):
+        rows.append([len(rows), rows[-1][1] + 1, *names, 41, 41, 2, *["N/A"] * 6])
+    return rows
+
+
 def write_dump_database(path, rows):
     with sqlite3.connect(path) as database:
         database.execute("PRAGMA page_size=512")
@@ -272,10 +289,20 @@ def write_ascend_folder(folder, rank, save=table):
     return output
 
 
-def write_ascend_database(path):
-    """The first kernel, the collective and the memory of the same run, as export_type="db" writes them."""
+def as_of_2024(definition, rows):
+    if "MEMORY" in definition:
+        snake_case = re.sub("(?<=[a-z])[A-Z]", lambda letter: f"_{letter[0].lower()}", definition)
+        return snake_case.replace("timestamp", "time_stamp"), rows
+    if "PYTORCH_API" in definition:
+        return definition.replace(", type", ""), [row[:-1] for row in rows]
+    return definition, rows
+
+
+def write_ascend_database(path, year=2026):
+    """The first kernel, the collective and the memory of the same run, as export_type="db" wrote them in that year."""
     strings = ["aten::mm", "Enqueue", "Dequeue@aclnnMm", "launch", "MatMul", "KERNEL_AICORE", "hcom_allReduce", "PTA"]
-    strings.append("/job/model.py(12): forward")
+    strings += ["/job/model.py(12): forward", "float;\r\nc10::Half", "4,8;\r\n8,2", "nn.Module: Linear_0"]
+    inputs = [9, 10] if year > 2025 else [10, 9]
     host, launcher = 9 << 32 | 9, 9 << 32 | 10
 
     def at(*microseconds):
@@ -285,12 +312,13 @@ def write_ascend_database(path):
         "STRING_IDS(id INTEGER PRIMARY KEY, value)": list(enumerate(strings)),
         "PYTORCH_API(startNs, endNs, globalTid, connectionId, name, sequenceNumber, fwdThreadId, inputDtypes,"
         " inputShapes, callchainId, type)": [
-            [*at(10, 50), host, None, 0, 1, 0, None, None, 0, 50001],
+            [*at(5, 55), host, None, 11, *[None] * 5, 50003],
+            [*at(10, 50), host, 2, 0, 1, 0, *inputs, 0, 50001],
             [*at(20, 25), host, 0, 1, *[None] * 5, 50002],
             [*at(30, 40), launcher, 1, 2, *[None] * 5, 50002],
         ],
         "PYTORCH_CALLCHAINS(id, stack, stackDepth)": [[0, 8, 0]],
-        "CONNECTION_IDS(id, connectionId)": [[0, 70], [1, 70]],
+        "CONNECTION_IDS(id, connectionId)": [[0, 70], [1, 70], [2, 5]],
         "CANN_API(startNs, endNs, globalTid, connectionId, name)": [[*at(35, 36), launcher, 5, 3]],
         "TASK(startNs, endNs, deviceId, connectionId, globalTaskId, taskType, streamId)": [
             [*at(100, 120), 3, 5, 0, 5, 2],
@@ -299,10 +327,14 @@ def write_ascend_database(path):
         "COMPUTE_TASK_INFO(name, globalTaskId)": [[4, 0]],
         "COMMUNICATION_OP(opName, startNs, endNs, connectionId, groupName)": [[6, *at(110, 160), 6, 0]],
         "MEMORY_RECORD(component, timestamp, totalAllocated, totalReserved, deviceId)": [[7, *at(15), MIB, MIB, 3]],
+        "OP_MEMORY(name, size, allocationTime, releaseTime, activeReleaseTime, allocationTotalAllocated,"
+        " allocationTotalReserved, releaseTotalAllocated, releaseTotalReserved, deviceId)": [
+            [0, 512, *at(15, 60, 60), MIB, MIB, MIB - 512, MIB, 3]
+        ],
     }
     with sqlite3.connect(path) as database:
         database.execute("PRAGMA page_size=512")
-        for definition, rows in tables.items():
+        for definition, rows in map(as_of_2024, tables, tables.values()) if year == 2024 else tables.items():
             database.execute(f"CREATE TABLE {definition}")
             database.executemany(
                 f"INSERT INTO {definition.split('(')[0]} VALUES ({','.join('?' * len(rows[0]))})", rows

@@ -14,6 +14,7 @@ from format_samples import (
     MIB,
     ascend_tables,
     dump_rows,
+    early_dump_rows,
     table,
     trace_view,
     write_ascend_database,
@@ -135,8 +136,14 @@ def test_a_release_that_is_reported_twice_makes_no_extra_block(tmp_path):
     assert sizes == [1, 1.5, 2, 99]
 
 
-def test_a_profile_exported_as_a_database():
-    write_ascend_database("profile")
+@pytest.mark.parametrize("year", [2024, 2025, 2026])
+def test_a_profile_exported_as_a_database(year):
+    write_ascend_database("profile", year)
+    answer = ask("ops", "profile", "--by", "name,shape")
+    assert answer["complete"]
+    assert [row["shapes"] for row in answer["ops"] if row["name"] == "aten::mm"] == [[[4, 8], [8, 2]]]
+    assert "Linear_0" in stepscope("ops", "profile", "--by", "module").stdout
+    assert "512" in stepscope("export", "profile", "--format", "csv", "--table", "blocks", "-o", "-").stdout
     assert device_times(ask("kernels", "profile")["ranks"][0]) == [60, 20, 50, 10, 60]
     assert [row["self_device_us"] for row in ask("ops", "profile")["ops"] if row["name"] == "aten::mm"] == [20]
     assert "model.py:12" in stepscope("ops", "profile", "--by", "line").stdout
@@ -227,6 +234,16 @@ def test_each_form_of_dump(form):
     assert ops == {"aten::addmm": (3, 900), "step start": (3, 1800)}
     assert [(rank["steps"], rank["median_us"]) for rank in ask("steps", "dump")["ranks"]] == [(3, 600)]
     assert sorted(path.name for path in Path().iterdir()) == ["dump"]
+
+
+@pytest.mark.parametrize("form", ["as written", "thousands-points", "title-and-order"])
+def test_the_dump_of_the_first_msleaks(form):
+    answer = ask("memory", write("dump", SAVED_AGAIN.get(form, table)(early_dump_rows())))
+    (device,) = answer["devices"]
+    assert (answer["complete"], device["device"], device["peak_bytes"]) == (True, "npu:2", DUMP_PEAK)
+    assert device["allocator"]["at_peak"]["reserved_bytes"] == 2 * MIB
+    assert "each outermost range counts as a step" in answer["remarks"][0]
+    assert [(rank["steps"], rank["median_us"]) for rank in ask("steps", "dump")["ranks"]] == [(3, 600)]
 
 
 def test_kernels_that_name_no_process_go_to_the_one_that_launched_them():

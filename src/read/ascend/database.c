@@ -4,6 +4,8 @@
 #include "read/call_stack.h"
 #include "read/event_list.h"
 
+#include <ctype.h>
+
 /* Strings are numbers in STRING_IDS, and a thread is its process's id and its own in one number. */
 #define TEXT_OF(column) "(SELECT value FROM STRING_IDS WHERE id = " column ")"
 
@@ -12,7 +14,7 @@ enum { CALL_TYPE = SPAN_MORE, CALL_SEQUENCE, CALL_FORWARD_THREAD, CALL_SHAPES, C
 enum { QUEUE_CORRELATION = SPAN_MORE };
 enum { CONNECTION = SPAN_MORE, TASK_DEVICE, TASK_COMPUTES };
 enum { MEMORY_NAME, MEMORY_DEVICE, MEMORY_SIZE, MEMORY_MOMENT, MOMENT_COLUMNS = 3 };
-enum { API_OPERATOR = 50001 };
+enum { API_OPERATOR = 50001, MOST_QUERIES = 4 };
 
 static int64_t number(sqlite3_stmt *row, int column)
 {
@@ -50,6 +52,13 @@ static void add_span(ss_ascend_profile *profile, const ss_ascend_span *span)
         ss_ascend_add_span(profile, span);
 }
 
+static bool has_letters(const char *text)
+{
+    while (*text && !isalpha((unsigned char)*text))
+        text++;
+    return *text;
+}
+
 static void read_call(ss_ascend_profile *profile, sqlite3_stmt *row)
 {
     ss_ascend_span span =
@@ -57,8 +66,10 @@ static void read_call(ss_ascend_profile *profile, sqlite3_stmt *row)
     span.stack = ss_call_stack_parse(profile->process, &profile->stacks, text_of(row, CALL_STACK));
     span.sequence = SS_MAX(number(row, CALL_SEQUENCE), SS_UNKNOWN);
     span.forward_thread = (uint16_t)sqlite3_column_int(row, CALL_FORWARD_THREAD);
-    if (*ss_database_text(row, CALL_TYPES))
-        span.detail = ss_ascend_inputs(profile, text_of(row, CALL_SHAPES), text_of(row, CALL_TYPES));
+    /* Some versions put shapes and types under each other's heading. */
+    int types = has_letters(ss_database_text(row, CALL_SHAPES)) ? CALL_SHAPES : CALL_TYPES;
+    if (*ss_database_text(row, types))
+        span.detail = ss_ascend_inputs(profile, text_of(row, CALL_SHAPES + CALL_TYPES - types), text_of(row, types));
     add_span(profile, &span);
 }
 
@@ -127,23 +138,27 @@ static void read_block(ss_ascend_profile *profile, sqlite3_stmt *row)
 }
 
 // clang-format off
-/* A table exists only if its data was recorded, so a second query does without one of the first's. */
+/* The first query that fits counts: a table exists only if its data was recorded, and 2024's have other columns. */
 static const struct {
     void (*read_row)(ss_ascend_profile *profile, sqlite3_stmt *row);
-    const char *queries[2];
+    const char *queries[MOST_QUERIES];
 } parts[] = {
-#define CALLS(stack) \
-    "SELECT startNs, endNs, globalTid, " TEXT_OF("name") ", type, sequenceNumber, fwdThreadId, " \
-    TEXT_OF("inputShapes") ", " TEXT_OF("inputDtypes") ", " stack " FROM PYTORCH_API"
-#define OPERATORS_AND_PYTHON " WHERE type IN (50001, 50003)"
+#define GUESSED_TYPE \
+    "(CASE WHEN fwdThreadId NOT NULL THEN 50001 WHEN a.connectionId NOT NULL THEN 50002 ELSE 50003 END)"
+#define CALLS(type, stack, chains) \
+    "SELECT startNs, endNs, globalTid, " TEXT_OF("name") ", " type ", sequenceNumber, fwdThreadId, " \
+    TEXT_OF("inputShapes") ", " TEXT_OF("inputDtypes") ", " stack " FROM PYTORCH_API a" chains \
+    " WHERE " type " IN (50001, 50003)"
+#define CHAINS \
+    " LEFT JOIN (SELECT chain, group_concat(frame, ';') AS frames FROM (SELECT c.id AS chain, " TEXT_OF("stack") \
+    " AS frame FROM PYTORCH_CALLCHAINS c ORDER BY c.id, stackDepth) GROUP BY chain) ON chain = callchainId"
     {read_call,
-     {CALLS("frames") " LEFT JOIN (SELECT chain, group_concat(frame, ';') AS frames FROM (SELECT c.id AS chain, "
-      TEXT_OF("stack") " AS frame FROM PYTORCH_CALLCHAINS c ORDER BY c.id, stackDepth) GROUP BY chain)"
-      " ON chain = callchainId" OPERATORS_AND_PYTHON,
-      CALLS("NULL") OPERATORS_AND_PYTHON}},
-    {read_queue,
-     {"SELECT startNs, endNs, globalTid, " TEXT_OF("name") ", c.connectionId FROM PYTORCH_API a"
-      " JOIN CONNECTION_IDS c ON c.id = a.connectionId WHERE type = 50002"}},
+     {CALLS("type", "frames", CHAINS), CALLS("type", "NULL", ""),
+      CALLS(GUESSED_TYPE, "frames", CHAINS), CALLS(GUESSED_TYPE, "NULL", "")}},
+#define QUEUE(type) \
+    "SELECT startNs, endNs, globalTid, " TEXT_OF("name") ", c.connectionId FROM PYTORCH_API a" \
+    " JOIN CONNECTION_IDS c ON c.id = a.connectionId WHERE " type " = 50002"
+    {read_queue, {QUEUE("type"), QUEUE(GUESSED_TYPE)}},
     {read_runtime, {"SELECT startNs, endNs, globalTid, " TEXT_OF("name") ", connectionId FROM CANN_API"}},
 #define TASKS \
     "SELECT startNs, endNs, streamId, " TEXT_OF("coalesce(c.name, t.taskType)") ", connectionId, deviceId," \
@@ -153,9 +168,14 @@ static const struct {
     {read_block,
      {"SELECT " TEXT_OF("name") ", deviceId, max(size, -size), allocationTime, allocationTotalAllocated,"
       " allocationTotalReserved, min(releaseTime, coalesce(activeReleaseTime, releaseTime)),"
-      " releaseTotalAllocated, releaseTotalReserved FROM OP_MEMORY"}},
+      " releaseTotalAllocated, releaseTotalReserved FROM OP_MEMORY",
+      "SELECT " TEXT_OF("name") ", device_id, max(size, -size), allocation_time, allocation_total_allocated,"
+      " allocation_total_reserved, min(release_time, coalesce(active_release_time, release_time)),"
+      " release_total_allocated, release_total_reserved FROM OP_MEMORY"}},
     {read_record,
-     {"SELECT " TEXT_OF("component") ", deviceId, 0, timestamp, totalAllocated, totalReserved FROM MEMORY_RECORD"}},
+     {"SELECT " TEXT_OF("component") ", deviceId, 0, timestamp, totalAllocated, totalReserved FROM MEMORY_RECORD",
+      "SELECT " TEXT_OF("component") ", device_id, 0, time_stamp, total_allocated, total_reserved"
+      " FROM MEMORY_RECORD"}},
 };
 // clang-format on
 
@@ -173,9 +193,9 @@ bool ss_ascend_is_database(const char *head, size_t length)
 static void read_parts(ss_ascend_profile *profile, sqlite3 *database)
 {
     for (size_t i = 0; i < SS_COUNT(parts); i++) {
-        sqlite3_stmt *rows = ss_database_query(database, parts[i].queries[0]);
-        if (!rows && parts[i].queries[1])
-            rows = ss_database_query(database, parts[i].queries[1]);
+        sqlite3_stmt *rows = NULL;
+        for (size_t query = 0; !rows && query < MOST_QUERIES && parts[i].queries[query]; query++)
+            rows = ss_database_query(database, parts[i].queries[query]);
         int code = rows ? SQLITE_DONE : sqlite3_errcode(database);
         while (rows && (code = sqlite3_step(rows)) == SQLITE_ROW)
             parts[i].read_row(profile, rows);

@@ -75,6 +75,7 @@ typedef struct ss_dump {
     SS_VEC(ss_dump_process) processes;
     int64_t launchers[UINT8_MAX + 1]; /* by device: the process that last launched a kernel on it */
     uint64_t rounded_times;
+    ss_map early_ranges; /* by process id: see early.c */
 } ss_dump;
 
 /* One row as either kind of file holds it. `numbers` has the id, time, process, thread, device and pointer, each
@@ -85,6 +86,16 @@ typedef struct ss_dump_cells {
 } ss_dump_cells;
 
 extern const ss_csv_layout ss_dump_layout;
+
+/* msleaks's table until April 2025. Its first columns are numbered as today's; the rest say what Attr does. */
+extern const ss_csv_layout ss_early_dump_layout;
+
+typedef struct ss_early_dump_text {
+    char text[160];
+} ss_early_dump_text;
+
+/* Rewords the cells of such a row as today's. Some then lie in `room`. False when memory runs out. */
+bool ss_dump_reword_early_row(ss_dump *dump, const ss_csv *row, ss_dump_cells *cells, ss_early_dump_text *room);
 
 /* *bad_column is the cell that made the row unreadable, or SS_UNKNOWN. */
 ss_status ss_dump_add_row(ss_dump *dump, const ss_dump_cells *cells, int *bad_column, ss_error *err);

@@ -15,7 +15,8 @@ typedef SS_VEC(dump_file) dump_files;
 
 static bool claims_file(const char *head, size_t length)
 {
-    return ss_database_recognise(head) || ss_csv_recognise(&ss_dump_layout, head, length);
+    return ss_database_recognise(head) || ss_csv_recognise(&ss_dump_layout, head, length) ||
+           ss_csv_recognise(&ss_early_dump_layout, head, length);
 }
 
 static ss_status explain(const char *head, size_t length, ss_error *err)
@@ -64,9 +65,8 @@ static bool claims_folder(const char *folder)
     return found;
 }
 
-static ss_status visit_row(void *context, ss_csv *row, ss_error *err)
+static ss_dump_cells read_cells(ss_dump *dump, const ss_csv *row)
 {
-    ss_dump *dump = context;
     ss_dump_cells cells;
     for (size_t i = 0; i < SS_DUMP_COLUMNS; i++) {
         cells.text[i] = ss_csv_text(row, i);
@@ -75,18 +75,39 @@ static ss_status visit_row(void *context, ss_csv *row, ss_error *err)
             ss_csv_number(row, i, 1, &cells.numbers[i]) == SS_NUMBER_ROUNDED)
             dump->rounded_times += i == SS_DUMP_TIME;
     }
+    return cells;
+}
+
+static ss_status add_cells(ss_dump *dump, ss_csv *row, const ss_dump_cells *cells, ss_error *err)
+{
     int bad;
-    SS_TRY(ss_dump_add_row(dump, &cells, &bad, err));
+    SS_TRY(ss_dump_add_row(dump, cells, &bad, err));
     if (bad >= 0)
         ss_csv_reject(row, (size_t)bad);
     return SS_OK;
 }
 
+static ss_status visit_row(void *dump, ss_csv *row, ss_error *err)
+{
+    ss_dump_cells cells = read_cells(dump, row);
+    return add_cells(dump, row, &cells, err);
+}
+
+static ss_status visit_early_row(void *dump, ss_csv *row, ss_error *err)
+{
+    ss_dump_cells cells = read_cells(dump, row);
+    ss_early_dump_text room;
+    return ss_dump_reword_early_row(dump, row, &cells, &room) ? add_cells(dump, row, &cells, err) : ss_fail_nomem(err);
+}
+
 static ss_status read_input(ss_dump *dump, dump_file *file, ss_input *input, ss_error *err)
 {
     size_t length;
-    if (ss_database_recognise(ss_input_head(input, &length)))
+    const char *head = ss_input_head(input, &length);
+    if (ss_database_recognise(head))
         return ss_dump_read_database(dump, file->path, input, &file->report, err);
+    if (ss_csv_recognise(&ss_early_dump_layout, head, length))
+        return ss_csv_read(input, &ss_early_dump_layout, visit_early_row, dump, &file->report, err);
     return ss_csv_read(input, &ss_dump_layout, visit_row, dump, &file->report, err);
 }
 
@@ -163,6 +184,9 @@ static ss_status finish(ss_dump *dump, const dump_files *files, ss_error *err)
     SS_VEC_EACH (ss_dump_process, rows, &dump->processes)
         SS_TRY(finish_process(dump, rows, files, err));
     SS_TRY(number_ranks(trace, err));
+    if (dump->early_ranges.count)
+        SS_TRY(ss_trace_add_remark(trace, err,
+                                   "this msleaks wrote no messages, so each outermost range counts as a step"));
     SS_VEC_EACH (const dump_file, file, files)
         SS_TRY(ss_csv_add_remarks(&file->report, file->name, trace, err));
     return SS_OK;
@@ -181,6 +205,7 @@ static ss_status read_dump(ss_load *load, ss_error *err)
         ss_memo_release(&rows->stacks);
     }
     ss_vec_release(&dump.processes);
+    ss_map_release(&dump.early_ranges);
     ss_vec_release(&files);
     return status;
 }

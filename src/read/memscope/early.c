@@ -1,0 +1,82 @@
+/* Until April 2025, msleaks had other words for its events, a column for each of a block's figures, and no messages. */
+#include "read/memscope/dump.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+
+enum { SIZE = SS_DUMP_ATTRIBUTES, USED = SS_DUMP_COLUMNS, RESERVED };
+
+const ss_csv_layout ss_early_dump_layout = {{
+    [SS_DUMP_ID] = {"Record Index", SS_COLUMN_REQUIRED | SS_COLUMN_NUMBER},
+    [SS_DUMP_EVENT] = {"Event", SS_COLUMN_REQUIRED},
+    [SS_DUMP_TYPE] = {"Event Type", SS_COLUMN_REQUIRED},
+    [SS_DUMP_NAME] = {"Name"},
+    [SS_DUMP_TIME] = {"Timestamp(us)", SS_COLUMN_REQUIRED | SS_COLUMN_NUMBER, "Timestamp(ns)"},
+    [SS_DUMP_PID] = {"Process Id", SS_COLUMN_REQUIRED | SS_COLUMN_NUMBER},
+    [SS_DUMP_TID] = {"Thread Id", SS_COLUMN_NUMBER},
+    [SS_DUMP_DEVICE] = {"Device Id", SS_COLUMN_REQUIRED | SS_COLUMN_NUMBER},
+    [SS_DUMP_POINTER] = {"Addr", SS_COLUMN_REQUIRED | SS_COLUMN_NUMBER},
+    [SIZE] = {"Size(byte)", SS_COLUMN_REQUIRED | SS_COLUMN_NUMBER},
+    [SS_DUMP_PYTHON_STACK] = {"Call Stack(Python)"},
+    [USED] = {"Total Allocated(byte)", SS_COLUMN_NUMBER},
+    [RESERVED] = {"Total Reserved(byte)", SS_COLUMN_NUMBER},
+}};
+
+static void reword(ss_dump_cells *cells, const char *event, const char *type, const char *name)
+{
+    cells->text[SS_DUMP_EVENT] = event;
+    cells->text[SS_DUMP_TYPE] = type;
+    cells->text[SS_DUMP_NAME] = name;
+}
+
+/* A figure that is missing becomes too large to be believed. */
+static int64_t figure(const ss_csv *row, size_t column)
+{
+    int64_t bytes = INT64_MAX;
+    ss_csv_number(row, column, 1, &bytes);
+    return bytes;
+}
+
+static void reword_block(const ss_csv *row, ss_dump_cells *cells, const char *verb, const char *pool,
+                         ss_early_dump_text *room)
+{
+    snprintf(room->text, sizeof room->text, "size:%" PRId64 ",used:%" PRId64 ",total:%" PRId64, figure(row, SIZE),
+             figure(row, USED), figure(row, RESERVED));
+    reword(cells, verb, pool, "");
+    cells->text[SS_DUMP_ATTRIBUTES] = room->text;
+}
+
+/* Ranges were there to mark steps. A process's state is how many outermost ones began, and how many are open. */
+static bool reword_range(ss_dump *dump, ss_dump_cells *cells, bool starts, ss_early_dump_text *room)
+{
+    uint64_t *state = ss_map_put(&dump->early_ranges, (uint64_t)cells->numbers[SS_DUMP_PID]);
+    if (!state)
+        return false;
+    uint32_t begun = (uint32_t)(*state >> 32);
+    uint32_t open = (uint32_t)*state;
+    snprintf(room->text, sizeof room->text, "Range end from id %" PRIu32, begun);
+    if (open == !starts)
+        cells->text[SS_DUMP_NAME] = starts ? "step start" : room->text;
+    else
+        reword(cells, "SYSTEM", "", "");
+    *state = starts ? ss_map_key(begun + !open, open + 1) : ss_map_key(begun, open - (open != 0));
+    return true;
+}
+
+bool ss_dump_reword_early_row(ss_dump *dump, const ss_csv *row, ss_dump_cells *cells, ss_early_dump_text *room)
+{
+    const char *event = cells->text[SS_DUMP_EVENT];
+    const char *type = cells->text[SS_DUMP_TYPE];
+    if (!strcasecmp(event, "malloc") || !strcasecmp(event, "free"))
+        reword_block(row, cells, event, "HAL", room);
+    else if (!strcasecmp(type, "malloc") || !strcasecmp(type, "free"))
+        reword_block(row, cells, type, strcasecmp(event, "pytorch") == 0 ? "PTA" : event, room);
+    else if (!strcasecmp(event, "kernelLaunch"))
+        reword(cells, "KERNEL_LAUNCH", "KERNEL_LAUNCH", type);
+    else if (!strcasecmp(event, "aclItfRecord"))
+        reword(cells, "SYSTEM", "", "");
+    else if (!strcasecmp(type, "Range_start") || !strcasecmp(type, "Range_end"))
+        return reword_range(dump, cells, !strcasecmp(type, "Range_start"), room);
+    return true;
+}
