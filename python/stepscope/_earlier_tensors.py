@@ -1,7 +1,6 @@
 """Finds the tensors that existed before the recording began."""
 
 import contextlib
-import gc
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +15,7 @@ _BASE: Any = torch._C.TensorBase
 
 def _live_storages() -> Iterator[torch.UntypedStorage]:
     # Storages are reached only through tensors: PyTorch 2.6 leaves some behind that point at freed memory.
-    for tensor in _native.tensors_among(gc.get_objects()):
+    for tensor in _native.instances_of(torch.Tensor):
         yield from storages_of(tensor)
         if _BASE.is_leaf.__get__(tensor) and (gradient := gradient_of(tensor)) is not None:
             yield from storages_of(gradient)

@@ -3,7 +3,6 @@
 The search itself, and the choice of when to run it, are in src/probes/python/holders.
 """
 
-import gc  # noqa: F401 - the search asks it for the objects that nothing reaches
 import sys
 
 import torch

@@ -4,7 +4,6 @@ This happens on the first steps and then ever more rarely; the analysis carries 
 site (docs/memory.md). Only models and optimizers are remembered, weakly. No tensor is.
 """
 
-import gc
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -86,7 +85,7 @@ def _updated_by(optimizer_attributes: dict[str, Any]) -> Iterator[Any]:
 
 def _find_models_of(parameters: set[int]) -> None:
     """For a model whose own call is never seen: it runs inside compiled code, or through another method."""
-    modules = {id(each): each for each in gc.get_objects() if issubclass(type(each), torch.nn.Module)}
+    modules = {id(each): each for each in _native.instances_of(torch.nn.Module)}
     attributes = {key: own_attributes(module) for key, module in modules.items()}
     parents = {id(child): key for key in modules for _, child in _entries(attributes[key].get("_modules"))}
     for key in modules:

@@ -21,12 +21,13 @@ enum {
     SS_HOLDER_GRAPH = 1,          /* the memory hangs on an autograd graph that starts at the holder */
     SS_HOLDER_GARBAGE = 2,        /* nothing reaches it: it waits for the collector */
     SS_HOLDER_COLLECTOR_OFF = 4,  /* gc.disable() */
-    SS_HOLDER_LIMIT_GUESSED = 8,  /* `limit` is only an attribute with a name such as "capacity" */
+    SS_HOLDER_LIMIT_GUESSED = 8,  /* `limit` is read from the source, or an attribute such as "capacity" */
     SS_HOLDER_PER_PARAMETER = 16, /* gradients or optimizer state, which the model's size bounds */
     SS_HOLDER_SAVED_UNSEEN = 32,  /* this PyTorch does not show which tensors a graph has saved */
     SS_HOLDER_KEYED = 64,         /* a dict or a list with empty slots, as a cache would be */
     SS_HOLDER_TRAINABLE = 128,    /* the tensors are leaves that require gradients */
-    SS_HOLDER_NATIVE = 256        /* no variable leads to it */
+    SS_HOLDER_NATIVE = 256,       /* no variable leads to it */
+    SS_HOLDER_IN_PART = 512       /* the search was cut short, and this holds what it found */
 };
 
 #define SS_HOLDER_ITEMS " items)" /* follows the count in a chain */
@@ -38,6 +39,9 @@ typedef struct ss_holder {
     const char *chain;    /* "Trainer.history['preds'] (list, 300 items)" */
     const char *context;  /* what follows the chain and any graph: "via trainer in main()" */
     const char *dtype, *shape;
+    /* Older notes end before these. */
+    int64_t filled; /* of the items, those that hold the memory; 0 when an item is itself a container that can grow */
+    int64_t share;  /* its part of the note's bytes, when a bounded container has them too; otherwise 0 */
 } ss_holder;
 
 /* Fields are separated by tabs, so none may contain one. An empty string says that a field is not known. */

@@ -80,10 +80,11 @@ static void test_holder_notes(void)
     ss_arena arena = {0};
     ss_buffer text = {0};
     ss_holder read;
-    ss_holder_encode(&(ss_holder){SS_HOLDER_GRAPH, 24, 50, "kept", "kept (list)", "", "float32", ""}, &text);
+    ss_holder_encode(&(ss_holder){SS_HOLDER_GRAPH, 24, 50, "kept", "kept (list)", "", "float32", "", 9, 7}, &text);
     CHECK(ss_holder_decode(ss_buffer_text(&text), &arena, &read));
-    CHECK(read.flags == SS_HOLDER_GRAPH && read.items == 24 && read.limit == 50);
+    CHECK(read.flags == SS_HOLDER_GRAPH && read.items == 24 && read.limit == 50 && read.filled == 9 && read.share == 7);
     CHECK(strcmp(read.chain, "kept (list)") == 0 && strcmp(read.dtype, "float32") == 0 && !*read.shape);
+    CHECK(ss_holder_decode("0\t3\t0\ta\ta\t\t\t", &arena, &read) && read.items == 3 && !read.filled);
     CHECK(!ss_holder_decode("1\t2", &arena, &read));
     ss_buffer_release(&text);
     ss_arena_release(&arena);

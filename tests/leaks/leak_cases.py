@@ -8,6 +8,7 @@ import collections
 import ctypes
 import functools
 import gc
+import heapq
 import logging
 import queue
 import random
@@ -29,7 +30,7 @@ STEPS = 30
 BATCH, WIDTH = 128, 256
 OUTPUT = BATCH * WIDTH * 4
 CASES = {}
-HISTORY = []
+HISTORY, LATEST = [], []
 
 
 def leaks(bytes_per_step, held_by, **facts):
@@ -444,6 +445,61 @@ def beside_a_window_on_the_same_tensors():
             kept.append(output)
 
 
+@leaks(OUTPUT, "kept (list, ")
+def beside_a_window_that_is_still_filling():
+    recent, kept = collections.deque(maxlen=100), []
+    for output in Job().outputs():
+        recent.append(output)
+        kept.append(output)
+        _sample = list(recent)
+
+
+@leaks(OUTPUT / 2, "Trainer.history['preds'] (list, ")
+def other_blocks_of_a_site_than_its_window_has():
+    trainer, recent = Trainer(), collections.deque(maxlen=100)
+    job = Job()
+    for step in range(STEPS):
+        job.step()
+        for container in (recent, trainer.history["preds"])[: 1 + step % 2]:
+            container.append(torch.ones(BATCH, WIDTH))  # allocates
+
+
+@leaks(OUTPUT, "kept (list, ")
+def beside_a_list_that_is_trimmed():
+    kept, losses = [], []
+    for output in Job().outputs():
+        kept.append(output)
+        losses.append(0.0)
+        if len(kept) > 100:
+            losses.pop()
+        _latest = kept[-50:]
+        del losses[:-40]
+
+
+@leaks(OUTPUT, "Trainer.outputs (list, ")
+def trimmed_under_another_name():
+    trainer = Trainer()
+    trainer.outputs = []
+    for output in Job().outputs():
+        trainer.outputs.append(output)
+        outputs = trainer.outputs[-50:]
+    del outputs
+
+
+@leaks(OUTPUT, "by_sample")
+def a_list_for_each_sample():
+    by_sample = [[] for _ in range(50)]
+    for step, output in enumerate(Job().outputs()):
+        by_sample[step].append(output)
+
+
+@leaks(OUTPUT, "kept (list, ")
+def added_to_a_long_list():
+    kept = ["a line of the log"] * 100
+    for output in Job().outputs():
+        kept.append(output)
+
+
 @leaks(OUTPUT / 10, "last (list, ")
 def one_of_each_epoch():
     job, last = Job(), []
@@ -808,6 +864,96 @@ def best_checkpoints():
             best = [*best[-2:], {name: value.clone() for name, value in job.model.state_dict().items()}]
 
 
+@healthy("undecided", "best (list, ")
+def five_best_still_filling():
+    job, best, keep = Job(), [], 5
+    for step, _ in enumerate(job.outputs(), 1):
+        if step % 6 == 0:
+            best.append((job.loss.item(), {name: value.clone() for name, value in job.model.state_dict().items()}))
+            best = sorted(best, key=lambda each: each[0])[:keep]
+
+
+class Podium:
+    places = 3
+
+    def __init__(self):
+        self.heap = []
+
+    def offer(self, entry):
+        if len(self.heap) < self.places:
+            heapq.heappush(self.heap, entry)
+        else:
+            heapq.heappushpop(self.heap, entry)
+
+
+@healthy("undecided", "Podium.heap")
+def three_best_just_filled():
+    podium = Podium()
+    for step, output in enumerate(Job().outputs()):
+        if step % 10 == 2:
+            podium.offer((step, output.clone()))
+
+
+@healthy("undecided", "buffer (list, ")
+def popped_past_a_number():
+    buffer = []
+    for output in Job().outputs():
+        buffer.append(output)
+        while len(buffer) > 1_000:
+            buffer.pop(0)
+
+
+@healthy("undecided", "LATEST (list, ")
+def global_cut_to_a_constant():
+    for output in Job().outputs():
+        LATEST.append(output)
+        del LATEST[:-BATCH]
+    LATEST.clear()
+
+
+@healthy("bounded", "data (list, ")
+def items_converted_in_place():
+    data = [torch.ones(BATCH, WIDTH, dtype=torch.half) for _ in range(40)]
+    for step, _ in enumerate(Job().outputs()):
+        data[step] = data[step].float()
+
+
+@healthy("bounded")
+def items_converted_late():
+    data = [torch.ones(BATCH, WIDTH, dtype=torch.half) for _ in range(40)]
+    for step, _ in enumerate(Job().outputs()):
+        if step > 17:
+            data[step] = data[step].float()
+
+
+@healthy("undecided", "samples (dict, ")
+def samples_loaded_on_first_use():
+    samples = {index: {"path": f"{index}.png"} for index in range(60)}
+    for step, output in enumerate(Job().outputs()):
+        samples[step]["pixels"] = output
+
+
+@healthy("bounded", "(deque, ")
+def buffer_copied_by_a_function_of_each_step():
+    def learn():
+        states = []
+        for state in memory:
+            states.append(state)
+        return job.step()
+
+    job, memory = Job(), collections.deque(maxlen=100)
+    for _ in range(STEPS):
+        memory.append(learn())
+
+
+@healthy("bounded", "(deque, ")
+def a_window_for_each_layer():
+    recent = {layer: collections.deque(maxlen=100) for layer in range(8)}
+    for output in Job().outputs():
+        for window in recent.values():
+            window.append(output.clone())
+
+
 @healthy("bounded")
 def layers_unfrozen_one_by_one():
     model = nn.Sequential(*(nn.Linear(WIDTH, WIDTH) for _ in range(8))).requires_grad_(False)
@@ -830,6 +976,21 @@ def cycles_not_yet_collected():
     for output in Job().outputs():
         Context(output)
     gc.enable()
+
+
+@healthy("garbage", "Context")
+def cycles_in_a_heap_too_large_to_search():
+    gc.disable()
+    _rows = [[] for _ in range(1_600_000)]
+    for output in Job().outputs(12):
+        Context(output)
+
+
+@leaks(OUTPUT, "cycles that gc.freeze() keeps, through Context")
+def cycles_that_are_frozen():
+    for output in Job().outputs(12):
+        Context(output)
+        gc.freeze()
 
 
 @healthy("undecided")

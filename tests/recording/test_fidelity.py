@@ -79,8 +79,10 @@ def test_losses_and_peak_do_not_change(build, level, earlier_bytes):
     assert peak_of(capture) - earlier_bytes == peak
 
 
-def test_earlier_tensors_count_and_their_release_is_seen(earlier_bytes):
+def test_earlier_tensors_count_and_their_release_is_seen(earlier_bytes, request):
     old = torch.zeros(1_000_000, dtype=torch.uint8, requires_grad=False)
+    request.addfinalizer(gc.unfreeze)
+    gc.freeze()  # which hides it from gc.get_objects()
     weight = torch.zeros(1000, requires_grad=True)
     weight.sum().backward()  # the gradient has no Python object
     with recorded() as capture:

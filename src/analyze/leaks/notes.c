@@ -30,19 +30,13 @@ static ss_sighting read_sighting(ss_inquiry *inquiry, const ss_note *note)
     return sighting;
 }
 
-ss_sighting ss_inquiry_site_holder(ss_inquiry *inquiry, ss_stack stack)
-{
-    const uint64_t *slot = ss_map_get(&inquiry->holder_notes, stack);
-    return slot ? read_sighting(inquiry, &inquiry->process->notes.items[*slot - 1]) : (ss_sighting){0};
-}
-
 /* What the last search before `latest`, notes.items[index], said about the same holder. */
 static ss_sighting earlier_sighting(ss_inquiry *inquiry, const ss_sighting *latest, size_t index)
 {
     int64_t step = SS_UNKNOWN;
     while (index-- > 0) {
         const ss_note *note = &inquiry->process->notes.items[index];
-        if (strcmp(note->topic, latest->note->topic) != 0 || note->value <= 0)
+        if (note->stack != latest->note->stack || strcmp(note->topic, latest->note->topic) != 0 || note->value <= 0)
             continue;
         ss_sighting sighting = read_sighting(inquiry, note);
         if (sighting.step < step)
@@ -54,6 +48,29 @@ static ss_sighting earlier_sighting(ss_inquiry *inquiry, const ss_sighting *late
         step = sighting.step;
     }
     return (ss_sighting){0};
+}
+
+/* A container that takes the site's blocks without getting longer has only so many places for them. */
+static void find_fixed_length(ss_inquiry *inquiry, ss_sighting *latest, size_t index)
+{
+    ss_holder *holder = &latest->holder;
+    if (holder->limit || !holder->filled || holder->filled >= holder->items)
+        return;
+    ss_holder earlier = earlier_sighting(inquiry, latest, index).holder;
+    if (!earlier.filled || earlier.filled >= holder->filled || earlier.items != holder->items)
+        return;
+    holder->flags |= SS_HOLDER_LIMIT_GUESSED;
+    holder->limit = holder->items;
+    holder->items = holder->filled;
+}
+
+ss_sighting ss_inquiry_site_holder(ss_inquiry *inquiry, ss_stack stack)
+{
+    const uint64_t *slot = ss_map_get(&inquiry->holder_notes, stack);
+    ss_sighting latest = slot ? read_sighting(inquiry, &inquiry->process->notes.items[*slot - 1]) : (ss_sighting){0};
+    if (latest.note)
+        find_fixed_length(inquiry, &latest, *slot - 1);
+    return latest;
 }
 
 ss_sighting ss_inquiry_growing_holder(ss_inquiry *inquiry, const char *topic, double *per_step)

@@ -41,6 +41,10 @@ ss_verdict ss_inquiry_judge_holder(ss_inquiry *inquiry, const ss_sighting *sight
     *reason = "what it keeps is never given back";
     if (!sighting->note)
         return SS_VERDICT_LEAK;
+    if (holder->flags & SS_HOLDER_GARBAGE && holder->flags & SS_HOLDER_IN_PART) {
+        *reason = "some of it waits for the garbage collector, and the heap was too large to search for the rest";
+        return SS_VERDICT_UNDECIDED;
+    }
     if (holder->flags & SS_HOLDER_GARBAGE) {
         bool off = holder->flags & SS_HOLDER_COLLECTOR_OFF;
         *reason = off ? "it waits for the garbage collector, which is disabled" : "it waits for the garbage collector";
@@ -111,6 +115,33 @@ static bool parameters_pile_up(const ss_inquiry *inquiry)
     return false;
 }
 
+/* A container that is full explains the growth that filled it, an item at a time, as a few best checkpoints do. */
+static bool has_just_filled(const ss_suspect *suspect)
+{
+    const ss_holder *holder = &suspect->sighting.holder;
+    const ss_trend *trend = &suspect->trend;
+    double item = trend->bytes_per_step * (double)trend->period;
+    return holder->limit && holder->items == holder->limit && trend->piles_up && !(holder->flags & SS_HOLDER_GRAPH) &&
+           (double)trend->most_bytes <= item * (double)(holder->limit + 1);
+}
+
+/* What a bounded container gains beside the holder, while it fills, is no part of the leak. */
+static void keep_holders_share(ss_suspect *suspect)
+{
+    const ss_sighting *sighting = &suspect->sighting;
+    ss_trend *trend = &suspect->trend;
+    if (!sighting->holder.share || sighting->holder.share >= sighting->note->value ||
+        sighting->step <= trend->first_step)
+        return;
+    const ss_levels *levels = &suspect->site->levels;
+    double gained =
+        (double)(ss_levels_at(levels, sighting->step).bytes - ss_levels_at(levels, trend->first_step).bytes);
+    double share = (double)sighting->holder.share / (double)sighting->note->value;
+    double rate = share * gained / (double)(sighting->step - trend->first_step);
+    if (rate > 0)
+        trend->bytes_per_step = SS_MIN(trend->bytes_per_step, rate);
+}
+
 static void judge_growing(ss_inquiry *inquiry, ss_suspect *suspect)
 {
     /* The model's size is no bound if the model grows, or if one gradient does, as a sparse one that is never zeroed.
@@ -122,9 +153,14 @@ static void judge_growing(ss_inquiry *inquiry, ss_suspect *suspect)
                                                suspect->trend.bytes_per_step, &suspect->reason);
     if (suspect->verdict != SS_VERDICT_LEAK)
         return;
+    keep_holders_share(suspect);
     bool in_graph = suspect->sighting.note && suspect->sighting.holder.flags & SS_HOLDER_GRAPH;
     if (inquiry->series.step_count < SS_FEWEST_STEPS)
         rule(suspect, SS_VERDICT_UNDECIDED, "the run was too short to tell");
+    else if (has_just_filled(suspect))
+        rule(suspect, *flags & SS_HOLDER_LIMIT_GUESSED ? SS_VERDICT_UNDECIDED : SS_VERDICT_BOUNDED,
+             ss_inquiry_say(inquiry, "it has just reached its limit of %s items",
+                            ss_format_count(suspect->sighting.holder.limit).text));
     else if (follows_batch_size(inquiry, suspect) && !is_concatenated(inquiry, suspect))
         rule(suspect, SS_VERDICT_UNDECIDED, "it grows as the batches do, and will stop if they do");
     else if (inquiry->between_training && !in_graph)
@@ -262,20 +298,27 @@ static void pool_sparse_sites(ss_inquiry *inquiry, ss_suspect *first, const ss_s
     }
 }
 
-/* A buffer that was filled at one site and is refilled from another grows at the second as it shrinks at the first. */
+/* A buffer that was filled at one site and is refilled from another grows at the second as it shrinks at the first:
+ * by as many bytes or, in a container that has yet to be refilled in full, by as many blocks. */
 static bool is_refill(const ss_inquiry *inquiry, const ss_suspect *suspect)
 {
     const ss_trend *trend = &suspect->trend;
     int64_t middle = (trend->first_step + trend->last_step) / 2;
     double gained = trend->bytes_per_step * (double)(trend->last_step - trend->first_step);
+    int64_t blocks = ss_levels_at(&suspect->site->levels, trend->last_step).blocks -
+                     ss_levels_at(&suspect->site->levels, trend->first_step).blocks;
+    const ss_holder *holder = &suspect->sighting.holder;
+    bool has_older_items = holder->filled && SS_MAX(holder->items, holder->limit) > holder->filled + 1;
     SS_VEC_EACH (const ss_suspect, other, &inquiry->suspects) {
         const ss_levels *levels = &other->site->levels;
         ss_level before = ss_levels_at(levels, trend->first_step);
         ss_level between = ss_levels_at(levels, middle);
         ss_level after = ss_levels_at(levels, trend->last_step);
         double lost = (double)(before.bytes - after.bytes);
+        bool matches = (lost > 0.85 * gained && lost < 1.15 * gained) ||
+                       (has_older_items && llabs(before.blocks - after.blocks - blocks) <= 1);
         if (other->site->device == suspect->site->device && before.blocks > between.blocks &&
-            between.blocks > after.blocks && lost > 0.85 * gained && lost < 1.15 * gained)
+            between.blocks > after.blocks && matches)
             return true;
     }
     return false;
@@ -321,7 +364,8 @@ void ss_inquiry_find_suspects(ss_inquiry *inquiry)
         if (suspect->trend.shape == SS_SHAPE_LEVEL)
             continue;
         judge(inquiry, suspect);
-        if (suspect->verdict == SS_VERDICT_LEAK && is_refill(inquiry, suspect))
+        bool may_leak = suspect->verdict == SS_VERDICT_LEAK || suspect->verdict == SS_VERDICT_UNDECIDED;
+        if (may_leak && suspect->trend.shape == SS_SHAPE_GROWING && is_refill(inquiry, suspect))
             rule(suspect, SS_VERDICT_BOUNDED, "it replaces blocks that were allocated elsewhere");
     }
     join_known_leaks(inquiry);

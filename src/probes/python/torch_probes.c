@@ -1,5 +1,6 @@
 #include "probes/python/torch_probes.h"
 
+#include "probes/python/collector.h"
 #include "probes/python/recording.h"
 #include "probes/python/torch_state.h"
 #include "probes/torch/cpu_allocator.h"
@@ -12,10 +13,21 @@ static PyObject *bind_torch(PyObject *module, PyObject *argument)
     return ss_torch_bind(argument) ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *tensors_among(PyObject *module, PyObject *argument)
+static PyObject *instances_of(PyObject *module, PyObject *type)
 {
     (void)module;
-    return ss_torch_tensors_among(argument);
+    if (!PyType_Check(type))
+        return PyErr_Format(PyExc_TypeError, "it needs a class");
+    Py_ssize_t first_frozen;
+    PyObject *all = ss_collector_objects(&first_frozen);
+    PyObject *instances = all ? PyList_New(0) : NULL;
+    for (Py_ssize_t i = 0; instances && i < PyList_GET_SIZE(all); i++) {
+        PyObject *each = PyList_GET_ITEM(all, i);
+        if (PyObject_TypeCheck(each, (PyTypeObject *)type) && PyList_Append(instances, each) != 0)
+            Py_CLEAR(instances);
+    }
+    Py_XDECREF(all);
+    return instances;
 }
 
 static PyObject *probe_cpu_allocator(PyObject *module, PyObject *argument)
@@ -50,7 +62,7 @@ static PyObject *set_adapter_mode(PyObject *module, PyObject *argument)
 
 PyMethodDef ss_torch_probe_methods[] = {
     {"bind_torch", bind_torch, METH_O, NULL},
-    {"tensors_among", tensors_among, METH_O, NULL},
+    {"instances_of", instances_of, METH_O, NULL},
     {"probe_cpu_allocator", probe_cpu_allocator, METH_NOARGS, NULL},
     {"load_adapter", load_adapter, METH_O, NULL},
     {"set_adapter_mode", set_adapter_mode, METH_O, NULL},

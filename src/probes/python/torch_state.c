@@ -53,19 +53,6 @@ bool ss_torch_grad_is_enabled(void)
     return torch.grad_is_enabled();
 }
 
-PyObject *ss_torch_tensors_among(PyObject *list)
-{
-    if (!torch.tensor_type || !PyList_Check(list))
-        return PyErr_Format(PyExc_TypeError, "it needs a list, and PyTorch bound");
-    PyObject *tensors = PyList_New(0);
-    for (Py_ssize_t i = 0; tensors && i < PyList_GET_SIZE(list); i++) {
-        PyObject *each = PyList_GET_ITEM(list, i);
-        if (PyObject_TypeCheck(each, torch.tensor_type) && PyList_Append(tensors, each) != 0)
-            Py_CLEAR(tensors);
-    }
-    return tensors;
-}
-
 PyObject *ss_own_attribute(PyObject *object, PyObject *name)
 {
     if (!PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) || !Py_TYPE(object)->tp_dictoffset)

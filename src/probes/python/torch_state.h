@@ -10,8 +10,6 @@
 /* Once torch is imported. False, with a Python error set, on failure. */
 bool ss_torch_bind(PyObject *torch);
 bool ss_torch_grad_is_enabled(void);
-/* A new list of the tensors in `list`; NULL, with a Python error set, on failure. */
-PyObject *ss_torch_tensors_among(PyObject *list);
 /* The first dimension of the first tensor in a nest of tuples, lists and dicts, and the bytes of all of them. */
 ss_batch_size ss_torch_batch_size(PyObject *const *values, size_t count);
 

@@ -6,6 +6,7 @@
 #include "probes/python/holders/chain.h"
 #include "probes/python/holders/choice.h"
 #include "probes/python/holders/limits.h"
+#include "probes/python/holders/rival.h"
 #include "probes/python/holders/tensors.h"
 #include "record/step_log.h"
 
@@ -13,6 +14,7 @@
 
 enum {
     DEEPEST_ITEM = 64, /* below its container; anything deeper is a linked list, and taken to be inside */
+    FEWEST_CYCLES = 3, /* that show, in a search that was cut short, that garbage may be what grows */
     MOST_HOLDERS = 4   /* of memory that has no site: the largest may well be the data set */
 };
 
@@ -66,13 +68,20 @@ static void claim_hits(const ss_heap *heap, ss_quarry *quarry, blame *found)
         found->sample = any;
 }
 
-static int64_t count_items(PyObject *object, int64_t branches)
+/* Whether the sample is in a container within the holder's item, where more could be added beside it. */
+static bool has_open_item(const ss_heap *heap, const blame *found)
 {
-    if (PyDict_Check(object))
-        return PyDict_GET_SIZE(object);
-    if (PyAnySet_Check(object))
-        return PySet_GET_SIZE(object);
-    return PyList_Check(object) || PyTuple_Check(object) || ss_is_deque(object) ? Py_SIZE(object) : branches;
+    uint32_t place = found->sample.place;
+    for (int depth = 0; place > found->choice.place && depth < DEEPEST_ITEM; depth++) {
+        const ss_place *inner = place_at(heap, place);
+        place = inner->parent;
+        PyObject *object = place > found->choice.place ? place_at(heap, place)->object : Py_None;
+        PyObject *key = PyDict_Check(object) ? ss_key_of(object, inner->object) : NULL;
+        if (inner->entry || PyList_Check(object) || PySet_Check(object) || ss_is_deque(object) ||
+            (key && !PyUnicode_Check(key)))
+            return true;
+    }
+    return false;
 }
 
 /* What stands between the holder and the memory, where that is the surprise. */
@@ -107,9 +116,12 @@ static void describe_holder(const ss_heap *heap, const blame *found, ss_chain *c
     if (found->choice.copies) {
         ss_buffer_printf(&chain->path, " (one of %s" SS_HOLDER_ITEMS, ss_format_count(found->choice.copies).text);
     } else if (found->choice.branches) {
-        holder->items = count_items(object, found->choice.branches);
+        int64_t length = ss_count_items(object);
+        holder->items = length ? length : found->choice.branches;
+        holder->filled = length && !has_open_item(heap, found) ? found->choice.branches : 0;
+        holder->share = found->choice.weight;
         ss_find_limit(object, chain, holder);
-        if (ss_is_cache(object) || count_items(object, 0))
+        if (ss_is_cache(object) || length)
             ss_buffer_printf(&chain->path, " (%s, %s" SS_HOLDER_ITEMS,
                              ss_is_cache(object) ? "lru_cache" : ss_type_name(object),
                              ss_format_count(holder->items).text);
@@ -130,11 +142,12 @@ static void describe_holder(const ss_heap *heap, const blame *found, ss_chain *c
 
 static void describe_garbage(const ss_heap *heap, ss_chain *chain, ss_holder *holder)
 {
-    holder->flags |= SS_HOLDER_GARBAGE;
+    holder->flags |= chain->root->is_frozen ? 0 : SS_HOLDER_GARBAGE;
     chain->path.length = chain->context.length = chain->identity.length = 0;
-    ss_buffer_printf(&chain->path, "unreachable reference cycles, through %s",
+    ss_buffer_printf(&chain->path, "unreachable reference cycles%s, through %s",
+                     chain->root->is_frozen ? " that gc.freeze() keeps" : "",
                      ss_type_name(place_at(heap, chain->root->place)->object));
-    ss_buffer_append_string(&chain->identity, "<garbage>");
+    ss_buffer_append_string(&chain->identity, chain->root->is_frozen ? "<frozen>" : "<garbage>");
 }
 
 static const char *field(ss_buffer *text)
@@ -185,21 +198,24 @@ static void report(const ss_heap *heap, const ss_quarry *quarry, blame found, in
 }
 
 /* Garbage has no one container. Its hits come last, since it is walked last. */
-static bool blame_garbage(const ss_heap *heap, const ss_quarry *quarry, blame *found)
+static bool blame_garbage(const ss_heap *heap, const ss_quarry *quarry, int64_t fewest_blocks, blame *found)
 {
     const ss_root *root = heap->roots.items + heap->roots.count;
     while (root > heap->roots.items && root[-1].kind == SS_ROOT_GARBAGE)
         root--;
     if (root == heap->roots.items + heap->roots.count)
         return false;
+    int64_t blocks = 0;
     SS_VEC_EACH (const ss_hit, hit, &quarry->hits) {
         if (hit->place < root->place || !hit->is_first)
             continue;
-        found->sample = found->weight ? found->sample : *hit;
+        /* One from well inside, since a few frozen cycles may come first. */
+        found->sample = 4 * found->weight <= quarry->found ? *hit : found->sample;
         found->weight += hit->weight;
+        blocks++;
     }
     found->choice.place = ss_outer_place(heap, found->sample.place);
-    return found->weight && 2 * found->weight >= quarry->found;
+    return blocks >= fewest_blocks && 2 * found->weight >= quarry->found;
 }
 
 /* Several containers may share a site, as one list for each layer does. Then the largest stands for them all. */
@@ -209,10 +225,12 @@ static void blame_site(const ss_heap *heap, ss_quarry *quarry, int64_t flags)
     if (!quarry->hits.count || 2 * quarry->found <= quarry->bytes) {
         if (!heap->stopped) /* takes back what an earlier search made of fewer blocks */
             ss_record_note(SS_NOTE_HOLDER, "", quarry->stack, quarry->bytes);
+        else if (blame_garbage(heap, quarry, FEWEST_CYCLES, &found))
+            report(heap, quarry, found, flags | SS_HOLDER_IN_PART);
         return;
     }
-    if (!blame_garbage(heap, quarry, &found)) {
-        found = (blame){ss_choose_holder(heap, quarry)};
+    if (!blame_garbage(heap, quarry, 1, &found)) {
+        found = (blame){ss_prefer_rival(heap, quarry, ss_choose_holder(heap, quarry))};
         claim_hits(heap, quarry, &found);
     }
     if (found.sample.place)

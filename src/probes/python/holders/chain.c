@@ -51,6 +51,15 @@ PyObject *ss_closure_value(PyObject *function, const char *name)
     return NULL;
 }
 
+bool ss_function_mentions(PyObject *function, const char *name)
+{
+    PyObject *names = ((PyCodeObject *)PyFunction_GET_CODE(function))->co_names;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(names); i++)
+        if (PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(names, i), name) == 0)
+            return true;
+    return false;
+}
+
 static void append_word(ss_buffer *out, const char *before, PyObject *word, const char *after)
 {
     const char *text = PyUnicode_AsUTF8(word);
@@ -240,7 +249,7 @@ void ss_chain_spell(const ss_heap *heap, uint32_t place, ss_chain *out)
     for (size_t i = 0; i < count; i++)
         objects[i] = ring[(depth - 1 - i) % LONGEST_CHAIN];
 
-    *out = (ss_chain){.root = ss_heap_root_at(heap, top)};
+    *out = (ss_chain){.root = ss_heap_root_at(heap, top), .is_root = depth == 1};
     if (!out->root || !count)
         return;
     spell_root(out->root, objects[0], out);

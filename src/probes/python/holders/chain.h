@@ -12,6 +12,7 @@ typedef struct ss_chain {
     PyObject *owner;    /* the attributes or globals among which the path's last name stands; borrowed, or NULL */
     const PyTypeObject *owner_type; /* of the object that has those attributes, or NULL */
     const ss_root *root;
+    bool is_root; /* the place is the variable itself */
 } ss_chain;
 
 void ss_chain_spell(const ss_heap *heap, uint32_t place, ss_chain *out);
@@ -25,6 +26,8 @@ bool ss_is_cache(PyObject *object);
 PyObject *ss_key_of(PyObject *dict, const PyObject *wanted);
 /* The object's own attributes, borrowed; NULL when it has none. No __getattr__ or property runs. */
 PyObject *ss_attributes_of(PyObject *object);
+/* Whether a Python function's own code has this name of an attribute or a global. */
+bool ss_function_mentions(PyObject *function, const char *name);
 /* What a function's closure holds under this name, borrowed; NULL when it has none. */
 PyObject *ss_closure_value(PyObject *function, const char *name);
 

@@ -16,6 +16,7 @@ typedef struct tally {
     span births;
     int64_t hits; /* on the tensor itself, or in its graph */
     int64_t branches, weight;
+    bool is_outer; /* something within it is long-lived */
 } tally;
 
 typedef struct poll {
@@ -110,13 +111,17 @@ static void count_branches(poll *self)
         count_shared_item(self, *shared);
 }
 
-/* Of two with as many items, one may be a copy of the other. A limit then explains both, and otherwise the one that is
- * nearer to a variable is the likelier copy. */
+/* Of two with as many items, one may be a copy of the other. A limit then explains both, and otherwise the younger one,
+ * or the one that is nearer to a variable, is the likelier copy. */
 static bool is_better(const poll *self, const tally *one, const tally *other)
 {
-    bool has_limit = ss_own_limit(self->heap->places.items[one->place].object);
-    if (has_limit != (ss_own_limit(self->heap->places.items[other->place].object) != 0))
+    PyObject *object = self->heap->places.items[one->place].object;
+    PyObject *other_object = self->heap->places.items[other->place].object;
+    bool has_limit = ss_own_limit(object);
+    if (has_limit != (ss_own_limit(other_object) != 0))
         return has_limit;
+    if (ss_heap_is_old(self->heap, object) != ss_heap_is_old(self->heap, other_object))
+        return ss_heap_is_old(self->heap, object);
     return one->weight != other->weight ? one->weight > other->weight : one->place > other->place;
 }
 
@@ -189,13 +194,43 @@ static ss_choice decide(const poll *self, const ss_quarry *quarry)
     return container ? (ss_choice){container->place, container->branches} : (ss_choice){tensor->place};
 }
 
-ss_choice ss_choose_holder(const ss_heap *heap, const ss_quarry *quarry)
+static ss_choice find_rival(const poll *self, const ss_quarry *quarry, uint32_t bounded)
+{
+    ss_choice best = {0};
+    SS_VEC_EACH (const tally, each, &self->tallies) {
+        const ss_place *place = &self->heap->places.items[each->place];
+        if (!is_long_lived(self, each))
+            continue;
+        if (place->parent)
+            find(self, place->parent)->is_outer = true; /* children come first */
+        if (each->is_outer || each->place == bounded || each->branches < 2 || ss_own_limit(place->object))
+            continue;
+        if (ss_heap_is_old(self->heap, place->object) && each->branches > best.branches)
+            best = (ss_choice){each->place, each->branches, .weight = SS_MIN(each->weight, quarry->bytes)};
+    }
+    return best;
+}
+
+/* With `bounded`, its rival. */
+static ss_choice choose(const ss_heap *heap, const ss_quarry *quarry, uint32_t bounded)
 {
     poll self = {heap, .births = {INT64_MAX, 0}};
     count_hits(&self, quarry);
     count_branches(&self);
-    ss_choice choice = self.tallies.count && !self.out_of_memory ? decide(&self, quarry) : (ss_choice){0};
+    ss_choice choice = {0};
+    if (self.tallies.count && !self.out_of_memory)
+        choice = bounded ? find_rival(&self, quarry, bounded) : decide(&self, quarry);
     ss_vec_release(&self.tallies);
     ss_map_release(&self.index);
     return choice;
+}
+
+ss_choice ss_choose_holder(const ss_heap *heap, const ss_quarry *quarry)
+{
+    return choose(heap, quarry, 0);
+}
+
+ss_choice ss_choose_rival(const ss_heap *heap, const ss_quarry *quarry, uint32_t bounded)
+{
+    return choose(heap, quarry, bounded);
 }

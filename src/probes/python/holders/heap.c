@@ -1,14 +1,15 @@
 #include "probes/python/holders/heap.h"
 
 #include "base/system_time.h"
+#include "probes/python/collector.h"
 #include "probes/python/holders/tensors.h"
 #include "probes/torch/mapped_storage.h"
 #include "record/growth.h"
 
 enum {
     MOST_PLACES = 1500000,
-    SHALLOW_DEPTH = 3,      /* as far as meters["loss"].__dict__["sum"] */
-    LARGE_CONTAINER = 4096, /* probably the data set */
+    MOST_YOUNG_OBJECTS = 300000,
+    SHALLOW_DEPTH = 3, /* as far as meters["loss"].__dict__["sum"] */
     VISITS_PER_CLOCK_READING = 256,
     SMALLEST_STRING = 1024
 };
@@ -19,10 +20,35 @@ int64_t ss_heap_now(void)
     return ss_system_time(CLOCK_THREAD_CPUTIME_ID);
 }
 
+typedef struct dating {
+    ss_heap *heap;
+    const PyObject *marker;
+    int64_t visits;
+} dating;
+
+static int note_young(PyObject *object, void *argument)
+{
+    dating *self = argument;
+    self->heap->is_dated = object == self->marker;
+    return self->heap->is_dated || ++self->visits > MOST_YOUNG_OBJECTS ||
+           (ss_count_items(object) > 1 && !ss_map_put(&self->heap->young, (uintptr_t)object));
+}
+
+void ss_heap_date(ss_heap *heap, PyObject *marker)
+{
+    if (marker)
+        ss_collector_visit_newest(note_young, &(dating){heap, marker});
+}
+
+bool ss_heap_is_old(const ss_heap *heap, const PyObject *container)
+{
+    return heap->is_dated && !ss_map_get(&heap->young, (uintptr_t)container);
+}
+
 static bool must_stop(ss_heap *heap)
 {
     if (++heap->visits % VISITS_PER_CLOCK_READING == 0)
-        heap->stopped |= heap->places.count > MOST_PLACES || ss_heap_now() > heap->deadline;
+        heap->stopped |= (heap->places.count > MOST_PLACES && !heap->garbage.count) || ss_heap_now() > heap->deadline;
     return heap->stopped;
 }
 
@@ -45,6 +71,8 @@ static bool is_worth_entering(const ss_heap *heap, PyObject *object)
         return false;
     if (!PyObject_IS_GC(object))
         return ss_is_array(object) || ss_is_storage(object) || (heap->arrays && is_large_string(object));
+    if (heap->garbage.count && !ss_map_get(&heap->garbage, (uintptr_t)object))
+        return heap->current && heap->places.items[heap->current].entry && ss_is_tensor(object); /* a graph saved it */
     if (PyType_Check(object))
         return heap->enters_libraries || !ss_is_library_type((PyTypeObject *)object);
     return !PyModule_Check(object); /* its variables are roots */
@@ -218,13 +246,6 @@ static void expand(ss_heap *heap, uint32_t index)
         Py_TYPE(object)->tp_traverse(object, visit_object, heap);
 }
 
-static bool is_large(PyObject *object)
-{
-    if (PyDict_Check(object))
-        return PyDict_GET_SIZE(object) > LARGE_CONTAINER;
-    return (PyList_Check(object) || PyTuple_Check(object)) && Py_SIZE(object) > LARGE_CONTAINER;
-}
-
 /* An optimizer or a graph is often the shortest way to a parameter, but the way through the model names it. */
 static bool is_shortcut(const ss_place *place)
 {
@@ -235,7 +256,7 @@ static void walk_new_places(ss_heap *heap)
 {
     for (heap->next = SS_MAX(heap->next, 1); heap->next < heap->places.count && !must_stop(heap); heap->next++) {
         const ss_place *place = &heap->places.items[heap->next];
-        if (is_large(place->object))
+        if (ss_count_items(place->object) > SS_LARGE_CONTAINER)
             heap->stopped |= !ss_vec_push(&heap->postponed, (uint32_t)heap->next);
         else if (is_shortcut(place))
             heap->stopped |= !ss_vec_push(&heap->shortcuts, (uint32_t)heap->next);
@@ -262,6 +283,14 @@ void ss_heap_walk_postponed(ss_heap *heap)
     heap->postponed.count = 0;
 }
 
+void ss_heap_resume(ss_heap *heap, int64_t time_limit)
+{
+    heap->next = heap->places.count;
+    heap->postponed.count = heap->shortcuts.count = 0;
+    heap->deadline = ss_heap_now() + time_limit;
+    heap->stopped = false;
+}
+
 void ss_heap_release(ss_heap *heap)
 {
     /* Dropping a tensor that we made can let other threads run, and by then we must hold nothing else of theirs. */
@@ -281,4 +310,6 @@ void ss_heap_release(ss_heap *heap)
     ss_map_release(&heap->quarry_of_site);
     ss_map_release(&heap->seen);
     ss_map_release(&heap->blocks);
+    ss_map_release(&heap->garbage);
+    ss_map_release(&heap->young);
 }

@@ -12,12 +12,18 @@
 
 typedef enum ss_root_kind { SS_ROOT_GLOBAL, SS_ROOT_LOCAL, SS_ROOT_NATIVE, SS_ROOT_GARBAGE } ss_root_kind;
 
-/* Both strings are borrowed, and NULL for the last two kinds. */
+enum { SS_LARGE_CONTAINER = 4096 }; /* items; probably the data set */
+
+/* All is borrowed, and NULL for the last two kinds. */
 typedef struct ss_root {
     ss_root_kind kind;
     PyObject *name;
     PyObject *scope; /* the name of the module or function */
+    PyObject *globals;
+    const PyCodeObject *code; /* NULL for a global, like the next */
+    const void *frame;
     uint32_t place;
+    bool is_frozen; /* garbage that gc.freeze() keeps */
 } ss_root;
 
 /* An object and how it was reached. Places count from 1, and a parent always comes before its children. */
@@ -43,12 +49,20 @@ typedef struct ss_shared_item {
     uint32_t container, item;
 } ss_shared_item;
 
+/* A container with no limit that shares a site with a bounded one. It is followed from search to search. */
+typedef struct ss_rival {
+    uintptr_t address; /* 0 when there is none */
+    int64_t first_branches;
+    bool needs_search; /* at the next check */
+} ss_rival;
+
 typedef struct ss_quarry {
     ss_quarry_kind kind;
     uint32_t stack;
-    int64_t bytes; /* alive at its site */
-    int64_t found; /* the weight of its first hits */
-    bool swells;   /* its blocks have grown in size, and not in number */
+    int64_t bytes;   /* alive at its site */
+    int64_t found;   /* the weight of its first hits */
+    bool swells;     /* its blocks have grown in size, and not in number */
+    ss_rival *rival; /* of its site */
     SS_VEC(ss_hit) hits;
 } ss_quarry;
 
@@ -64,15 +78,22 @@ typedef struct ss_heap {
     SS_VEC(ss_root) roots;   /* by place */
     SS_VEC(uint32_t) postponed, shortcuts;
     SS_VEC(ss_shared_item) shared_items;
-    ss_map seen;   /* object to place */
-    ss_map blocks; /* addresses already counted */
-    size_t next;   /* the first place whose children have not been visited */
+    ss_map seen;    /* object to place */
+    ss_map blocks;  /* addresses already counted */
+    ss_map garbage; /* when it has any, the walk keeps to these objects */
+    ss_map young;   /* containers that were made after the marker */
+    bool is_dated;  /* that is all of them */
+    size_t next;    /* the first place whose children have not been visited */
     uint32_t current, visits;
     bool is_shallow, enters_libraries, avoids_graphs, reads_saved;
     bool stopped; /* out of time or of room */
 } ss_heap;
 
 int64_t ss_heap_now(void);
+/* Before the walk: learns which containers were made after `marker`, an object of ours. */
+void ss_heap_date(ss_heap *heap, PyObject *marker);
+/* Whether a container is known to be older than the marker. A collection can make one seem younger. */
+bool ss_heap_is_old(const ss_heap *heap, const PyObject *container);
 void ss_heap_add_root(ss_heap *heap, PyObject *object, ss_root root);
 /* NULL when the place is no root. */
 const ss_root *ss_heap_root_at(const ss_heap *heap, uint32_t place);
@@ -81,15 +102,23 @@ void ss_heap_fence(ss_heap *heap, PyObject *object);
 /* Visits all that the roots so far lead to. Very large containers wait for the second. */
 void ss_heap_walk(ss_heap *heap);
 void ss_heap_walk_postponed(ss_heap *heap);
+/* Lets a walk that has stopped go on from new roots, and forgets what it had yet to visit. */
+void ss_heap_resume(ss_heap *heap, int64_t time_limit);
 void ss_heap_release(ss_heap *heap);
 
-/* roots.c. The variables of the user's modules and running functions; then those of libraries; then, once everything
- * reachable has been walked, what only native code holds and what nothing does. Each walks from the roots it adds. */
+/* roots.c. The variables of the user's modules and running functions; then those of libraries. Each walks from the
+ * roots that it adds. */
 void ss_heap_search_user_code(ss_heap *heap);
 void ss_heap_search_libraries(ss_heap *heap);
-void ss_heap_search_unreached(ss_heap *heap);
 /* In place of those: only the data that is a few steps from the variables of the running functions. */
 void ss_heap_glance(ss_heap *heap);
 bool ss_is_library_type(PyTypeObject *type);
+/* A variable of the running function to which the root belongs, borrowed; NULL when there is none. */
+PyObject *ss_root_local(const ss_root *root, const char *name);
+
+/* unreached.c. Once everything reachable has been walked: what only native code holds, and what nothing does. */
+void ss_heap_search_unreached(ss_heap *heap);
+/* For a walk that has stopped short of that: the garbage among the newest objects, however large the heap is. */
+void ss_heap_search_recent_garbage(ss_heap *heap, int64_t time_limit);
 
 #endif

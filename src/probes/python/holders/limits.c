@@ -1,14 +1,9 @@
 #include "probes/python/holders/limits.h"
 
 #include "probes/python/holders/tensors.h"
+#include "probes/python/holders/trimming.h"
 
 #include <strings.h>
-
-static int64_t positive_number(PyObject *value)
-{
-    int overflow;
-    return value && PyLong_CheckExact(value) ? SS_MAX(PyLong_AsLongLongAndOverflow(value, &overflow), 0) : 0;
-}
 
 int64_t ss_own_limit(PyObject *container)
 {
@@ -17,12 +12,12 @@ int64_t ss_own_limit(PyObject *container)
     if (ss_is_cache(container)) {
         PyObject *attributes = ss_attributes_of(container);
         PyObject *parameters = attributes ? PyDict_GetItemString(attributes, "cache_parameters") : NULL;
-        return positive_number(ss_closure_value(parameters, "maxsize"));
+        return ss_positive_number(ss_closure_value(parameters, "maxsize"));
     }
     PyObject *value = ss_is_deque(container)
                           ? ss_native_attribute(ss_imported_type("collections", "deque"), container, "maxlen")
                           : NULL;
-    int64_t limit = positive_number(value);
+    int64_t limit = ss_positive_number(value);
     Py_XDECREF(value);
     return limit;
 }
@@ -46,34 +41,27 @@ static bool may_name_a_limit(const char *name)
     return strcmp(name, "k") == 0;
 }
 
-static bool mentions(PyObject *function, PyObject *name)
-{
-    PyObject *names = ((PyCodeObject *)PyFunction_GET_CODE(function))->co_names;
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(names); i++)
-        if (PyTuple_GET_ITEM(names, i) == name) /* names in code and of attributes are interned */
-            return true;
-    return false;
-}
-
 static bool takes_items_out(PyObject *function)
 {
     static const char *const calls[] = {"pop", "popitem", "popleft", "heappop", "heappushpop", "heapreplace", "clear"};
     for (size_t i = 0; i < SS_COUNT(calls); i++)
-        if (mentions(function, ss_interned(calls[i])))
+        if (ss_function_mentions(function, calls[i]))
             return true;
     return false;
 }
 
 /* Whether one of the owner's methods reads both attributes and takes items out of something. */
-static bool is_enforced(PyObject *container, const ss_chain *chain, PyObject *limit_name)
+static bool is_enforced(PyObject *container, const ss_chain *chain, const char *limit_name)
 {
-    PyObject *container_name = ss_key_of(chain->owner, container);
+    PyObject *key = ss_key_of(chain->owner, container);
+    const char *container_name = key && PyUnicode_Check(key) ? PyUnicode_AsUTF8(key) : NULL;
+    PyErr_Clear();
     PyObject *name;
     PyObject *method;
-    for (const PyTypeObject *type = chain->owner_type; type && type->tp_dict; type = type->tp_base)
+    for (const PyTypeObject *type = chain->owner_type; container_name && type && type->tp_dict; type = type->tp_base)
         for (Py_ssize_t position = 0; PyDict_Next(type->tp_dict, &position, &name, &method);)
-            if (PyFunction_Check(method) && mentions(method, limit_name) && mentions(method, container_name) &&
-                takes_items_out(method))
+            if (PyFunction_Check(method) && ss_function_mentions(method, limit_name) &&
+                ss_function_mentions(method, container_name) && takes_items_out(method))
                 return true;
     return false;
 }
@@ -93,10 +81,10 @@ static int64_t limit_beside(PyObject *container, const ss_chain *chain)
     PyObject *key;
     PyObject *value;
     for (Py_ssize_t position = 0; chain->owner && PyDict_Next(chain->owner, &position, &key, &value);) {
-        int64_t limit = positive_number(value);
+        int64_t limit = ss_positive_number(value);
         const char *name = limit && PyUnicode_CheckExact(key) ? PyUnicode_AsUTF8(key) : NULL;
         PyErr_Clear();
-        if (name && (surely_names_a_limit(name) || (may_name_a_limit(name) && is_enforced(container, chain, key))) &&
+        if (name && (surely_names_a_limit(name) || (may_name_a_limit(name) && is_enforced(container, chain, name))) &&
             !is_limit_of_another(chain->owner, limit))
             return limit;
     }
@@ -123,7 +111,7 @@ static void find_optimizer_limit(PyObject *container, PyObject *attributes, ss_h
     if (PyDict_GetItemString(attributes, "state") == container)
         holder->flags |= SS_HOLDER_PER_PARAMETER;
     else if (defaults && PyDict_Check(defaults))
-        holder->limit = positive_number(PyDict_GetItemString(defaults, "history_size"));
+        holder->limit = ss_positive_number(PyDict_GetItemString(defaults, "history_size"));
 }
 
 void ss_find_limit(PyObject *container, const ss_chain *chain, ss_holder *holder)
@@ -140,7 +128,8 @@ void ss_find_limit(PyObject *container, const ss_chain *chain, ss_holder *holder
         holder->limit = holder->items;
         holder->items -= empty;
     } else {
-        holder->limit = limit_beside(container, chain);
+        holder->limit = ss_trimmed_length(container, chain);
+        holder->limit = holder->limit ? holder->limit : limit_beside(container, chain);
     }
     holder->flags |= holder->limit ? SS_HOLDER_LIMIT_GUESSED : 0;
 }

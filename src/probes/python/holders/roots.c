@@ -35,7 +35,7 @@ static void add_variables(ss_heap *heap, PyObject *variables, PyObject *scope)
     PyObject *value;
     for (Py_ssize_t position = 0; !heap->stopped && PyDict_Next(variables, &position, &name, &value);)
         if (PyUnicode_CheckExact(name))
-            ss_heap_add_root(heap, value, (ss_root){SS_ROOT_GLOBAL, name, scope});
+            ss_heap_add_root(heap, value, (ss_root){SS_ROOT_GLOBAL, name, scope, variables});
 }
 
 static bool next_module(Py_ssize_t *position, PyObject **name, PyObject **module)
@@ -86,6 +86,21 @@ static PyObject *local_name(const PyCodeObject *code, Py_ssize_t index)
     return NULL;
 }
 
+static PyObject *variable_value(const ss_py_frame *frame, Py_ssize_t index)
+{
+    PyObject *value = local_value(frame, index);
+    return value && PyCell_Check(value) ? PyCell_GET(value) : value;
+}
+
+PyObject *ss_root_local(const ss_root *root, const char *name)
+{
+    PyObject *local;
+    for (Py_ssize_t i = 0; root->frame && (local = local_name(root->code, i)); i++)
+        if (PyUnicode_CompareWithASCIIString(local, name) == 0 && variable_value(root->frame, i))
+            return variable_value(root->frame, i);
+    return NULL;
+}
+
 static void add_frame(ss_heap *heap, const ss_py_frame *frame, bool of_libraries)
 {
     PyCodeObject *code = ss_frame_is_shim(frame) ? NULL : SS_FRAME_CODE(frame);
@@ -97,10 +112,9 @@ static void add_frame(ss_heap *heap, const ss_py_frame *frame, bool of_libraries
         return;
     PyObject *name;
     for (Py_ssize_t i = 0; (name = local_name(code, i)); i++) {
-        PyObject *value = local_value(frame, i);
-        value = value && PyCell_Check(value) ? PyCell_GET(value) : value;
+        PyObject *value = variable_value(frame, i);
         if (value)
-            ss_heap_add_root(heap, value, (ss_root){SS_ROOT_LOCAL, name, code->co_name});
+            ss_heap_add_root(heap, value, (ss_root){SS_ROOT_LOCAL, name, code->co_name, frame->f_globals, code, frame});
     }
     /* Code run by exec() or runpy has globals that belong to no module. */
     if (!of_libraries && frame->f_globals && !ss_map_get(&heap->seen, (uintptr_t)frame->f_globals)) {
@@ -129,6 +143,13 @@ static void add_locals(ss_heap *heap, bool of_libraries)
 }
 
 #else
+
+PyObject *ss_root_local(const ss_root *root, const char *name)
+{
+    (void)root;
+    (void)name;
+    return NULL;
+}
 
 static void add_locals(ss_heap *heap, bool of_libraries)
 {
@@ -164,58 +185,4 @@ void ss_heap_search_libraries(ss_heap *heap)
     add_globals(heap, true);
     ss_heap_walk(heap);
     ss_heap_walk_postponed(heap);
-}
-
-static int count_reference(PyObject *object, void *argument)
-{
-    uint64_t *references = ss_map_get(argument, (uintptr_t)object);
-    if (references)
-        ++*references;
-    return 0;
-}
-
-/* As the collector does: an object with more references than the unreached ones account for is held from outside. */
-static void add_native_roots(ss_heap *heap, PyObject *const *objects, size_t count)
-{
-    ss_map references = {0};
-    for (size_t i = 0; i < count; i++)
-        heap->stopped |= !ss_map_put(&references, (uintptr_t)objects[i]);
-    for (size_t i = 0; i < count && !heap->stopped; i++)
-        Py_TYPE(objects[i])->tp_traverse(objects[i], count_reference, &references);
-    for (size_t i = 0; i < count && !heap->stopped; i++) {
-        uint64_t known = *ss_map_get(&references, (uintptr_t)objects[i]) + 1; /* and the list of all objects */
-        if ((uint64_t)Py_REFCNT(objects[i]) > known && !ss_is_tensor(objects[i]))
-            ss_heap_add_root(heap, objects[i], (ss_root){SS_ROOT_NATIVE});
-    }
-    ss_map_release(&references);
-}
-
-/* The user's own objects go first, because their classes name a cycle best. */
-static void walk_garbage(ss_heap *heap, PyObject *const *objects, size_t count, bool of_libraries)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!ss_is_tensor(objects[i]) && ss_is_library_type(Py_TYPE(objects[i])) == of_libraries)
-            ss_heap_add_root(heap, objects[i], (ss_root){SS_ROOT_GARBAGE});
-    ss_heap_walk(heap);
-    ss_heap_walk_postponed(heap);
-}
-
-void ss_heap_search_unreached(ss_heap *heap)
-{
-    PyObject *collector = heap->stopped ? NULL : PyDict_GetItemString(PyImport_GetModuleDict(), "gc");
-    PyObject *all = collector ? PyObject_CallMethod(collector, "get_objects", NULL) : NULL;
-    PyErr_Clear();
-    SS_VEC(PyObject *) unreached = {0};
-    for (Py_ssize_t i = 0; all && PyList_Check(all) && i < PyList_GET_SIZE(all); i++) {
-        PyObject *object = PyList_GET_ITEM(all, i);
-        if (!PyModule_Check(object) && !ss_map_get(&heap->seen, (uintptr_t)object))
-            heap->stopped |= !ss_vec_push(&unreached, object);
-    }
-    add_native_roots(heap, unreached.items, unreached.count);
-    ss_heap_walk(heap);
-    ss_heap_walk_postponed(heap);
-    walk_garbage(heap, unreached.items, unreached.count, false);
-    walk_garbage(heap, unreached.items, unreached.count, true);
-    ss_vec_release(&unreached);
-    Py_XDECREF(all);
 }

@@ -11,10 +11,11 @@
 /* Times are in nanoseconds; other spans count possible step ends. */
 enum {
     MILLISECOND = 1000000,
-    LONGEST_SEARCH = 1000 * MILLISECOND,
-    LONGEST_SURVEY = 100 * MILLISECOND,  /* when the process grows but no site does */
-    LONGEST_GLANCE = 10 * MILLISECOND,   /* when nothing has been seen to grow */
-    FREE_ALLOWANCE = 2000 * MILLISECOND, /* after which searches may take one part in SHARE_OF_RUN */
+    LONGEST_SEARCH = 850 * MILLISECOND,
+    LONGEST_GARBAGE_WALK = 100 * MILLISECOND, /* after one that was cut short */
+    LONGEST_SURVEY = 100 * MILLISECOND,       /* when the process grows but no site does */
+    LONGEST_GLANCE = 10 * MILLISECOND,        /* when nothing has been seen to grow */
+    FREE_ALLOWANCE = 2000 * MILLISECOND,      /* after which searches may take one part in SHARE_OF_RUN */
     SHARE_OF_RUN = 200,
     EARLY_INTERVAL = 8,
     EARLY_STEPS = 24,
@@ -27,6 +28,8 @@ enum {
 /* Of the current recording. */
 static struct {
     ss_growth_watch sites;
+    SS_VEC(ss_rival) rivals; /* like the sites */
+    PyObject *marker;        /* made by the first check, and anew by each search for sites */
     int64_t started, spent;
     int64_t surveyed_at, surveyed_rss;
     bool graph_is_old; /* the last look found autograd nodes from earlier steps */
@@ -51,7 +54,8 @@ static bool has_outgrown_search(const ss_watched_site *site)
 static bool any_site_is_due(int64_t count)
 {
     SS_VEC_EACH (const ss_watched_site, site, &watch.sites)
-        if (is_growing(site) && (!site->searched_at || is_due(count, site->searched_at) || has_outgrown_search(site)))
+        if (is_growing(site) && (!site->searched_at || is_due(count, site->searched_at) || has_outgrown_search(site) ||
+                                 watch.rivals.items[site - watch.sites.items].needs_search))
             return true;
     return false;
 }
@@ -69,7 +73,9 @@ static void add_growing_sites(ss_heap *heap, int64_t count)
         uint64_t *slot = is_growing(site) ? ss_map_put(&heap->quarry_of_site, i) : NULL;
         if (!slot)
             continue;
-        *slot = add_quarry(heap, (ss_quarry){SS_QUARRY_SITE, site->stack, site->bytes, .swells = site->swells});
+        *slot = add_quarry(heap, (ss_quarry){SS_QUARRY_SITE, site->stack, site->bytes, .swells = site->swells,
+                                             .rival = &watch.rivals.items[i]});
+        watch.rivals.items[i].needs_search = false;
         site->searched_at = count;
         site->searched_bytes = site->bytes;
     }
@@ -95,6 +101,14 @@ static void walk_until_explained(ss_heap *heap)
         ss_heap_search_libraries(heap);
     if (!is_explained(heap))
         ss_heap_search_unreached(heap);
+    if (!is_explained(heap) && heap->stopped)
+        ss_heap_search_recent_garbage(heap, LONGEST_GARBAGE_WALK);
+}
+
+static void renew_marker(void)
+{
+    Py_XSETREF(watch.marker, PyList_New(0));
+    PyErr_Clear();
 }
 
 static void search(ss_heap *heap, void (*walk)(ss_heap *), int64_t time_limit)
@@ -104,6 +118,7 @@ static void search(ss_heap *heap, void (*walk)(ss_heap *), int64_t time_limit)
     heap->deadline = began + time_limit;
     heap->graph = add_quarry(heap, (ss_quarry){SS_QUARRY_GRAPH});
     heap->reads_saved = heap->quarry_of_site.count && ss_saved_tensors_are_visible();
+    ss_heap_date(heap, heap->quarry_of_site.count ? watch.marker : NULL);
     walk(heap);
     watch.graph_is_old = heap->graph && heap->quarries.items[heap->graph - 1].found;
     int64_t flags = (collector_was_on ? 0 : SS_HOLDER_COLLECTOR_OFF) |
@@ -111,6 +126,8 @@ static void search(ss_heap *heap, void (*walk)(ss_heap *), int64_t time_limit)
     SS_VEC_EACH (ss_quarry, quarry, &heap->quarries)
         if (quarry->kind == SS_QUARRY_SITE || !heap->stopped) /* a partial count would pass for a change */
             ss_blame(heap, quarry, flags);
+    if (heap->quarry_of_site.count)
+        renew_marker();
     if (collector_was_on)
         PyGC_Enable();
     ss_heap_release(heap);
@@ -144,9 +161,11 @@ static PyObject *check_growth(PyObject *module, PyObject *args)
     long long old_sequence;
     if (!PyArg_ParseTuple(args, "LL", &count, &old_sequence))
         return NULL;
-    if (!ss_growth_check(&watch.sites) ||
+    if (!ss_growth_check(&watch.sites) || !ss_vec_extend(&watch.rivals, watch.sites.count) ||
         watch.spent > FREE_ALLOWANCE + (ss_system_time(CLOCK_MONOTONIC) - watch.started) / SHARE_OF_RUN)
         Py_RETURN_FALSE;
+    if (!watch.marker)
+        renew_marker();
     bool survey_is_due = is_due(count, watch.surveyed_at);
     /* A growing graph hides for a long time in what malloc has to spare, so there is one glance for it regardless. */
     bool glance_is_due = survey_is_due && count >= GLANCE_STEP && watch.surveyed_at < GLANCE_STEP;
@@ -190,6 +209,8 @@ static PyObject *reset_growth(PyObject *module, PyObject *unused)
     (void)module;
     (void)unused;
     ss_vec_release(&watch.sites);
+    ss_vec_release(&watch.rivals);
+    Py_XDECREF(watch.marker);
     memset(&watch, 0, sizeof watch);
     watch.started = ss_system_time(CLOCK_MONOTONIC);
     Py_RETURN_NONE;

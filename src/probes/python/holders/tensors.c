@@ -92,6 +92,21 @@ bool ss_is_deque(PyObject *object)
     return known.deque && PyObject_TypeCheck(object, known.deque);
 }
 
+int64_t ss_count_items(PyObject *object)
+{
+    if (PyDict_Check(object))
+        return PyDict_GET_SIZE(object);
+    if (PyAnySet_Check(object))
+        return PySet_GET_SIZE(object);
+    return PyList_Check(object) || PyTuple_Check(object) || ss_is_deque(object) ? Py_SIZE(object) : 0;
+}
+
+int64_t ss_positive_number(PyObject *value)
+{
+    int overflow;
+    return value && PyLong_CheckExact(value) ? SS_MAX(PyLong_AsLongLongAndOverflow(value, &overflow), 0) : 0;
+}
+
 bool ss_is_optimizer(PyObject *object)
 {
     return known.optimizer && PyObject_TypeCheck(object, known.optimizer);

@@ -21,6 +21,10 @@ bool ss_is_storage(PyObject *object);
 bool ss_is_array(PyObject *object);
 bool ss_is_deque(PyObject *object);
 bool ss_is_optimizer(PyObject *object);
+/* Of a dict, set, list, tuple or deque; 0 for anything else. */
+int64_t ss_count_items(PyObject *object);
+/* 0 for NULL, and for anything but an int above 0 that fits. */
+int64_t ss_positive_number(PyObject *value);
 /* A leaf tensor that requires a gradient. */
 bool ss_is_trainable(PyObject *object);
 /* Whether this PyTorch shows what an autograd node has saved without unpacking it. */

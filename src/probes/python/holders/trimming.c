@@ -1,0 +1,209 @@
+#include "probes/python/holders/trimming.h"
+
+#include "base/names.h"
+#include "probes/python/holders/source.h"
+#include "probes/python/holders/tensors.h"
+
+#include <ctype.h>
+
+enum { LONGEST_NAME = 64, LONGEST_NUMBER = 12 };
+
+typedef struct reading {
+    const ss_chain *chain;
+    const char *name; /* of the container */
+    bool is_attribute;
+    PyObject *globals; /* of the code that is being read */
+    bool in_method;    /* where "self" is the container's owner */
+    ss_source_file source;
+} reading;
+
+/* Where a line names the container, with any "self." or "trainer." before it. */
+typedef struct mention {
+    const char *line, *start, *end;
+} mention;
+
+/* Start with `end` at the line's beginning. */
+static bool next_mention(const reading *self, mention *it)
+{
+    for (const char *name; (name = strstr(it->end, self->name));) {
+        it->end = name + strlen(self->name);
+        for (it->start = name; it->start > it->line && (ss_is_name_character(it->start[-1]) || it->start[-1] == '.');)
+            it->start--;
+        bool is_ours = self->is_attribute ? it->start < name && name[-1] == '.' : it->start == name;
+        if (is_ours && !ss_is_name_character(*it->end) && (self->in_method || !ss_starts_with(it->start, "self.")))
+            return true;
+    }
+    return false;
+}
+
+static bool comes_after(mention it, const char *text)
+{
+    size_t length = strlen(text);
+    return (size_t)(it.start - it.line) >= length && strncmp(it.start - length, text, length) == 0;
+}
+
+static PyObject *attribute(PyObject *attributes, const PyTypeObject *type, const char *name)
+{
+    PyObject *value = attributes ? PyDict_GetItemString(attributes, name) : NULL;
+    for (; !value && type && type->tp_dict; type = type->tp_base)
+        value = PyDict_GetItemString(type->tp_dict, name);
+    return value;
+}
+
+/* Copies the name at *text, and moves past it and a dot that follows. */
+static const char *take_name(const char **text, char name[LONGEST_NAME])
+{
+    size_t length = 0;
+    for (; ss_is_name_character(**text) && length < LONGEST_NAME - 1; ++*text)
+        name[length++] = **text;
+    name[length] = '\0';
+    *text += **text == '.';
+    return name;
+}
+
+/* Of the number or the dotted name with which the text begins; 0 when it is not known. */
+static int64_t evaluate(const reading *self, const char *text)
+{
+    int64_t number = 0;
+    for (int digits = 0; digits < LONGEST_NUMBER && (isdigit((uint8_t)*text) || (number && *text == '_')); text++) {
+        number = *text == '_' ? number : 10 * number + (*text - '0');
+        digits++;
+    }
+    if (number)
+        return number;
+    char name[LONGEST_NAME];
+    take_name(&text, name);
+    PyObject *value = self->in_method ? NULL : ss_root_local(self->chain->root, name);
+    if (self->in_method && strcmp(name, "self") == 0)
+        value = attribute(self->chain->owner, self->chain->owner_type, take_name(&text, name));
+    else if (!value)
+        value = attribute(self->globals, NULL, name);
+    while (value && text[-1] == '.')
+        value = attribute(ss_attributes_of(value), Py_TYPE(value), take_name(&text, name));
+    return ss_positive_number(value);
+}
+
+static bool is_assigned(mention it)
+{
+    const char *rest = ss_starts_with(it.end, "[:]") ? it.end + 3 : it.end;
+    return rest[0] == '=' && rest[1] != '=';
+}
+
+static bool loses_items(mention it)
+{
+    return ss_starts_with(it.end, ".pop") || ss_starts_with(it.end, ".clear(") || ss_starts_with(it.end, ".remove(") ||
+           comes_after(it, "del ") || comes_after(it, "heappop(") || comes_after(it, "heappushpop(") ||
+           comes_after(it, "heapreplace(") || is_assigned(it);
+}
+
+static bool gains_items(mention it)
+{
+    const char *bracket = *it.end == '[' ? strstr(it.end, "]=") : NULL;
+    return ss_starts_with(it.end, ".append(") || comes_after(it, "heappush(") || (bracket && bracket[2] != '=');
+}
+
+/* "if len(best) > 5:" with items taken out beneath it, or "if len(best) < 5:" with items put in. */
+static int64_t guarded_length(const reading *self, size_t line, mention test)
+{
+    if (!comes_after(test, "len(") || test.end[0] != ')' || !test.end[1] || !strchr("<>=", test.end[1]))
+        return 0;
+    bool (*is_guarded)(mention) = test.end[1] == '<' ? gains_items : loses_items;
+    for (size_t i = line, end = ss_source_block_end(&self->source, line); i < end; i++) {
+        const char *text = self->source.lines.items[i].text;
+        for (mention it = {text, .end = i == line ? test.end : text}; next_mention(self, &it);)
+            if (is_guarded(it))
+                return evaluate(self, test.end + (test.end[2] == '=' ? 3 : 2));
+    }
+    return 0;
+}
+
+/* "del best[5:]" or "del best[:-5]". */
+static int64_t deleted_length(const reading *self, mention it)
+{
+    if (!comes_after(it, "del ") || *it.end != '[')
+        return 0;
+    if (ss_starts_with(it.end, "[:-"))
+        return evaluate(self, it.end + 3);
+    return ss_starts_with(it.end + strcspn(it.end, ":]"), ":]") ? evaluate(self, it.end + 1) : 0;
+}
+
+/* "best = sorted(best)[:5]", "best = best[-5:]" or "best = heapq.nlargest(5, best)". */
+static int64_t sliced_length(const reading *self, mention target)
+{
+    mention source = target;
+    if (!is_assigned(target) || !next_mention(self, &source))
+        return 0;
+    for (const char *at = target.end + 1; *at; at++) {
+        if (ss_starts_with(at, "nlargest(") || ss_starts_with(at, "nsmallest("))
+            return evaluate(self, strchr(at, '(') + 1);
+        if (at < source.end || (at > source.end && at[-1] != ')' && at[-1] != ']'))
+            continue;
+        const char *close = *at == '[' ? strchr(at, ']') : NULL;
+        if (close && (at[1] == ':' || (at[1] == '-' && close[-1] == ':')))
+            return evaluate(self, at + 2);
+    }
+    return 0;
+}
+
+/* `first_line` counts from 1, and is 0 for the whole file. */
+static int64_t read_code(reading *self, PyObject *file, int first_line)
+{
+    const char *path = file && PyUnicode_Check(file) ? PyUnicode_AsUTF8(file) : NULL;
+    PyErr_Clear();
+    if (!path)
+        return 0;
+    ss_source_read(&self->source, path);
+    const ss_code_line *lines = self->source.lines.items;
+    size_t line = (size_t)SS_MAX(first_line - 1, 0);
+    size_t end = self->source.lines.count;
+    while (line < end && (*lines[line].text == '@' || *lines[line].text == ')'))
+        line++;
+    if (first_line && line < end)
+        end = ss_source_block_end(&self->source, line);
+    int64_t length = 0;
+    for (; line < end; line++) {
+        for (mention it = {lines[line].text, .end = lines[line].text}; next_mention(self, &it);) {
+            const int64_t found[] = {guarded_length(self, line, it), deleted_length(self, it), sliced_length(self, it)};
+            for (size_t i = 0; i < SS_COUNT(found); i++)
+                length = SS_MAX(length, found[i]);
+        }
+    }
+    return length;
+}
+
+static int64_t read_methods(reading *self)
+{
+    int64_t length = 0;
+    PyObject *name;
+    PyObject *method;
+    self->in_method = true;
+    for (const PyTypeObject *type = self->chain->owner_type; type && type->tp_dict; type = type->tp_base) {
+        for (Py_ssize_t position = 0; !length && PyDict_Next(type->tp_dict, &position, &name, &method);) {
+            if (!PyFunction_Check(method) || !ss_function_mentions(method, self->name))
+                continue;
+            const PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(method);
+            self->globals = PyFunction_GET_GLOBALS(method);
+            length = read_code(self, code->co_filename, code->co_firstlineno);
+        }
+    }
+    return length;
+}
+
+int64_t ss_trimmed_length(PyObject *container, const ss_chain *chain)
+{
+    const ss_root *root = chain->root;
+    PyObject *key = chain->owner_type ? ss_key_of(chain->owner, container) : chain->is_root ? root->name : NULL;
+    const char *name = key && PyUnicode_Check(key) ? PyUnicode_AsUTF8(key) : NULL;
+    PyErr_Clear();
+    if (!name || !*name)
+        return 0;
+    reading self = {chain, name, chain->owner_type != NULL, root->globals};
+    int64_t length = 0;
+    if (root->code)
+        length = read_code(&self, root->code->co_filename, root->code->co_firstlineno);
+    else if (root->globals)
+        length = read_code(&self, PyDict_GetItemString(root->globals, "__file__"), 0);
+    length = length ? length : read_methods(&self);
+    ss_source_release(&self.source);
+    return length;
+}

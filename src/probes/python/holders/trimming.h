@@ -1,0 +1,13 @@
+/* trimming.h - the length at which the user's source cuts a container back.
+ *
+ * Until it is full, such a container grows just as a leak does, and only the code can tell the two apart. */
+#ifndef SS_PROBES_PYTHON_HOLDERS_TRIMMING_H
+#define SS_PROBES_PYTHON_HOLDERS_TRIMMING_H
+
+#include "probes/python/holders/chain.h"
+
+/* It reads the function or module whose variable leads to the container, and the methods of the object that has it.
+ * 0 when none of them cuts it back, or to a length that is neither a number nor a variable's or attribute's value. */
+int64_t ss_trimmed_length(PyObject *container, const ss_chain *chain);
+
+#endif
