@@ -1,5 +1,6 @@
 #include "analyze/diff.h"
 
+#include "analyze/diff_lines.h"
 #include "analyze/memory/memory.h"
 #include "analyze/ops.h"
 #include "analyze/time/quantile.h"
@@ -67,7 +68,7 @@ static ss_diff_row *row_of(comparison *self, ss_diff_grouping grouping, const ch
     ss_diff_table *table = &self->out->tables[grouping];
     ss_name key = grouping == SS_DIFF_LINES ? file_key(self, name) : intern(self, name);
     uint64_t *place = ss_map_put(&self->rows[grouping], ss_map_key(key, line));
-    if (place && !*place && ss_vec_push(&table->rows, (ss_diff_row){.line = line}))
+    if (place && !*place && ss_vec_push(&table->rows, (ss_diff_row){.file = key, .line = line}))
         *place = table->rows.count;
     if (!place || !*place) {
         self->out_of_memory = true;
@@ -305,6 +306,7 @@ static ss_status compare(comparison *self, ss_error *err)
                        a->trace->path, b->trace->path);
     for (int which = 0; which < SS_DIFF_SIDES; which++)
         SS_TRY(add_tables(self, which, err));
+    SS_TRY(ss_diff_match_lines(diff, err));
     add_caveats(self);
     finish_tables(self);
     return self->out_of_memory || diff->texts.out_of_memory ? ss_fail_nomem(err) : SS_OK;

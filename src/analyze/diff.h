@@ -28,8 +28,10 @@ typedef enum ss_diff_measure {
 } ss_diff_measure;
 
 typedef struct ss_diff_row {
-    const char *name; /* the file, for a line; NULL for what has no module or line */
-    uint32_t line;
+    const char *name;                                    /* the file, for a line; NULL for what has no module or line */
+    ss_name file;                                        /* the same for one file on both sides */
+    uint32_t line;                                       /* in B, unless it is only in A */
+    uint32_t moved_from;                                 /* its number in A, when that differs; otherwise 0 */
     double values[SS_DIFF_MEASURE_COUNT][SS_DIFF_SIDES]; /* 0 on a side that lacks the row */
 } ss_diff_row;
 

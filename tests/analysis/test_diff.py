@@ -26,8 +26,8 @@ for step in range(STEPS):
 LEAK_LINE, LEAK_BYTES = 8, 64 * 64 * 4
 
 
-def record(folder, **settings):
-    (folder / "train.py").write_text(SCRIPT)
+def record(folder, script=SCRIPT, **settings):
+    (folder / "train.py").write_text(script)
     gc.collect()  # or an earlier run's model would be part of this one
     capture = stepscope.start(folder / "capture")
     try:
@@ -76,6 +76,15 @@ def test_two_runs_of_different_lengths_from_two_folders(runs):
     (leak,) = (row for row in lines if row["line"] == LEAK_LINE)
     assert leak["after_step_bytes"]["change"] == 20 * 2 * LEAK_BYTES
     assert leak["net_bytes"]["change"] == 2 * LEAK_BYTES
+
+
+def test_lines_that_an_edit_has_moved_are_still_paired(runs, tmp_path):
+    edited = "# two\n\n" + SCRIPT.replace("    model(", "    noise = torch.randn(64).cumsum(0)\n    model(")
+    capture = record(tmp_path, edited.replace("eye(64)", "rand(64, 64)"), WIDTH=64, STEPS=20, KEPT=2)
+    rows = {row["line"]: row for row in ask("diff", runs[1], capture)["lines"] if "train.py" in (row["file"] or "")}
+    assert {line: row["moved_from"] for line, row in rows.items()} == {4: 2, 8: 6, 9: None, 10: 7, 11: 8, 12: 9}
+    assert (rows[9]["count"]["a"], rows[10]["count"]["change"], rows[11]["after_step_bytes"]["change"]) == (0, 0, 0)
+    assert "train.py:10 (was 7)" in command("diff", runs[1], capture, "--by", "line").stdout
 
 
 def test_the_parts_add_up_to_what_the_other_commands_say(runs):

@@ -47,8 +47,10 @@ static void write_table(ss_json *json, const ss_diff *diff, ss_diff_grouping gro
     SS_VEC_EACH (const ss_diff_row, row, &table->rows) {
         ss_json_begin_object(json, NULL);
         ss_json_string(json, grouping == SS_DIFF_LINES ? "file" : "name", row->name);
-        if (grouping == SS_DIFF_LINES)
+        if (grouping == SS_DIFF_LINES) {
             ss_json_count(json, "line", row->name ? (int64_t)row->line : SS_UNKNOWN);
+            ss_json_count(json, "moved_from", row->moved_from ? (int64_t)row->moved_from : SS_UNKNOWN);
+        }
         for (int measure = 0; measure < SS_DIFF_MEASURE_COUNT; measure++)
             write_measure(json, table, row, measure);
         ss_json_end_object(json);

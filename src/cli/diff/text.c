@@ -82,6 +82,8 @@ static void add_name(ss_table *table, const ss_diff_row *row, ss_diff_grouping g
 {
     if (!row->name)
         ss_table_cell(table, "(no %s)", groupings[grouping]);
+    else if (row->moved_from)
+        ss_table_cell(table, "%s:%" PRIu32 " (was %" PRIu32 ")", row->name, row->line, row->moved_from);
     else if (grouping == SS_DIFF_LINES)
         ss_table_cell(table, "%s:%" PRIu32, row->name, row->line);
     else
