@@ -94,6 +94,7 @@ def test_a_corrupt_image_in_a_worker_is_named_in_one_line(tmp_path):
         ("tiny --level light --profile-step 2", 2, "--level ops or full"),
         ("m2det --size 300", 2, "320 or 512"),
         ("resnet18 --data nowhere", 1, "no data at nowhere"),
+        ("tiny --size 100000000", 1, "out of memory; lower"),
     ],
 )
 def test_refusals_are_one_line(line, status, words):

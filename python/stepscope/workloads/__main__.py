@@ -1,8 +1,9 @@
 """`python -m stepscope.workloads NAME ...`: the job that `stepscope bench` records."""
 
 import sys
+from types import TracebackType
 
-from .errors import WorkloadError, require
+from .errors import WorkloadError, is_out_of_memory, require
 from .options import launched_world_size, parse
 from .spawn import spawn
 
@@ -24,7 +25,16 @@ def _complain(message: str) -> None:
     sys.stderr.write(f"stepscope: {printable}\n")
 
 
+def _report_uncaught(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+    """Running out of memory stays uncaught, so that the capture has it as the run's end."""
+    if is_out_of_memory(error):
+        _complain("out of memory; lower --batch-size, --size or --width. `stepscope summary` says what held it")
+    else:
+        sys.__excepthook__(kind, error, traceback)
+
+
 def main() -> int:
+    sys.excepthook = _report_uncaught
     try:
         return _run(sys.argv[1:])
     except WorkloadError as error:
