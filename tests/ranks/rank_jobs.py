@@ -23,6 +23,29 @@ import stepscope
 
 STEPS = 16
 LATE = 0.05
+FORK = torch.multiprocessing.get_context("fork")
+
+
+class Lateness:
+    """Makes one rank late at a point that both pass, by a margin that a busy machine cannot eat up."""
+
+    def __init__(self):
+        self.passed = FORK.Semaphore(0)
+        self.held_up = FORK.RawArray("d", 2)  # each rank's latest waits for a core
+        self.total = None
+
+    def impose_on(self, late_rank):
+        schedule = Path("/proc/thread-self/schedstat")
+        total = int(schedule.read_text().split()[1]) / 1e9 if schedule.exists() else 0
+        self.held_up[dist.get_rank()], self.total = total - (self.total or total), total
+        if dist.get_rank() == late_rank:
+            self.passed.acquire()
+            time.sleep(LATE + min(2 * sum(self.held_up), 0.5))
+        else:
+            self.passed.release()
+
+
+lateness = Lateness()
 
 
 def train(model, before=lambda step: None, after=lambda step: None, batches=None):
@@ -41,13 +64,13 @@ def parallel():
 
 class SlowLinear(nn.Linear):
     def forward(self, inputs):
-        time.sleep(LATE * dist.get_rank())
+        lateness.impose_on(1)
         return super().forward(inputs)
 
 
 class SlowData(torch.utils.data.TensorDataset):
     def __getitem__(self, index):
-        time.sleep(LATE * (dist.get_rank() == 0))
+        lateness.impose_on(0)
         return super().__getitem__(index)[0]
 
 
@@ -77,7 +100,7 @@ def by_hand(rank):
     group, blocked = dist.new_group(), []
 
     def communicate(step):
-        time.sleep(LATE * rank)
+        lateness.impose_on(1)
         began = time.perf_counter()
         dist.all_reduce(torch.ones(1), group=group, async_op=True).wait()
         dist.barrier()
@@ -90,7 +113,7 @@ def by_hand(rank):
 
 def averages_now_and_then(rank):
     """The ranks meet in one step out of four, and rank 1 is late in its optimizer."""
-    register_optimizer_step_post_hook(lambda *_: time.sleep(LATE * rank))
+    register_optimizer_step_post_hook(lambda *_: lateness.impose_on(1))
     train(nn.Linear(8, 8), after=lambda step: step % 4 == 3 and dist.all_reduce(torch.ones(1)))
 
 
@@ -150,7 +173,7 @@ def main():
     late = (slow_forward, light, slow_data, sharded, by_hand, averages_now_and_then, pipeline, imported)
     for job in (balanced, *late, killed, uneven):
         Path(job.__name__).mkdir()
-        ranks = [torch.multiprocessing.get_context("fork").Process(target=run_rank, args=(job, n)) for n in range(2)]
+        ranks = [FORK.Process(target=run_rank, args=(job, n)) for n in range(2)]
         for rank in ranks:
             rank.start()
         for rank in ranks:
