@@ -978,6 +978,23 @@ def cycles_not_yet_collected():
     gc.enable()
 
 
+class Probe(nn.Linear):
+    def __init__(self):
+        super().__init__(WIDTH, WIDTH)
+        self.register_forward_hook(self.note)
+        self.weight.untyped_storage()  # whose Python object now lives as long as the memory
+
+    def note(self, *_):
+        pass
+
+
+@healthy("garbage", "Probe")
+def modules_that_hook_themselves():
+    gc.disable()
+    for _ in Job().outputs(12):
+        Probe()
+
+
 @healthy("garbage", "Context")
 def cycles_in_a_heap_too_large_to_search():
     gc.disable()

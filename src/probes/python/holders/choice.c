@@ -120,7 +120,8 @@ static bool is_better(const poll *self, const tally *one, const tally *other)
     bool has_limit = ss_own_limit(object);
     if (has_limit != (ss_own_limit(other_object) != 0))
         return has_limit;
-    if (ss_heap_is_old(self->heap, object) != ss_heap_is_old(self->heap, other_object))
+    if (one->branches >= FEWEST_COPIES &&
+        ss_heap_is_old(self->heap, object) != ss_heap_is_old(self->heap, other_object))
         return ss_heap_is_old(self->heap, object);
     return one->weight != other->weight ? one->weight > other->weight : one->place > other->place;
 }

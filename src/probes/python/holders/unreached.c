@@ -28,6 +28,12 @@ static bool count_references(const object_list *objects, ss_map *references)
     return true;
 }
 
+/* PyTorch keeps the Python side of a tensor or storage for as long as anything uses it, so its count tells nothing. */
+static bool can_be_root(PyObject *object)
+{
+    return !ss_is_tensor(object) && !ss_is_storage(object);
+}
+
 static void walk_native(ss_heap *heap, const object_list *objects)
 {
     ss_map references = {0};
@@ -35,7 +41,7 @@ static void walk_native(ss_heap *heap, const object_list *objects)
     for (size_t i = 0; i < objects->count && !heap->stopped; i++) {
         PyObject *object = objects->items[i];
         uint64_t known = *ss_map_get(&references, (uintptr_t)object) + 1; /* and the list of all objects */
-        if ((uint64_t)Py_REFCNT(object) > known && !ss_is_tensor(object))
+        if ((uint64_t)Py_REFCNT(object) > known && can_be_root(object))
             ss_heap_add_root(heap, object, (ss_root){SS_ROOT_NATIVE});
     }
     ss_map_release(&references);
@@ -48,7 +54,7 @@ static void walk_garbage(ss_heap *heap, PyObject *const *objects, size_t count, 
 {
     for (int of_libraries = 0; of_libraries <= 1; of_libraries++) {
         for (size_t i = 0; i < count && !heap->stopped; i++)
-            if (!ss_is_tensor(objects[i]) && ss_is_library_type(Py_TYPE(objects[i])) == of_libraries)
+            if (can_be_root(objects[i]) && ss_is_library_type(Py_TYPE(objects[i])) == of_libraries)
                 ss_heap_add_root(heap, objects[i], (ss_root){SS_ROOT_GARBAGE, .is_frozen = are_frozen});
         ss_heap_walk(heap);
         ss_heap_walk_postponed(heap);
