@@ -2,8 +2,10 @@
 
 import contextlib
 import fcntl
+import grp
 import hashlib
 import os
+import pwd
 import shlex
 import shutil
 import stat
@@ -29,16 +31,22 @@ class AdapterError(Exception):
     """Says why operators cannot be recorded, and what to do about it."""
 
 
+def _is_own_group(group: int) -> bool:
+    """Many systems give each user a group of the same name. Others put everybody in one."""
+    with contextlib.suppress(KeyError):
+        return grp.getgrgid(group).gr_name == pwd.getpwuid(os.geteuid()).pw_name
+    return False
+
+
 def _is_private(path: Path) -> bool:
     """Code that another user could have written is never loaded."""
     facts = path.lstat()
     if facts.st_uid != os.geteuid() or stat.S_ISLNK(facts.st_mode) or facts.st_mode & 0o022:
         return False
     above = (parent.stat() for parent in path.parents)
-    # A group of the user's own, as many systems give, is no other user.
     return all(
         each.st_uid in (0, os.geteuid())
-        and (each.st_mode & stat.S_ISVTX or not each.st_mode & (0o002 if each.st_gid == os.getegid() else 0o022))
+        and (each.st_mode & stat.S_ISVTX or not each.st_mode & (0o002 if _is_own_group(each.st_gid) else 0o022))
         for each in above
     )
 

@@ -1,5 +1,6 @@
 """The adapter is built once, safely, and the main answers do not depend on it."""
 
+import grp
 import os
 import shutil
 import subprocess
@@ -59,7 +60,7 @@ def test_eight_ranks_build_it_once_and_privately(cache, monkeypatch):
     assert use_without_compiler(cache, monkeypatch) == [library.resolve()]
 
 
-@pytest.mark.parametrize("fault", ["another pytorch", "cut", "writable file", "writable folder"])
+@pytest.mark.parametrize("fault", ["another pytorch", "cut", "writable file", "writable folder", "shared group"])
 def test_a_stale_damaged_or_unsafe_copy_is_not_loaded(cache, fault, monkeypatch):
     copy = Path(shutil.copytree(cache, "cache")).resolve()
     (library,) = copy.glob("*.so")
@@ -67,9 +68,12 @@ def test_a_stale_damaged_or_unsafe_copy_is_not_loaded(cache, fault, monkeypatch)
         monkeypatch.setattr("torch.version.git_version", "0" * 40)
     elif fault == "cut":
         os.truncate(library, 9000)
+    elif fault == "shared group":
+        monkeypatch.setattr("grp.getgrgid", lambda number: grp.struct_group(("everybody", "x", number, [])))
+        copy.parent.chmod(0o770)
     else:
         (library if fault == "writable file" else copy).chmod(0o777)
-    with pytest.raises(_adapter.AdapterError, match="no such C"):  # it wanted to build a new one
+    with pytest.raises(_adapter.AdapterError, match="only you" if fault == "shared group" else "no such C"):
         use_without_compiler(copy, monkeypatch)
 
 
