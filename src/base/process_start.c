@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/utsname.h>
 
 enum { FIELDS_FROM_NAME_TO_START = 20 };
 
@@ -21,4 +22,10 @@ int64_t ss_process_start(int64_t pid)
     int64_t start = at ? strtoll(at, NULL, 10) : -1;
     ss_buffer_release(&stat);
     return start;
+}
+
+bool ss_is_this_host(const char *host)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strcmp(system.nodename, host) == 0;
 }

@@ -20,6 +20,8 @@ enum {
     MOST_FIRST_SEGMENTS = 6,
     DEEPEST_WORKER = 4,
     CHILD_SHARES = 8,
+    WORKER_LOG_SHARES = 32,
+    SMALLEST_LOG_SHARE = 256 << 10,
     FOLDER_BYTES = 4096,
     NS_PER_BYTE = 30,  /* the fastest that workers are taken to write */
     REST_PER_WORK = 50 /* so that thousands of folders cannot make looking at them costly */
@@ -55,6 +57,12 @@ static void touch(const char *path)
 int64_t ss_cap_share_of_child(int64_t max_size)
 {
     return SS_MAX(max_size / CHILD_SHARES, (int64_t)SS_SMALLEST_MAX_SIZE);
+}
+
+int64_t ss_cap_share_of_log(const ss_cap *cap, int64_t max_size)
+{
+    bool shares = cap->enrolment && atomic_load(&cap->is_loader_worker);
+    return shares ? SS_MAX(max_size / WORKER_LOG_SHARES, (int64_t)SMALLEST_LOG_SHARE) : max_size;
 }
 
 void ss_cap_enrol(ss_cap *cap, const char *folder, const char *parent)

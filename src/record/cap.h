@@ -7,10 +7,13 @@
 
 #include "record/ledger.h"
 
+#include <stdatomic.h>
+
 typedef struct ss_session ss_session;
 
 typedef struct ss_cap {
-    char *enrolment; /* our entry in the parent's folder, or NULL */
+    char *enrolment;              /* our entry in the parent's folder, or NULL */
+    atomic_bool is_loader_worker; /* set from any thread */
     bool has_workload, has_first_steps;
     uint64_t first_steps_from, first_steps_to; /* segments */
     struct {
@@ -24,6 +27,8 @@ typedef struct ss_cap {
 
 /* What a child process sizes its buffers and segments by. Those cannot be deleted, and many workers share one cap. */
 int64_t ss_cap_share_of_child(int64_t max_size);
+/* The size that the step log is thinned against. A DataLoader's workers all share their rank's cap. */
+int64_t ss_cap_share_of_log(const ss_cap *cap, int64_t max_size);
 /* `parent` is the name of a folder beside `folder`. Where there is none, the process stands alone. */
 void ss_cap_enrol(ss_cap *cap, const char *folder, const char *parent);
 /* At a cut, under the state lock: the events so far go into `segment`. */

@@ -185,7 +185,8 @@ static ss_status do_round(ss_session *session, ss_tail_news news, ss_error *err)
     if (news == SS_TAIL_FILLED || store_is_due)
         SS_TRY(drain_once(session, false, err));
     if (!atomic_load(&session->failed))
-        SS_TRY(ss_thinning_advance(&drain->thinning, &session->steps, session->max_size, err));
+        SS_TRY(ss_thinning_advance(&drain->thinning, &session->steps,
+                                   ss_cap_share_of_log(&session->cap, session->max_size), err));
     ss_cap_hold(session, false);
     return SS_OK;
 }

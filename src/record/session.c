@@ -142,6 +142,16 @@ void ss_record_property(const char *key, const char *value)
     ss_writer_leave(writer);
 }
 
+void ss_record_loader_worker(void)
+{
+    ss_writer *writer = ss_writer_enter();
+    if (!writer)
+        return;
+    ss_define_property(writer->session, "role", "loader_worker");
+    atomic_store(&writer->session->cap.is_loader_worker, true);
+    ss_writer_leave(writer);
+}
+
 bool ss_session_folder(char *path, size_t size)
 {
     pthread_mutex_lock(&lifecycle);

@@ -52,6 +52,8 @@ SS_API void ss_session_fail(ss_session *session, const ss_error *err);
 
 /* These do nothing when there is no recording. */
 SS_API void ss_record_property(const char *key, const char *value);
+/* States that this process is a DataLoader's worker. */
+SS_API void ss_record_loader_worker(void);
 /* Copies the path of this process's folder. False when there is no recording. */
 SS_API bool ss_session_folder(char *path, size_t size);
 

@@ -86,6 +86,7 @@ def test_a_sudden_end_loses_no_step(run, case, status):
     assert "cut short" in flaws()[0]
     assert any("no shared maps" in flaw for flaw in flaws()) == case.startswith("no_shared_maps")
     assert steps() == count_of("Optimizer.step") == 40
+    assert "not the capture of a running job" in stepscope("detail", "capture", status=1).stderr
     assert names_the_leak()
 
 
@@ -174,6 +175,13 @@ def test_workers_share_their_ranks_cap(run, case):
 def test_a_dozen_running_workers_fit_under_a_small_cap(run):
     status, size_at_the_end, said = run("many_workers")
     assert (status, said) == (0, []) and int(size_at_the_end) <= 8 << 20
+
+
+def test_a_workers_log_is_thinned_to_its_share_and_keeps_its_leak(run):
+    assert run("a_worker_with_a_long_log") == (0, "", [])
+    assert any("thinned" in flaw for flaw in flaws("leaks"))
+    (leak,) = ask("leaks", "capture")["leaks"]
+    assert (leak["line"], leak["bytes_per_step"]) == (line_of("# a worker's leak"), pytest.approx(12288, rel=0.02))
 
 
 def test_a_capture_is_private_whatever_the_umask(run):

@@ -241,6 +241,32 @@ def many_workers(job):
     print(sum(path.stat().st_size for path in Path("capture").rglob("*") if path.is_file()))
 
 
+class Hoarding(torch.utils.data.Dataset):
+    def __init__(self):
+        self.kept = []
+
+    def __len__(self):
+        return 6000
+
+    def __getitem__(self, index):
+        if index % 10 == 0:
+            self.kept.append(torch.ones(3, 1024))  # a worker's leak
+        return index
+
+
+def a_worker_with_a_long_log(job):
+    job.start(max_size="8M")
+    loader = torch.utils.data.DataLoader(Hoarding(), batch_size=None, num_workers=1, persistent_workers=True)
+    for index in loader:
+        if index % 10 == 0:
+            stepscope.step()
+    for _ in range(600):
+        if all(log.stat().st_size <= 192 << 10 for log in Path("capture").glob("*/steps")):
+            break
+        time.sleep(0.1)
+    job.stop()
+
+
 def permissive_umask(job):
     os.umask(0)
     job.start()

@@ -1,9 +1,8 @@
 /* The part of a digest that takes a pass over events: collectives, and the last thing that the rank did. */
 #include "analyze/ranks/digest.h"
+#include "base/process_start.h"
 #include "base/system_time.h"
 #include "model/cursor.h"
-
-#include <sys/utsname.h>
 
 enum { MOST_GROUPS = 256, KEY_BITS = 47 };
 static const ss_time recently = INT64_C(60000000000);
@@ -224,9 +223,7 @@ static void describe_ending(const pass *self)
 /* Only its own machine can tell whether a process with an unclosed record is alive. */
 static bool may_run_elsewhere(const ss_digest *digest)
 {
-    struct utsname system = {0};
-    uname(&system);
-    return digest->ending == SS_RANK_KILLED && strcmp(system.nodename, digest->timing.process->host) != 0 &&
+    return digest->ending == SS_RANK_KILLED && !ss_is_this_host(digest->timing.process->host) &&
            ss_system_time(CLOCK_REALTIME) - digest->last_seen < recently;
 }
 

@@ -61,7 +61,8 @@ static void explain_workers(const ss_time_inquiry *inquiry, ss_finding *finding,
                            place);
     bool restarted = workers->started >= 2 * workers->at_once;
     if (restarted)
-        ss_finding_explain(findings, finding, "%zu were started in all", workers->started);
+        ss_finding_explain(findings, finding, "%zu %swere started in all", workers->started,
+                           inquiry->timing->process->flaws.count ? "or more " : "");
     if (workers->busy >= busy_share)
         finding->fix = "raise num_workers if cores are free, or make each sample cheaper: cache it or prepare it once";
     else if (restarted)

@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/process_start.h"
 #include "capture/format.h"
 #include "cli/answer.h"
 #include "cli/text.h"
@@ -23,13 +24,19 @@ static ss_status leave_request(const char *folder, int64_t steps, ss_error *err)
     return status;
 }
 
+/* Only a rank that has not closed its record has an ending. One on another host cannot be looked up. */
+static bool may_be_running(const ss_process *process)
+{
+    return ss_process_property_is(process, "ending", "running") ||
+           (ss_process_property(process, "ending") && !ss_is_this_host(process->host));
+}
+
 static ss_status ask_ranks(const ss_trace *trace, int64_t steps, ss_error *err)
 {
     size_t asked = 0;
     for (size_t i = 0; i < trace->processes.count; i++) {
         const ss_process *process = trace->processes.items[i];
-        /* Only a rank that has not closed its record has an ending. One on another host may still be running. */
-        if (!ss_process_property(process, "ending") || !ss_process_property(process, "folder"))
+        if (!may_be_running(process) || !ss_process_property(process, "folder"))
             continue;
         SS_TRY(leave_request(ss_process_property(process, "folder"), steps, err));
         asked++;

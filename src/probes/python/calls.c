@@ -216,7 +216,7 @@ INTERCEPTOR(on_scaled_update)
 
 INTERCEPTOR(on_worker_loop)
 {
-    ss_record_property("role", "loader_worker");
+    ss_record_loader_worker();
     inside = (context){.in_fetch = true};
     ss_sampler_follow(false);
     ss_follow_worker_batches();

@@ -5,7 +5,6 @@
 #include "read/capture/state.h"
 
 #include <limits.h>
-#include <sys/utsname.h>
 
 typedef struct member {
     ss_process *process;
@@ -108,10 +107,8 @@ static void assign(member *each)
 
 static bool is_running(const ss_process *process)
 {
-    struct utsname system = {0};
-    uname(&system);
     int64_t start = ss_capture_number(process, "process_start", -1);
-    return start >= 0 && strcmp(system.nodename, process->host) == 0 && ss_process_start(process->pid) == start;
+    return start >= 0 && ss_is_this_host(process->host) && ss_process_start(process->pid) == start;
 }
 
 static bool was_killed_for_memory(ss_process *process)

@@ -4,7 +4,6 @@
 #include "read/capture/state.h"
 
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <time.h>
 
 /* Another host's processes cannot be looked up, so its unclosed record counts as running for this long. */
@@ -20,10 +19,8 @@ static bool is_running(ss_capture *capture)
 {
     if (!ss_capture_has_file(capture, SS_TAIL_FILE))
         return false;
-    struct utsname system = {0};
-    uname(&system);
     const char *host = ss_process_property(capture->process, "host");
-    if (host && strcmp(host, system.nodename) != 0)
+    if (host && !ss_is_this_host(host))
         return time(NULL) - ss_folder_measure(capture->folder).changed / 1000000000 < QUIET_SECONDS;
     int64_t start = ss_capture_number(capture->process, "process_start", -1);
     return start >= 0 && ss_process_start(ss_capture_number(capture->process, "pid", 0)) == start;
