@@ -124,16 +124,21 @@ ss_step ss_step_of_span(ss_time begin, ss_time end)
                      .descriptors = SS_UNKNOWN};
 }
 
-int64_t ss_steps_find(const ss_steps *steps, ss_time time)
+size_t ss_steps_ended_before(const ss_step *steps, size_t count, ss_time time)
 {
     size_t low = 0;
-    size_t high = steps->count;
-    while (low < high) {
+    for (size_t high = count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (steps->items[middle].end < time)
+        if (steps[middle].end < time)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < steps->count && steps->items[low].begin <= time ? (int64_t)low : SS_UNKNOWN;
+    return low;
+}
+
+int64_t ss_steps_find(const ss_steps *steps, ss_time time)
+{
+    size_t index = ss_steps_ended_before(steps->items, steps->count, time);
+    return index < steps->count && steps->items[index].begin <= time ? (int64_t)index : SS_UNKNOWN;
 }

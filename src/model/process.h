@@ -196,6 +196,7 @@ static inline const ss_steps *ss_process_main_steps(const ss_process *process)
 
 /* A step of which only the span is known. */
 ss_step ss_step_of_span(ss_time begin, ss_time end);
+size_t ss_steps_ended_before(const ss_step *steps, size_t count, ss_time time);
 /* The index of the step whose span holds `time`, or SS_UNKNOWN. */
 int64_t ss_steps_find(const ss_steps *steps, ss_time time);
 

@@ -4,6 +4,11 @@
 
 #include "model/process.h"
 
+typedef struct ss_source_line {
+    const char *file; /* borrowed; NULL when not known */
+    int64_t line;
+} ss_source_line;
+
 /* The innermost frame in the user's code: outside the standard library and site-packages. Failing that, the innermost
  * outside torch, then the innermost of all. NULL when the stack has no Python frame. A path that contains one of the
  * colon-separated parts of $STEPSCOPE_USER_CODE always counts as the user's. */

@@ -140,15 +140,7 @@ void ss_series_release(ss_series *series)
 
 int64_t ss_series_step_at(const ss_series *series, ss_time time)
 {
-    int64_t low = 0;
-    for (int64_t high = series->step_count; low < high;) {
-        int64_t middle = low + (high - low) / 2;
-        if (series->steps[middle].end < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (int64_t)ss_steps_ended_before(series->steps, (size_t)series->step_count, time);
 }
 
 ss_level ss_levels_at(const ss_levels *levels, int64_t step)

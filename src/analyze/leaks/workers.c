@@ -20,10 +20,7 @@ bool ss_is_lasting_worker(const ss_process *rank, const ss_process *worker)
 
 static size_t count_ended(const ss_steps *steps, ss_time time)
 {
-    size_t count = 0;
-    while (count < steps->count && steps->items[count].end < time)
-        count++;
-    return count;
+    return ss_steps_ended_before(steps->items, steps->count, time);
 }
 
 /* A loader deals its batches to its workers in turn, and a step usually takes a whole number of them. */

@@ -33,15 +33,7 @@ static uint64_t kind_of(const ss_block *block)
 
 static size_t steps_ended_by(const ss_steps *steps, ss_time time)
 {
-    size_t low = 0;
-    for (size_t high = steps->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (steps->items[middle].end <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return time == INT64_MAX ? steps->count : ss_steps_ended_before(steps->items, steps->count, time + 1);
 }
 
 static bool is_from_setup(const ss_owner_rules *rules, const ss_block *block)

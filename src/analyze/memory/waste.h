@@ -3,14 +3,9 @@
 #define SS_ANALYZE_MEMORY_WASTE_H
 
 #include "analyze/window.h"
+#include "model/stack.h"
 
 typedef enum ss_waste_kind { SS_EARLY_ALLOCATION, SS_LATE_RELEASE, SS_IDLENESS, SS_WASTE_KIND_COUNT } ss_waste_kind;
-
-/* A line of the user's, borrowed from the process; `file` is NULL when it is not known. */
-typedef struct ss_source_line {
-    const char *file;
-    uint32_t line;
-} ss_source_line;
 
 /* One fix, made for all the blocks of one line on every step. */
 typedef struct ss_waste {

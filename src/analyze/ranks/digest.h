@@ -7,6 +7,7 @@
 
 #include "analyze/summary.h"
 #include "base/buffer.h"
+#include "model/stack.h"
 
 enum { SS_MOST_SAMPLES = 1024 };
 
@@ -35,11 +36,6 @@ typedef struct ss_group_progress {
 } ss_group_progress;
 
 typedef enum ss_rank_ending { SS_RANK_IMPORTED, SS_RANK_ENDED, SS_RANK_KILLED, SS_RANK_RUNNING } ss_rank_ending;
-
-typedef struct ss_source_line {
-    const char *file; /* NULL when not known */
-    int64_t line;
-} ss_source_line;
 
 typedef struct ss_digest {
     ss_timing timing;

@@ -14,7 +14,7 @@ enum { DEFAULT_TOP = 10 };
 static void append_line(ss_buffer *text, const char *before, ss_source_line line)
 {
     if (line.file)
-        ss_buffer_printf(text, "%s%s:%" PRIu32, before, ss_path_base(line.file), line.line);
+        ss_buffer_printf(text, "%s%s:%" PRId64, before, ss_path_base(line.file), line.line);
 }
 
 static void advise_on_lateness(ss_buffer *text, const ss_waste *fix)
@@ -57,7 +57,7 @@ static void write_line(ss_json *json, const char *key, ss_source_line line)
     if (key)
         ss_json_begin_object(json, key);
     ss_json_string(json, "file", line.file);
-    ss_json_count(json, "line", line.file ? (int64_t)line.line : SS_UNKNOWN);
+    ss_json_count(json, "line", line.file ? line.line : SS_UNKNOWN);
     if (key)
         ss_json_end_object(json);
 }
