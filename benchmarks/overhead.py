@@ -14,7 +14,9 @@ import ctypes
 import gc
 import itertools
 import json
+import multiprocessing
 import os
+import random
 import re
 import shutil
 import statistics
@@ -23,17 +25,20 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 
 import stepscope
-from stepscope import _native, _paths, _recording
+from stepscope import _adapter, _native, _paths, _recording
 from stepscope.workloads import models
 
 Step = Callable[[], None]
-FLOOR, BARE = "empty callback (the floor)", "bare"
+Result = TypeVar("Result")
+FORKING = multiprocessing.get_context("fork")
+FLOOR, BARE = "floor", "bare"
 PROFILERS = {
     "torch.profiler": {},
     "torch.profiler, all options": {"record_shapes": True, "profile_memory": True, "with_stack": True},
@@ -42,16 +47,19 @@ MODES = [BARE, FLOOR, *_recording.LEVELS, *PROFILERS]
 
 
 class Plan(NamedTuple):
-    rounds: int
+    rounds: int  # each with new processes
+    turns: int  # of each process in a round
+    warming_steps: int  # at the start of a turn
     timed_steps: int
     settling_steps: int  # past the first ones, on which owners are stated
     long_steps: int  # for background threads, size and memory
 
 
-WORKLOADS = {"tiny": Plan(40, 20, 140, 1000), "tiny-deep": Plan(40, 20, 140, 1000), "resnet18": Plan(4, 1, 7, 10)}
+TINY = Plan(20, 24, 2, 4, 140, 2000)
+WORKLOADS = {"tiny": TINY, "tiny-deep": TINY, "resnet18": Plan(2, 4, 0, 1, 7, 10)}
 # A step at full size takes valgrind many minutes. It has the same operators, so our share of it is smaller still.
 COUNTED_IMAGE_SIZE = 32
-PROFILER_ROUNDS, PROFILER_STEPS = 10, 100  # its stop is slow, and its memory grows
+PROFILER_ROUNDS, PROFILER_STEPS = 4, 100  # its stop is slow, and its memory grows
 
 
 def make_step(workload: str, image_size: int = 224) -> Step:
@@ -77,8 +85,8 @@ def make_step(workload: str, image_size: int = 224) -> Step:
 def switched_on(mode: str, folder: Path) -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         if mode == FLOOR:
-            if not _native.set_adapter_mode("floor"):
-                sys.exit("the adapter is not built, so there is no floor to measure")
+            _adapter.load()
+            _native.set_adapter_mode("floor")
             undo.callback(_native.set_adapter_mode, "off")
         elif mode in PROFILERS:
             undo.enter_context(torch.profiler.profile(**PROFILERS[mode]))
@@ -106,13 +114,55 @@ def measure(step: Step, settling: int, steps: int, read: Callable[[], float] = t
     return (readings[1] - readings[0]) / steps
 
 
-def time_pair(mode: str, step: Step, plan: Plan, folder: Path) -> tuple[float, float]:
-    """Seconds a step, in this mode and bare. torch.profiler's stop, which is most of its cost, is left out."""
-    with switched_on(mode, folder):
-        seconds = measure(step, settling_steps(mode, plan), plan.timed_steps)
-    bare = measure(step, min(plan.timed_steps, 3), plan.timed_steps)
+class Trainer:
+    """A process of its own in one mode, which trains when it is told to. Probes stay for the life of a process."""
+
+    def __init__(self, mode: str, workload: str, folder: Path) -> None:
+        self.connection, theirs = multiprocessing.Pipe()
+        self.process = FORKING.Process(target=self.serve, args=(theirs, mode, workload, folder), daemon=True)
+        self.process.start()
+        theirs.close()
+        self.connection.recv()
+
+    @staticmethod
+    def serve(connection: Connection, mode: str, workload: str, folder: Path) -> None:
+        plan, step = WORKLOADS[workload], make_step(workload)
+        with switched_on(mode, folder):
+            settling = 2 if mode in PROFILERS else plan.settling_steps
+            while True:
+                connection.send(measure(step, settling, plan.timed_steps))
+                settling = plan.warming_steps
+                os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # this thread only; cores differ in speed
+                connection.recv()
+
+    def time_steps(self) -> float:
+        self.connection.send(None)
+        return self.connection.recv()
+
+    def end(self) -> None:
+        """Without torch.profiler's stop, which is most of its cost."""
+        self.process.kill()
+        self.process.join()
+
+
+def time_round(modes: list[str], workload: str, folder: Path) -> tuple[float, list[float]]:
+    """A bare step's seconds, and the share that each mode adds."""
+    trainers = [Trainer(mode, workload, folder) for mode in (BARE, *modes)]
+    turns = []
+    for _ in range(WORKLOADS[workload].turns):
+        seconds = {trainer: trainer.time_steps() for trainer in random.sample(trainers, len(trainers))}
+        turns.append([seconds[trainer] for trainer in trainers])
+    for trainer in trainers:
+        trainer.end()
     shutil.rmtree(folder, ignore_errors=True)
-    return seconds, bare
+    shares = [statistics.median(turn[index] / turn[0] - 1 for turn in turns) for index in range(1, len(trainers))]
+    return statistics.median(turn[0] for turn in turns), shares
+
+
+def apart(function: Callable[..., Result], *arguments: object) -> Result:
+    """In another process, so that this one never has a probe."""
+    with FORKING.Pool(1) as pool:
+        return pool.apply(function, arguments)
 
 
 def heap_in_use() -> int:
@@ -135,7 +185,9 @@ class Footprint(NamedTuple):
     memory: int  # held at the end: heap and mapped files
 
 
-def measure_footprint(mode: str, step: Step, plan: Plan, folder: Path) -> Footprint:
+def measure_footprint(mode: str, workload: str, folder: Path) -> Footprint:
+    plan, step = WORKLOADS[workload], make_step(workload)
+    repeat(step, 2)
     gc.collect()
     before = heap_in_use()
     if mode in PROFILERS:
@@ -158,7 +210,9 @@ def measure_footprint(mode: str, step: Step, plan: Plan, folder: Path) -> Footpr
     return Footprint(background, written / steps, memory)
 
 
-def count_operators(step: Step, folder: Path) -> int:
+def count_operators(workload: str, folder: Path) -> int:
+    step = make_step(workload)
+    repeat(step, 2)
     with switched_on("ops", folder):
         step()
     count = sum(row["count"] for row in ask("ops", folder)["ops"])
@@ -181,22 +235,23 @@ def median_with_error(values: list[float]) -> tuple[float, float]:
     return middle, 0.93 * (high - low) / len(values) ** 0.5
 
 
-def compare_times(workload: str, plan: Plan, folder: Path) -> None:
-    step = make_step(workload)
-    repeat(step, 2)
-    operators = count_operators(step, folder)
-    pairs: dict[str, list[tuple[float, float]]] = {mode: [] for mode in MODES}
-    for number in range(plan.rounds):
-        for mode in MODES:
-            if mode not in PROFILERS or number % max(plan.rounds // PROFILER_ROUNDS, 1) == 0:
-                pairs[mode].append(time_pair(mode, step, plan, folder))
-    bare = statistics.median(seconds for each in pairs.values() for _, seconds in each)
-    shares = {mode: median_with_error([on / off - 1 for on, off in pairs[mode]]) for mode in MODES}
-    floor, floor_error = shares[FLOOR]
-    print(f"{workload}: {operators:,} operators a step; {plan.rounds} interleaved rounds")
+def compare_times(workload: str, modes: list[str], rounds: int, folder: Path) -> None:
+    operators = apart(count_operators, workload, folder)
+    samples: dict[str, list[float]] = {mode: [] for mode in modes}
+    bare_steps = []
+    for number in range(rounds):
+        taking_part = [mode for mode in modes if mode not in PROFILERS or number < PROFILER_ROUNDS]
+        seconds, round_shares = time_round(taking_part, workload, folder)
+        bare_steps.append(seconds)
+        for mode, share in zip(taking_part, round_shares, strict=True):
+            samples[mode].append(share)
+    bare = statistics.median(bare_steps)
+    shares = {mode: median_with_error(samples[mode]) for mode in modes}
+    floor, floor_error = shares.get(FLOOR, (0, 0))
+    print(f"{workload}: {operators:,} operators a step; {rounds} rounds")
     rows = [["", "step ms", "added", "+/-", "in background", "ns/operator", "x floor", "bytes/operator", "memory MiB"]]
     for mode, (share, error) in shares.items():
-        footprint = None if mode in (BARE, FLOOR) else measure_footprint(mode, step, plan, folder)
+        footprint = None if mode in (BARE, FLOOR) else apart(measure_footprint, mode, workload, folder)
         added = share + (footprint.background / bare if footprint else 0)
         rows.append(
             [
@@ -271,17 +326,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"some of {', '.join(WORKLOADS)}, reading")
     parser.add_argument("--rounds", type=int)
+    parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES)
     parser.add_argument("--instructions", action="store_true")
     parser.add_argument("--counted-in", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     torch.set_num_threads(1)
+    make_step("tiny")  # the first optimizer imports much
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "capture")
-        with switched_on("ops", Path(scratch, "first")):  # builds the adapter
-            pass
+        apart(_adapter.load)  # builds it
         for workload in options.workloads or [*WORKLOADS, "reading"]:
             if workload == "reading":
-                measure_reading(folder)
+                apart(measure_reading, folder)
             elif workload not in WORKLOADS:
                 parser.error(f"{workload} is not a workload")
             elif options.counted_in:
@@ -289,8 +345,8 @@ def main() -> None:
             elif options.instructions:
                 compare_instructions(workload, folder)
             else:
-                plan = WORKLOADS[workload]
-                compare_times(workload, plan._replace(rounds=max(options.rounds or plan.rounds, 2)), folder)
+                rounds = max(options.rounds or WORKLOADS[workload].rounds, 2)
+                compare_times(workload, options.modes, rounds, folder)
 
 
 if __name__ == "__main__":

@@ -1,71 +1,12 @@
 #include "record/blocks.h"
 
 #include "capture/statements.h"
-#include "record/encoder.h"
+#include "record/block_events.h"
 #include "record/native_stack.h"
 #include "record/watch.h"
 
-static inline void put_block_id(ss_encoder *encoder, ss_writer *writer, uint64_t id)
+SS_INLINE bool record_block(ss_writer *writer, ss_block_fact fact, bool replaces)
 {
-    ss_put_signed(encoder, (int64_t)(id - writer->block_id));
-    writer->block_id = id;
-}
-
-/* The functions that write are called under the state lock, with room made. */
-
-SS_INLINE void write_free(ss_writer *writer, uint32_t *link, int64_t reserved, int64_t now)
-{
-    uint64_t id = ss_ledger_remove(&writer->session->ledger, link);
-    ss_encoder encoder =
-        ss_open_event(writer, reserved >= 0 ? SS_OP_FREE_RESERVED : SS_OP_FREE, ss_state_time(writer, now));
-    put_block_id(&encoder, writer, id);
-    if (reserved >= 0)
-        ss_put(&encoder, (uint64_t)reserved);
-    ss_commit_event(writer, encoder);
-}
-
-static SS_RARE void write_unseen_free(ss_writer *writer, uint32_t *link, int64_t reserved, int64_t now)
-{
-    write_free(writer, link, reserved, now);
-}
-
-static SS_RARE void run_out_of_memory(ss_session *session)
-{
-    ss_session_fail(session, &(ss_error){"out of memory"});
-}
-
-SS_INLINE void write_alloc(ss_writer *writer, ss_block_fact fact, uint32_t stack, int64_t now)
-{
-    int64_t birth = ss_state_time(writer, now);
-    uint64_t id = ss_ledger_add(&writer->session->ledger, fact, stack, birth);
-    if (SS_UNLIKELY(!id)) {
-        run_out_of_memory(writer->session);
-        return;
-    }
-    bool plain = !fact.device && fact.origin == SS_ORIGIN_ALLOCATOR && fact.reserved < 0;
-    ss_encoder encoder = ss_open_event(writer, plain ? SS_OP_ALLOC : SS_OP_ALLOC_ANY, birth);
-    put_block_id(&encoder, writer, id);
-    ss_put(&encoder, (uint64_t)fact.bytes);
-    ss_put(&encoder, stack);
-    ss_put_address(&encoder, writer, fact.address);
-    if (!plain) {
-        ss_put(&encoder, fact.device);
-        ss_put(&encoder, fact.origin);
-        ss_put_signed(&encoder, fact.reserved);
-    }
-    ss_commit_event(writer, encoder);
-}
-
-SS_INLINE uint32_t *link_to(const ss_session *session, ss_block_fact fact)
-{
-    return ss_ledger_link(&session->ledger, fact.device, fact.address, fact.origin == SS_ORIGIN_SEGMENT);
-}
-
-SS_INLINE bool record_block(ss_block_fact fact, bool replaces)
-{
-    ss_writer *writer = ss_writer_enter();
-    if (!writer)
-        return false;
     ss_session *session = writer->session;
     ss_ledger_prefetch(&session->ledger, fact.address);
     uint32_t stack = fact.origin == SS_ORIGIN_EARLIER ? 0 : ss_writer_stack(writer);
@@ -75,42 +16,43 @@ SS_INLINE bool record_block(ss_block_fact fact, bool replaces)
     bool recorded = ss_make_room(writer, 2 * (size_t)SS_EVENT_ROOM);
     if (SS_LIKELY(recorded)) {
         bool just_timed = writer->depth && writer->open[writer->depth - 1].only_allocates;
-        int64_t now = just_timed ? writer->time : ss_clock_now(&session->clock);
-        ss_spin_acquire(&session->state_lock);
-        uint32_t *known = link_to(session, fact);
-        if (SS_UNLIKELY(known) && replaces)
-            write_unseen_free(writer, known, fact.reserved, now);
-        recorded = !known || replaces;
+        int64_t now = just_timed ? writer->pen.time : ss_clock_now(&session->clock);
+        ss_lock_state(session);
+        recorded = replaces || !ss_block_link(session, fact);
         if (recorded)
-            write_alloc(writer, fact, stack, now);
-        ss_spin_release(&session->state_lock);
+            ss_write_alloc(session, &writer->pen, fact, stack, now);
+        ss_commit(&writer->pen);
+        ss_unlock_state(session);
     }
-    ss_writer_leave(writer);
     return recorded;
 }
 
-SS_INLINE void record_free(ss_block_fact fact)
+SS_INLINE void record_free(ss_writer *writer, ss_block_fact fact)
 {
-    if (SS_UNLIKELY(atomic_load_explicit(&ss_watching, memory_order_relaxed)) && !fact.device)
-        ss_watch_block_freed(fact.address);
-    ss_writer *writer = ss_writer_enter();
-    if (!writer)
+    if (SS_UNLIKELY(!ss_make_room(writer, SS_EVENT_ROOM)))
         return;
-    if (SS_LIKELY(ss_make_room(writer, SS_EVENT_ROOM))) {
-        ss_session *session = writer->session;
-        int64_t now = ss_clock_now(&session->clock);
-        ss_spin_acquire(&session->state_lock);
-        uint32_t *link = link_to(session, fact);
-        if (SS_LIKELY(link))
-            write_free(writer, link, fact.reserved, now);
-        ss_spin_release(&session->state_lock);
-    }
-    ss_writer_leave(writer);
+    ss_session *session = writer->session;
+    int64_t now = ss_clock_now(&session->clock);
+    ss_lock_state(session);
+    ss_write_free(session, &writer->pen, fact, now);
+    ss_commit(&writer->pen);
+    ss_unlock_state(session);
+}
+
+static inline void tell_watches_of_free(uint64_t address)
+{
+    if (SS_UNLIKELY(atomic_load_explicit(&ss_watching, memory_order_relaxed)))
+        ss_watch_block_freed(address);
 }
 
 static bool record_any_block(const ss_block_fact *fact, bool replaces)
 {
-    return record_block(*fact, replaces);
+    ss_writer *writer = ss_writer_enter();
+    if (!writer)
+        return false;
+    bool recorded = record_block(writer, *fact, replaces);
+    ss_writer_leave(writer);
+    return recorded;
 }
 
 void ss_record_alloc(const ss_block_fact *fact)
@@ -125,17 +67,55 @@ bool ss_record_adopt(const ss_block_fact *fact)
 
 void ss_record_free(const ss_block_fact *fact)
 {
-    record_free(*fact);
+    if (!fact->device)
+        tell_watches_of_free(fact->address);
+    ss_writer *writer = ss_writer_enter();
+    if (!writer)
+        return;
+    record_free(writer, *fact);
+    ss_writer_leave(writer);
+}
+
+static __attribute__((noinline)) SS_HOT void record_cpu_alloc_now(ss_writer *writer, uint64_t address, size_t bytes)
+{
+    if (SS_UNLIKELY(writer->next_waiting))
+        ss_backlog_close(writer);
+    record_block(writer, (ss_block_fact){.address = address, .bytes = (int64_t)bytes, .reserved = -1}, true);
+}
+
+static __attribute__((noinline)) SS_HOT void record_cpu_free_now(ss_writer *writer, uint64_t address)
+{
+    record_free(writer, (ss_block_fact){.address = address, .reserved = -1});
+}
+
+static inline bool has_room_to_wait(ss_writer *writer)
+{
+    return SS_LIKELY(writer->next_waiting != writer->end_of_waiting) || (writer->may_wait && ss_backlog_open(writer));
 }
 
 SS_HOT void ss_record_cpu_alloc(const void *address, size_t bytes)
 {
-    record_block((ss_block_fact){.address = (uintptr_t)address, .bytes = (int64_t)bytes, .reserved = -1}, true);
+    ss_writer *writer = ss_writer_visit();
+    if (!writer)
+        return;
+    if (SS_LIKELY(bytes - 1 < SS_LARGEST_WAITING_BLOCK && has_room_to_wait(writer)))
+        ss_backlog_add(writer->next_waiting++, (uintptr_t)address, (uint32_t)bytes, ss_writer_walk(writer));
+    else
+        record_cpu_alloc_now(writer, (uintptr_t)address, bytes);
+    ss_writer_leave(writer);
 }
 
 SS_HOT void ss_record_cpu_free(const void *address)
 {
-    record_free((ss_block_fact){.address = (uintptr_t)address, .reserved = -1});
+    tell_watches_of_free((uintptr_t)address);
+    ss_writer *writer = ss_writer_visit();
+    if (!writer)
+        return;
+    if (SS_LIKELY(has_room_to_wait(writer)))
+        ss_backlog_add(writer->next_waiting++, (uintptr_t)address, 0, 0);
+    else
+        record_cpu_free_now(writer, (uintptr_t)address);
+    ss_writer_leave(writer);
 }
 
 void ss_record_oom(const ss_block_fact *fact)
@@ -149,14 +129,14 @@ void ss_record_oom(const ss_block_fact *fact)
     if (ss_make_room(writer, SS_EVENT_ROOM)) {
         ss_session *session = writer->session;
         int64_t now = ss_clock_now(&session->clock);
-        ss_spin_acquire(&session->state_lock);
-        ss_encoder encoder = ss_open_event(writer, SS_OP_OOM, ss_state_time(writer, now));
+        ss_lock_state(session);
+        ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_OOM, ss_state_time(session, &writer->pen, now));
         ss_put(&encoder, (uint64_t)fact->bytes);
         ss_put(&encoder, stack);
         ss_put(&encoder, fact->device);
         ss_put_signed(&encoder, fact->reserved);
-        ss_commit_event(writer, encoder);
-        ss_spin_release(&session->state_lock);
+        ss_commit_event(&writer->pen, encoder);
+        ss_unlock_state(session);
     }
     ss_writer_leave(writer);
 }
@@ -170,12 +150,12 @@ static void write_tag(ss_writer *writer, ss_live_block *block, ss_owner owner, s
         return;
     block->owner = new_owner;
     block->label = new_label;
-    int64_t time = ss_state_time(writer, ss_clock_now(&writer->session->clock));
-    ss_encoder encoder = ss_open_event(writer, SS_OP_TAG, time);
-    put_block_id(&encoder, writer, block->id);
+    int64_t time = ss_state_time(writer->session, &writer->pen, ss_clock_now(&writer->session->clock));
+    ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_TAG, time);
+    ss_put_block_id(&encoder, &writer->pen, block->id);
     ss_put(&encoder, new_owner);
     ss_put(&encoder, new_label);
-    ss_commit_event(writer, encoder);
+    ss_commit_event(&writer->pen, encoder);
 }
 
 bool ss_record_tag(ss_device device, uint64_t address, ss_owner owner, const char *label)
@@ -187,11 +167,11 @@ bool ss_record_tag(ss_device device, uint64_t address, ss_owner owner, const cha
     ss_name name = label ? ss_define_name(session, label, strlen(label)) : 0;
     ss_live_block *block = NULL;
     if (ss_make_room(writer, SS_EVENT_ROOM)) {
-        ss_spin_acquire(&session->state_lock);
+        ss_lock_state(session);
         block = ss_ledger_find(&session->ledger, device, address, false);
         if (block)
             write_tag(writer, block, owner, name);
-        ss_spin_release(&session->state_lock);
+        ss_unlock_state(session);
     }
     ss_writer_leave(writer);
     return block != NULL;

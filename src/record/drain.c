@@ -140,12 +140,12 @@ static ss_status drain_once(ss_session *session, bool last, ss_error *err)
 {
     ss_drain *drain = &session->drain;
     bool rolls = !last && is_segment_full(session);
-    ss_spin_acquire(&session->state_lock);
+    ss_lock_state(session);
     size_t count = ss_tail_cut(&session->tail, drain->pieces);
     ss_cap_note_peaks(&session->cap, &session->ledger, drain->segments);
     if (rolls)
         take_keyframe(session);
-    ss_spin_release(&session->state_lock);
+    ss_unlock_state(session);
 
     add_new_definitions(session);
     add_batch(session, count, false);
@@ -175,6 +175,8 @@ static ss_status store_logs(ss_session *session, ss_error *err)
 static ss_status do_round(ss_session *session, ss_tail_news news, ss_error *err)
 {
     ss_drain *drain = &session->drain;
+    ss_lock_state(session); /* which writes the backlog, should its thread be stuck */
+    ss_unlock_state(session);
     ss_clock_calibrate(&session->clock);
     int64_t now = ss_clock_now(&session->clock);
     bool store_is_due = session->tail.file.is_private && now - drain->stored_at >= STORE_NS;

@@ -1,6 +1,6 @@
 /* encoder.h - writes one event into the thread's chunk: make room, open, put fields, commit.
  *
- * An encoder is a local copy of the writer's positions, so that the compiler keeps them in registers. */
+ * An encoder is a local copy of the pen's positions, so that the compiler keeps them in registers. */
 #ifndef SS_RECORD_ENCODER_H
 #define SS_RECORD_ENCODER_H
 
@@ -15,7 +15,7 @@ typedef struct ss_encoder {
 /* Call it before taking the state lock: it may wait for the drain thread, which needs that lock. */
 static inline bool ss_make_room(ss_writer *writer, size_t size)
 {
-    return SS_LIKELY((uintptr_t)writer->noise - (uintptr_t)writer->pattern >= size) || ss_writer_next_chunk(writer);
+    return SS_LIKELY(ss_pen_room(&writer->pen) >= size) || ss_writer_next_chunk(writer);
 }
 
 uint8_t *ss_put_long_varint(uint8_t *at, uint64_t value);
@@ -51,38 +51,48 @@ static inline void ss_put_noise(ss_encoder *encoder, uint64_t value)
 
 /* Allocators align to 64 bytes and reuse a small area, so most addresses are one word: the distance from the last one
  * in units of 64, doubled. An odd value is a whole address. */
-static inline void ss_put_address(ss_encoder *encoder, ss_writer *writer, uint64_t address)
+static inline void ss_put_address(ss_encoder *encoder, ss_pen *pen, uint64_t address)
 {
-    int64_t distance = (int64_t)(address - writer->address);
-    writer->address = address;
+    int64_t distance = (int64_t)(address - pen->address);
+    pen->address = address;
     ss_put_noise(encoder, distance & 63 ? address << 1 | 1 : ss_zigzag(distance / 64) << 1);
 }
 
-static inline ss_encoder ss_open_event(ss_writer *writer, unsigned opcode, int64_t time)
+static inline ss_encoder ss_open_event(ss_pen *pen, unsigned opcode, int64_t time)
 {
-    ss_encoder encoder = {writer->pattern, writer->noise};
-    time = SS_MAX(time, writer->time);
-    ss_put_noise(&encoder, (uint64_t)(time - writer->time));
-    writer->time = time;
+    ss_encoder encoder = {pen->pattern, pen->noise};
+    time = SS_MAX(time, pen->time);
+    ss_put_noise(&encoder, (uint64_t)(time - pen->time));
+    pen->time = time;
     *encoder.pattern++ = (uint8_t)opcode;
     return encoder;
 }
 
-static inline void ss_commit_event(ss_writer *writer, ss_encoder encoder)
+/* Readers do not see the event until the next commit. */
+static inline void ss_close_event(ss_pen *pen, ss_encoder encoder)
 {
-    ss_chunk *chunk = writer->chunk;
-    writer->pattern = encoder.pattern;
-    writer->noise = encoder.noise;
-    uint32_t pattern_bytes = (uint32_t)(encoder.pattern - chunk->bytes);
-    uint32_t noise_bytes = (uint32_t)(chunk->bytes + sizeof chunk->bytes - encoder.noise);
+    pen->pattern = encoder.pattern;
+    pen->noise = encoder.noise;
+}
+
+static inline void ss_commit(const ss_pen *pen)
+{
+    ss_chunk *chunk = pen->chunk;
+    uint32_t pattern_bytes = (uint32_t)(pen->pattern - chunk->bytes);
+    uint32_t noise_bytes = (uint32_t)(chunk->bytes + sizeof chunk->bytes - pen->noise);
     atomic_store_explicit(&chunk->commit, pattern_bytes | noise_bytes << 15, memory_order_release);
 }
 
-/* The time for an event that is written under the state lock. */
-static inline int64_t ss_state_time(ss_writer *writer, int64_t now)
+static inline void ss_commit_event(ss_pen *pen, ss_encoder encoder)
 {
-    ss_session *session = writer->session;
-    now = SS_MAX(now, writer->time);
+    ss_close_event(pen, encoder);
+    ss_commit(pen);
+}
+
+/* The time for an event that is written under the state lock. */
+static inline int64_t ss_state_time(ss_session *session, const ss_pen *pen, int64_t now)
+{
+    now = SS_MAX(now, pen->time);
     return session->state_time = SS_MAX(now, session->state_time + 1);
 }
 

@@ -23,12 +23,12 @@ bool ss_growth_check(ss_growth_watch *watch)
         return false;
     ss_session *session = writer->session;
     bool first_check = !watch->count;
-    ss_spin_acquire(&session->state_lock);
+    ss_lock_state(session);
     ss_ledger_settle(&session->ledger);
     bool fits = ss_vec_extend(watch, session->ledger.sites.count);
     for (size_t i = 1; fits && i < session->ledger.sites.count; i++)
         update(&watch->items[i], &session->ledger.sites.items[i], first_check);
-    ss_spin_release(&session->state_lock);
+    ss_unlock_state(session);
     ss_writer_leave(writer);
     return fits;
 }
@@ -39,13 +39,13 @@ ss_found_block ss_growth_find_block(ss_device device, uint64_t address)
     ss_writer *writer = ss_writer_enter();
     if (!writer)
         return found;
-    ss_spin_acquire(&writer->session->state_lock);
+    ss_lock_state(writer->session);
     ss_ledger *ledger = &writer->session->ledger;
     ss_ledger_settle(ledger);
     const ss_live_block *block = ss_ledger_find(ledger, device, address, false);
     if (block)
         found = (ss_found_block){block->id, block->bytes, ss_ledger_site_of(ledger, block)};
-    ss_spin_release(&writer->session->state_lock);
+    ss_unlock_state(writer->session);
     ss_writer_leave(writer);
     return found;
 }

@@ -63,11 +63,11 @@ uint64_t ss_write_range_begin(ss_writer *writer, const ss_range_fact *fact)
         return 0;
     int64_t now = ss_clock_now(&session->clock);
 
-    ss_spin_acquire(&session->state_lock);
+    ss_lock_state(session);
     range.id = ++session->ranges.last_id;
-    range.begin = ss_state_time(writer, now);
+    range.begin = ss_state_time(session, &writer->pen, now);
     remember(&session->ranges, range, fact);
-    ss_encoder encoder = ss_open_event(writer, SS_OP_RANGE_BEGIN, range.begin);
+    ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_RANGE_BEGIN, range.begin);
     ss_put_signed(&encoder, (int64_t)(range.id - writer->range_id));
     writer->range_id = range.id;
     ss_put(&encoder, range.category);
@@ -79,8 +79,8 @@ uint64_t ss_write_range_begin(ss_writer *writer, const ss_range_fact *fact)
         ss_put_signed(&encoder, fact->number);
         ss_put_signed(&encoder, fact->bytes);
     }
-    ss_commit_event(writer, encoder);
-    ss_spin_release(&session->state_lock);
+    ss_commit_event(&writer->pen, encoder);
+    ss_unlock_state(session);
     return session->number << SESSION_SHIFT | range.id;
 }
 
@@ -92,17 +92,17 @@ bool ss_write_range_end(ss_writer *writer, uint64_t id)
     id = OWN_NUMBER(id);
     int64_t now = ss_clock_now(&session->clock);
 
-    ss_spin_acquire(&session->state_lock);
+    ss_lock_state(session);
     size_t index = session->ranges.open.count;
     while (index > 0 && session->ranges.open.items[index - 1].id != id)
         index--;
     if (index)
         forget(&session->ranges, index - 1);
-    ss_encoder encoder = ss_open_event(writer, SS_OP_RANGE_END, ss_state_time(writer, now));
+    ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_RANGE_END, ss_state_time(session, &writer->pen, now));
     ss_put_signed(&encoder, (int64_t)(id - writer->range_id));
     writer->range_id = id;
-    ss_commit_event(writer, encoder);
-    ss_spin_release(&session->state_lock);
+    ss_commit_event(&writer->pen, encoder);
+    ss_unlock_state(session);
     return true;
 }
 
@@ -133,10 +133,10 @@ void ss_record_mark(const char *name, size_t length)
     stored_name stored = prepare_name(writer, name, length);
     uint32_t stack = ss_writer_stack(writer);
     if (ss_make_room(writer, SS_EVENT_ROOM + stored.length)) {
-        ss_encoder encoder = ss_open_event(writer, SS_OP_MARK, ss_clock_now(&writer->session->clock));
+        ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_MARK, ss_clock_now(&writer->session->clock));
         ss_put(&encoder, stack);
         put_name(&encoder, stored);
-        ss_commit_event(writer, encoder);
+        ss_commit_event(&writer->pen, encoder);
     }
     ss_writer_leave(writer);
 }

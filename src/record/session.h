@@ -5,6 +5,7 @@
 #ifndef SS_RECORD_SESSION_H
 #define SS_RECORD_SESSION_H
 
+#include "record/backlog.h"
 #include "record/cap.h"
 #include "record/clock.h"
 #include "record/definitions.h"
@@ -32,6 +33,7 @@ struct ss_session {
     int64_t state_time;
     ss_ledger ledger;
     ss_open_ranges ranges;
+    ss_backlog backlog;
 
     ss_definitions definitions;
     ss_step_log steps;
@@ -42,6 +44,19 @@ struct ss_session {
     atomic_bool failed;
     ss_error failure;
 };
+
+/* Brings the state up to date, too. */
+static inline void ss_lock_state(ss_session *session)
+{
+    ss_spin_acquire(&session->state_lock);
+    if (SS_UNLIKELY(session->backlog.is_open))
+        ss_backlog_write(session);
+}
+
+static inline void ss_unlock_state(ss_session *session)
+{
+    ss_spin_release(&session->state_lock);
+}
 
 /* `capture` is created if need be. */
 SS_API ss_status ss_session_start(const char *capture, ss_level level, int64_t max_size, ss_error *err);

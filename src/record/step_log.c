@@ -38,12 +38,12 @@ static void append(ss_session *session, ss_record_type type)
 static void log_peaks(ss_session *session)
 {
     for (size_t i = 0;; i++) {
-        ss_spin_acquire(&session->state_lock);
+        ss_lock_state(session);
         ss_device_total *total = i < session->ledger.totals.count ? &session->ledger.totals.items[i] : NULL;
         ss_device_total seen = total ? *total : (ss_device_total){0};
         if (total)
             total->logged_peak = total->peak;
-        ss_spin_release(&session->state_lock);
+        ss_unlock_state(session);
         if (!total)
             return;
         if (seen.peak == seen.logged_peak)
@@ -79,12 +79,12 @@ static uint64_t cut_slice(ss_session *session, int64_t flags, int64_t time)
         ss_buffer_varint(payload, (uint64_t)slice.end);
     size_t empty_length = payload->length;
 
-    ss_spin_acquire(&session->state_lock);
+    ss_lock_state(session);
     slice.peak_bytes = ss_ledger_take_recent_peak(&session->ledger);
     if (boundary)
         ss_ledger_encode_sites(&session->ledger, ++steps->snapshots % SNAPSHOTS_PER_FULL_ONE == 0, payload);
     size_t ledger_memory = ss_ledger_memory(&session->ledger);
-    ss_spin_release(&session->state_lock);
+    ss_unlock_state(session);
 
     if (payload->length > empty_length)
         append(session, SS_RECORD_SITES);
@@ -220,8 +220,9 @@ ss_activity_ticket ss_record_activity_begin(const ss_activity *activity)
     pthread_mutex_lock(&steps->lock);
     ticket.sliced = ticket.range && is_training_thread(steps, writer, activity->kind);
     if (ticket.sliced) {
+        writer->may_wait = writer->session->level == SS_LEVEL_LIGHT;
         bool wrapped = activity->kind == SS_ACTIVITY_UPDATE || ss_activity_phase(activity->kind) == SS_PHASE_BACKWARD;
-        int64_t time = wrapped && writer->prelude ? writer->prelude : writer->time;
+        int64_t time = wrapped && writer->prelude ? writer->prelude : writer->pen.time;
         /* A lone operator, such as a compiled function, may have no numbered one after it to show that it made a node.
          */
         if (ss_activity_phase(activity->kind) == SS_PHASE_BACKWARD && !writer->graph.began &&
@@ -249,11 +250,11 @@ uint64_t ss_record_activity_end(const ss_activity *activity, ss_activity_ticket 
     uint64_t boundary = 0;
     if (ss_write_range_end(writer, ticket.range) && ticket.sliced) {
         pthread_mutex_lock(&steps->lock);
-        report_observations(steps, writer, writer->time);
+        report_observations(steps, writer, writer->pen.time);
         if (!ss_activity_interrupts(activity->kind) || activity->kind == SS_ACTIVITY_COMPILE)
             writer->graph = (ss_graph_watch){0};
-        if (ss_slicer_end(&steps->slicer, activity, writer->time)) {
-            boundary = cut_slice(writer->session, 0, writer->time);
+        if (ss_slicer_end(&steps->slicer, activity, writer->pen.time)) {
+            boundary = cut_slice(writer->session, 0, writer->pen.time);
             prolong(steps, ss_clock_now(&writer->session->clock));
         }
         pthread_mutex_unlock(&steps->lock);
@@ -269,7 +270,7 @@ uint64_t ss_record_step_boundary(int64_t flag)
         return 0;
     ss_session *session = writer->session;
     pthread_mutex_lock(&session->steps.lock);
-    int64_t now = SS_MAX(ss_clock_now(&session->clock), writer->time);
+    int64_t now = SS_MAX(ss_clock_now(&session->clock), writer->pen.time);
     report_observations(&session->steps, writer, now);
     writer->graph = (ss_graph_watch){0};
     uint64_t boundary = cut_slice(session, flag, now);
@@ -300,10 +301,10 @@ static bool may_await_backward(ss_session *session)
     for (size_t i = 0; i < SS_MIN(slicer->depth, (size_t)SS_MAX_OPEN_ACTIVITIES); i++)
         in_backward |= ss_activity_phase(slicer->open[i]) == SS_PHASE_BACKWARD;
     bool on_accelerator = false;
-    ss_spin_acquire(&session->state_lock);
+    ss_lock_state(session);
     SS_VEC_EACH (const ss_device_total, total, &session->ledger.totals)
         on_accelerator |= total->device != 0;
-    ss_spin_release(&session->state_lock);
+    ss_unlock_state(session);
     return in_backward && on_accelerator;
 }
 
@@ -316,7 +317,7 @@ int64_t ss_record_wait_begin(void)
     int64_t now = 0;
     pthread_mutex_lock(&steps->lock);
     if (steps->training_thread == writer->thread && !may_await_backward(writer->session)) {
-        now = SS_MAX(ss_clock_now(&writer->session->clock), writer->time);
+        now = SS_MAX(ss_clock_now(&writer->session->clock), writer->pen.time);
         report_observations(steps, writer, now);
     }
     pthread_mutex_unlock(&steps->lock);

@@ -227,12 +227,12 @@ static ss_status find_block(ss_session *session, const ss_view *view, uint64_t *
 {
     uint64_t start = (uintptr_t)view->start;
     ss_live_block found = {0};
-    ss_spin_acquire(&session->state_lock);
+    ss_lock_state(session);
     SS_VEC_EACH (const ss_live_block, block, &session->ledger.blocks)
         if (block->id && block->origin != SS_ORIGIN_SEGMENT && start - block->address < (uint64_t)block->bytes &&
             (!found.id || found.device))
             found = *block;
-    ss_spin_release(&session->state_lock);
+    ss_unlock_state(session);
     if (!found.id)
         return ss_fail(err, SS_ERR_USAGE, "0x%" PRIx64 " is not inside any tensor's memory that is on record", start);
     if (found.device)

@@ -47,9 +47,9 @@ void ss_watch_outputs_see_begin(const ss_operator_fact *fact)
         return;
     running.maker = fact->key;
     running.stack = ss_writer_stack(writer);
-    ss_spin_acquire(&writer->session->state_lock);
+    ss_lock_state(writer->session);
     running.last_block = writer->session->ledger.last_id;
-    ss_spin_release(&writer->session->state_lock);
+    ss_unlock_state(writer->session);
     ss_writer_leave(writer);
 }
 
@@ -66,12 +66,12 @@ static void find_outputs(block_list *outputs)
         return;
     const ss_ledger *ledger = &writer->session->ledger;
     bool any_stack = atomic_load(&writer->session->native_depth);
-    ss_spin_acquire(&writer->session->state_lock);
+    ss_lock_state(writer->session);
     SS_VEC_EACH (const ss_live_block, block, &ledger->blocks)
         if (block->id > running.last_block && !block->device && (any_stack || block->stack == running.stack) &&
             !ss_vec_push(outputs, *block))
             break;
-    ss_spin_release(&writer->session->state_lock);
+    ss_unlock_state(writer->session);
     ss_writer_leave(writer);
     ss_vec_sort(outputs, by_id);
 }

@@ -35,8 +35,8 @@ static void on_thread_exit(void *own)
 {
     ss_writer *writer = own;
     if (writer->session_number == atomic_load(&ss_admitted_session) && ss_writer_enter()) {
-        if (writer->chunk)
-            ss_tail_retire(&writer->session->tail, writer->chunk);
+        if (writer->pen.chunk)
+            ss_tail_retire(&writer->session->tail, writer->pen.chunk);
         ss_writer_leave(writer);
     }
     pthread_mutex_lock(&list_lock);
@@ -75,9 +75,9 @@ bool ss_writer_join(ss_writer *writer, uint64_t session_number)
         return false;
     writer->session = atomic_load(&admitted);
     writer->session_number = session_number;
-    writer->chunk = NULL;
-    writer->pattern = writer->noise = NULL;
-    writer->time = 0;
+    writer->next_waiting = writer->end_of_waiting = NULL;
+    writer->pen = (ss_pen){0};
+    writer->may_wait = false;
     writer->depth = 0;
     writer->graph = (ss_graph_watch){0};
     writer->prelude = 0;
@@ -97,7 +97,7 @@ static void restate_open_operators(ss_writer *writer)
         const uint64_t fields[] = {SS_OP_OPEN, open->id,    (uint64_t)open->begin,     open->is_node,
                                    open->name, open->stack, ss_zigzag(open->sequence), open->forward_thread};
         for (size_t i = 0; i < SS_COUNT(fields); i++)
-            writer->pattern = ss_put_varint(writer->pattern, fields[i]);
+            writer->pen.pattern = ss_put_varint(writer->pen.pattern, fields[i]);
     }
 }
 
@@ -105,23 +105,23 @@ bool ss_writer_next_chunk(ss_writer *writer)
 {
     int saved = errno;
     ss_tail *tail = &writer->session->tail;
-    if (writer->chunk)
-        ss_tail_retire(tail, writer->chunk);
-    writer->chunk = NULL;
-    writer->pattern = writer->noise = NULL;
+    if (writer->pen.chunk)
+        ss_tail_retire(tail, writer->pen.chunk);
+    writer->pen.chunk = NULL;
+    writer->pen.pattern = writer->pen.noise = NULL;
     ss_error err;
-    if (ss_tail_take(tail, writer->thread, writer->time, &writer->chunk, &err) == SS_OK) {
-        writer->serial = atomic_load(&writer->chunk->serial);
-        writer->pattern = writer->chunk->bytes;
-        writer->noise = writer->chunk->bytes + sizeof writer->chunk->bytes;
+    if (ss_tail_take(tail, writer->thread, writer->pen.time, &writer->pen.chunk, &err) == SS_OK) {
+        writer->serial = atomic_load(&writer->pen.chunk->serial);
+        writer->pen.pattern = writer->pen.chunk->bytes;
+        writer->pen.noise = writer->pen.chunk->bytes + sizeof writer->pen.chunk->bytes;
         writer->sequence = 0;
-        writer->block_id = writer->range_id = writer->address = 0;
+        writer->pen.block_id = writer->range_id = writer->pen.address = 0;
         restate_open_operators(writer);
     } else {
         ss_session_fail(writer->session, &err);
     }
     errno = saved;
-    return writer->chunk != NULL;
+    return writer->pen.chunk != NULL;
 }
 
 void ss_writers_admit(ss_session *session)
@@ -195,6 +195,11 @@ void ss_set_stack_walker(ss_stack_walker walker)
 ss_writer *ss_writer_enter_exported(void)
 {
     return ss_writer_enter();
+}
+
+ss_writer *ss_writer_visit_exported(void)
+{
+    return ss_writer_visit();
 }
 
 bool ss_is_recording(void)

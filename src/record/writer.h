@@ -48,23 +48,25 @@ typedef struct ss_graph_watch {
 
 typedef struct ss_writer {
     atomic_bool busy;
+    bool may_wait; /* it may use the backlog */
     uint64_t session_number;
     ss_session *session;
 
-    ss_chunk *chunk;
-    uint8_t *pattern; /* the next byte */
-    uint8_t *noise;   /* the latest word */
+    /* The room that is left in the backlog while that has this writer's pen, and otherwise NULL. */
+    ss_waiting_block *next_waiting, *end_of_waiting;
+    ss_walk_state walk;
+
+    ss_pen pen;
+    size_t depth;
     uint64_t serial;
-    /* Values are stored as differences from these, which start again in each chunk. */
-    int64_t time, sequence;
-    uint64_t block_id, range_id, address;
+    /* Stored as differences, like the pen's. */
+    int64_t sequence;
+    uint64_t range_id;
 
     uint32_t thread;
     bool knows_autograd_id;
-    size_t depth;
     ss_graph_watch graph;
     int64_t prelude; /* see ss_record_prelude(); 0 for none */
-    ss_walk_state walk;
     struct ss_writer *next, *previous;
     ss_open_operator open[SS_MAX_DEPTH];
     ss_operator_names names;
@@ -84,6 +86,7 @@ SS_API void ss_set_stack_walker(ss_stack_walker walker);
 
 /* For probes in other libraries. */
 SS_API ss_writer *ss_writer_enter_exported(void);
+SS_API ss_writer *ss_writer_visit_exported(void);
 SS_API bool ss_is_recording(void);
 
 extern _Atomic uint64_t ss_admitted_session __attribute__((visibility("hidden")));
@@ -106,8 +109,8 @@ static inline void ss_writer_leave(ss_writer *writer)
     atomic_store_explicit(&writer->busy, false, memory_order_release);
 }
 
-/* NULL when nothing is being recorded. */
-static inline ss_writer *ss_writer_enter(void)
+/* For work that writes no event and does not look at the pen. NULL when nothing is being recorded. */
+static inline ss_writer *ss_writer_visit(void)
 {
     if (!atomic_load_explicit(&ss_admitted_session, memory_order_relaxed))
         return NULL;
@@ -126,12 +129,26 @@ static inline ss_writer *ss_writer_enter(void)
     return NULL;
 }
 
+/* NULL when nothing is being recorded. */
+static inline ss_writer *ss_writer_enter(void)
+{
+    ss_writer *writer = ss_writer_visit();
+    if (writer && SS_UNLIKELY(writer->next_waiting))
+        ss_backlog_close(writer);
+    return writer;
+}
+
+static inline uint32_t ss_writer_walk(ss_writer *writer)
+{
+    ss_stack_walker walker = atomic_load_explicit(&ss_walker, memory_order_relaxed);
+    return walker ? walker(writer) : 0;
+}
+
 static inline uint32_t ss_writer_stack(ss_writer *writer)
 {
     if (writer->depth && writer->open[writer->depth - 1].is_native)
         return writer->open[writer->depth - 1].stack;
-    ss_stack_walker walker = atomic_load_explicit(&ss_walker, memory_order_relaxed);
-    return walker ? walker(writer) : 0;
+    return ss_writer_walk(writer);
 }
 
 #endif

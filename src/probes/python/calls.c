@@ -43,7 +43,7 @@ static PyObject *pass_on(const call *made)
 /* Anchors the stack for the call, with a frame for the module if there is one. */
 static ss_anchor anchor_here(ss_known_object *module, const char *class_name)
 {
-    ss_writer *writer = ss_writer_enter_exported();
+    ss_writer *writer = ss_writer_visit_exported();
     if (!writer)
         return (ss_anchor){0};
     uint32_t stack = ss_python_stack(writer);

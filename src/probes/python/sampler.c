@@ -169,7 +169,7 @@ static void publish_loop(void)
 
 void ss_sampler_follow(bool in_loop)
 {
-    ss_writer *writer = ss_writer_enter_exported();
+    ss_writer *writer = ss_writer_visit_exported();
     if (!writer)
         return;
     uint64_t session_number = writer->session_number;

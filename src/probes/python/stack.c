@@ -131,7 +131,7 @@ static _Atomic uint64_t lent_stack;
 
 uint64_t ss_lend_stack(void)
 {
-    ss_writer *writer = ss_writer_enter_exported();
+    ss_writer *writer = ss_writer_visit_exported();
     if (!writer)
         return atomic_load(&lent_stack);
     uint64_t previous = atomic_exchange(&lent_stack, writer->session_number << 32 | ss_python_stack(writer));
@@ -250,7 +250,7 @@ ss_anchor ss_anchor_set(ss_writer *writer, uint32_t stack)
 
 void ss_anchor_restore(ss_anchor previous)
 {
-    ss_writer *writer = previous.session_number ? ss_writer_enter_exported() : NULL;
+    ss_writer *writer = previous.session_number ? ss_writer_visit_exported() : NULL;
     if (!writer)
         return;
     bool same_session = writer->session_number == previous.session_number;

@@ -60,12 +60,13 @@ static void route_core_call(const char *symbol, ss_got_slot slot, void *context)
 {
     ss_function for_operators = found.adapter->callbacks_unless_skipped;
     ss_function for_ranges = found.adapter->callbacks_with_ranges;
+    ss_function sets_state = found.adapter->set_state_if_changed;
     if (strcmp(symbol, OPERATORS_ASK) == 0)
         found.hears_operators_ask |= add_route(slot, NULL, for_operators, for_operators);
     else if (strcmp(symbol, RANGES_ASK) == 0)
         add_route(slot, for_ranges, for_ranges, for_ranges);
     else if (strcmp(symbol, SETS_STATE) == 0)
-        add_route(slot, NULL, found.adapter->set_state_if_changed, found.adapter->set_state_if_changed);
+        add_route(slot, sets_state, sets_state, sets_state);
     else
         route_operator(symbol, slot, context);
 }

@@ -1,0 +1,47 @@
+/* backlog.h - at level `light`, the training thread's small allocations and frees wait here, to be written many at once.
+ *
+ * Entered one by one, each would find the ledger and its code gone from the processor's caches. While the backlog is
+ * open it has the thread's pen, with room for all that can wait. So whoever takes the state lock can write it out, and
+ * does, which keeps all threads' events in order. The thread takes its pen back for any other event. */
+#ifndef SS_RECORD_BACKLOG_H
+#define SS_RECORD_BACKLOG_H
+
+#include "record/clock.h"
+#include "record/pen.h"
+
+typedef struct ss_session ss_session;
+typedef struct ss_writer ss_writer;
+
+/* A kill loses what waits, so a block that could be its cause never does. */
+enum { SS_BACKLOG_SIZE = 256, SS_LARGEST_WAITING_BLOCK = 64 * 1024 };
+
+typedef struct ss_waiting_block {
+    _Atomic uint64_t address; /* stored last; 0 where nothing waits */
+    uint64_t ticks;
+    uint32_t bytes; /* 0 for a free */
+    uint32_t stack;
+} ss_waiting_block;
+
+/* Under the state lock, but for the thread's adding. */
+typedef struct ss_backlog {
+    bool is_open;
+    ss_pen pen;
+    ss_waiting_block *unwritten;
+    ss_waiting_block blocks[SS_BACKLOG_SIZE + 1]; /* the last stays empty */
+} ss_backlog;
+
+/* Closes it first if it is full. False, and the writer has its pen, when blocks cannot wait now. */
+bool ss_backlog_open(ss_writer *writer);
+void ss_backlog_close(ss_writer *writer);
+/* Under the state lock. */
+void ss_backlog_write(ss_session *session);
+
+static inline void ss_backlog_add(ss_waiting_block *place, uint64_t address, uint32_t bytes, uint32_t stack)
+{
+    place->ticks = ss_clock_ticks();
+    place->bytes = bytes;
+    place->stack = stack;
+    atomic_store_explicit(&place->address, address, memory_order_release);
+}
+
+#endif
