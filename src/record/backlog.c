@@ -5,21 +5,85 @@
 /* An allocation and the unseen free before it, with every number at its longest. */
 enum { ROOM_PER_BLOCK = 64 };
 
+typedef struct young_block {
+    uint64_t address, id;
+    int64_t birth;
+    uint32_t bytes, stack;
+} young_block;
+
+/* Most blocks are freed in the backlog that allocated them, and need never enter the ledger. */
+typedef struct nursery {
+    uint64_t in_use; /* a bit for each */
+    young_block blocks[64];
+} nursery;
+
+static inline unsigned place_in_nursery(uint64_t address)
+{
+    return ss_ledger_hash(address) >> 26;
+}
+
+SS_INLINE void enter_in_ledger(ss_session *session, ss_pen *pen, const young_block *block)
+{
+    ss_block_fact fact = {.address = block->address, .bytes = block->bytes, .reserved = -1};
+    if (SS_UNLIKELY(ss_block_link(session, fact)))
+        *pen = ss_write_unseen_free(session, *pen, &(ss_block_fact){.address = fact.address, .reserved = -1}, 0);
+    if (SS_UNLIKELY(!ss_ledger_insert(&session->ledger, fact, block->id, block->stack, block->birth)))
+        ss_session_fail_for_memory(session);
+}
+
+SS_INLINE void write_alloc(ss_session *session, ss_pen *pen, ss_device_total *total, nursery *young, ss_block_fact fact,
+                           uint32_t stack, int64_t now)
+{
+    unsigned place = place_in_nursery(fact.address);
+    if (young->in_use >> place & 1)
+        enter_in_ledger(session, pen, &young->blocks[place]);
+    young->in_use |= UINT64_C(1) << place;
+    uint64_t id = ++session->ledger.last_id;
+    int64_t birth = ss_state_time(session, pen, now);
+    young->blocks[place] = (young_block){fact.address, id, birth, (uint32_t)fact.bytes, stack};
+    ss_device_total_raise(total, fact.bytes, birth);
+    ss_encode_alloc(pen, id, fact, stack, birth);
+}
+
+SS_INLINE void write_free(ss_session *session, ss_pen *pen, ss_device_total *total, nursery *young, ss_block_fact fact,
+                          int64_t now)
+{
+    unsigned place = place_in_nursery(fact.address);
+    const young_block *block = &young->blocks[place];
+    if ((young->in_use >> place & 1) && block->address == fact.address) {
+        young->in_use &= ~(UINT64_C(1) << place);
+        total->bytes -= block->bytes;
+        ss_encode_free(pen, block->id, -1, ss_state_time(session, pen, now));
+    } else {
+        ss_write_free(session, pen, fact, now);
+    }
+}
+
 SS_HOT void ss_backlog_write(ss_session *session)
 {
     ss_backlog *backlog = &session->backlog;
+    ss_device_total *total = ss_ledger_total(&session->ledger, 0);
+    if (SS_UNLIKELY(!total)) {
+        ss_session_fail_for_memory(session);
+        return;
+    }
     const ss_clock_line *line = atomic_load_explicit(&session->clock.line, memory_order_acquire);
     ss_pen pen = backlog->pen;
+    nursery young;
+    young.in_use = 0;
     ss_waiting_block *block = backlog->unwritten;
     for (uint64_t address; (address = atomic_load_explicit(&block->address, memory_order_acquire)); block++) {
         atomic_store_explicit(&block->address, 0, memory_order_relaxed);
+        ss_ledger_prefetch(&session->ledger, atomic_load_explicit(&block[SS_BACKLOG_LOOK_AHEAD].address, memory_order_relaxed));
         ss_block_fact fact = {.address = address, .bytes = block->bytes, .reserved = -1};
         int64_t time = ss_clock_line_at(line, block->ticks);
         if (fact.bytes)
-            ss_write_alloc(session, &pen, fact, block->stack, time);
+            write_alloc(session, &pen, total, &young, fact, block->stack, time);
         else
-            ss_write_free(session, &pen, fact, time);
+            write_free(session, &pen, total, &young, fact, time);
     }
+    for (; young.in_use; young.in_use &= young.in_use - 1)
+        enter_in_ledger(session, &pen, &young.blocks[__builtin_ctzll(young.in_use)]);
     ss_commit(&pen);
     backlog->unwritten = block;
     backlog->pen = pen;

@@ -17,46 +17,20 @@ SS_INLINE uint32_t *ss_block_link(const ss_session *session, ss_block_fact fact)
     return ss_ledger_link(&session->ledger, fact.device, fact.address, fact.origin == SS_ORIGIN_SEGMENT);
 }
 
-/* Does nothing for an address that is not live. */
-SS_INLINE void ss_write_free(ss_session *session, ss_pen *pen, ss_block_fact fact, int64_t now)
+/* These two leave the ledger alone. */
+SS_INLINE void ss_encode_free(ss_pen *pen, uint64_t id, int64_t reserved, int64_t time)
 {
-    uint32_t *link = ss_block_link(session, fact);
-    if (SS_UNLIKELY(!link))
-        return;
-    uint64_t id = ss_ledger_remove(&session->ledger, link);
-    unsigned opcode = fact.reserved >= 0 ? SS_OP_FREE_RESERVED : SS_OP_FREE;
-    ss_encoder encoder = ss_open_event(pen, opcode, ss_state_time(session, pen, now));
+    ss_encoder encoder = ss_open_event(pen, reserved >= 0 ? SS_OP_FREE_RESERVED : SS_OP_FREE, time);
     ss_put_block_id(&encoder, pen, id);
-    if (fact.reserved >= 0)
-        ss_put(&encoder, (uint64_t)fact.reserved);
+    if (reserved >= 0)
+        ss_put(&encoder, (uint64_t)reserved);
     ss_close_event(pen, encoder);
 }
 
-/* By value, so that a caller's pen can stay in registers. */
-static SS_RARE __attribute__((unused)) ss_pen ss_write_unseen_free(ss_session *session, ss_pen pen, ss_block_fact fact, int64_t now)
+SS_INLINE void ss_encode_alloc(ss_pen *pen, uint64_t id, ss_block_fact fact, uint32_t stack, int64_t time)
 {
-    ss_write_free(session, &pen, fact, now);
-    return pen;
-}
-
-static SS_RARE __attribute__((unused)) void ss_fail_for_memory(ss_session *session)
-{
-    ss_session_fail(session, &(ss_error){"out of memory"});
-}
-
-/* Writes a free first if the address is live. */
-SS_INLINE void ss_write_alloc(ss_session *session, ss_pen *pen, ss_block_fact fact, uint32_t stack, int64_t now)
-{
-    if (SS_UNLIKELY(ss_block_link(session, fact)))
-        *pen = ss_write_unseen_free(session, *pen, fact, now);
-    int64_t birth = ss_state_time(session, pen, now);
-    uint64_t id = ss_ledger_add(&session->ledger, fact, stack, birth);
-    if (SS_UNLIKELY(!id)) {
-        ss_fail_for_memory(session);
-        return;
-    }
     bool plain = !fact.device && fact.origin == SS_ORIGIN_ALLOCATOR && fact.reserved < 0;
-    ss_encoder encoder = ss_open_event(pen, plain ? SS_OP_ALLOC : SS_OP_ALLOC_ANY, birth);
+    ss_encoder encoder = ss_open_event(pen, plain ? SS_OP_ALLOC : SS_OP_ALLOC_ANY, time);
     ss_put_block_id(&encoder, pen, id);
     ss_put(&encoder, (uint64_t)fact.bytes);
     ss_put(&encoder, stack);
@@ -67,6 +41,29 @@ SS_INLINE void ss_write_alloc(ss_session *session, ss_pen *pen, ss_block_fact fa
         ss_put_signed(&encoder, fact.reserved);
     }
     ss_close_event(pen, encoder);
+}
+
+/* Does nothing for an address that is not live. */
+SS_INLINE void ss_write_free(ss_session *session, ss_pen *pen, ss_block_fact fact, int64_t now)
+{
+    uint32_t *link = ss_block_link(session, fact);
+    if (SS_LIKELY(link))
+        ss_encode_free(pen, ss_ledger_remove(&session->ledger, link), fact.reserved, ss_state_time(session, pen, now));
+}
+
+/* For a live block whose address has been given out again. The pen goes by value, so that it can stay in registers. */
+SS_RARE ss_pen ss_write_unseen_free(ss_session *session, ss_pen pen, const ss_block_fact *successor, int64_t now);
+
+SS_INLINE void ss_write_alloc(ss_session *session, ss_pen *pen, ss_block_fact fact, uint32_t stack, int64_t now)
+{
+    if (SS_UNLIKELY(ss_block_link(session, fact)))
+        *pen = ss_write_unseen_free(session, *pen, &(ss_block_fact){fact.address, 0, fact.reserved, fact.device, fact.origin}, now);
+    int64_t birth = ss_state_time(session, pen, now);
+    uint64_t id = ss_ledger_add(&session->ledger, fact, stack, birth);
+    if (SS_LIKELY(id))
+        ss_encode_alloc(pen, id, fact, stack, birth);
+    else
+        ss_session_fail_for_memory(session);
 }
 
 #endif

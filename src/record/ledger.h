@@ -119,12 +119,21 @@ static inline void ss_ledger_prefetch(const ss_ledger *ledger, uint64_t address)
     __builtin_prefetch((const void *)(buckets + index * sizeof *ledger->buckets)); // NOLINT(performance-no-int-to-ptr)
 }
 
-/* Returns the block's id, or 0 when memory runs out. */
-SS_INLINE uint64_t ss_ledger_add(ss_ledger *ledger, ss_block_fact block, uint32_t stack, int64_t birth)
+static inline void ss_device_total_raise(ss_device_total *total, int64_t bytes, int64_t time)
 {
-    ss_device_total *total = ss_ledger_total(ledger, block.device);
-    if (SS_UNLIKELY(!total) || (SS_UNLIKELY(!ledger->free_slot) && !ss_ledger_add_slot(ledger)))
-        return 0;
+    total->bytes += bytes;
+    total->recent_peak = SS_MAX(total->recent_peak, total->bytes);
+    if (SS_UNLIKELY(total->bytes > total->peak)) {
+        total->peak = total->bytes;
+        total->peak_time = time;
+    }
+}
+
+/* For a block that has its id, and is in its device's total. False when memory runs out. */
+SS_INLINE bool ss_ledger_insert(ss_ledger *ledger, ss_block_fact block, uint64_t id, uint32_t stack, int64_t birth)
+{
+    if (SS_UNLIKELY(!ledger->free_slot) && !ss_ledger_add_slot(ledger))
+        return false;
     uint32_t slot = ledger->free_slot;
     ss_live_block *added = &ledger->blocks.items[slot];
     uint32_t *bucket = ss_ledger_bucket(ledger, block.address);
@@ -133,7 +142,7 @@ SS_INLINE uint64_t ss_ledger_add(ss_ledger *ledger, ss_block_fact block, uint32_
     ledger->fresh.count += !added->is_listed;
     /* Field by field: a compiler builds a whole struct on the stack first, and stalls on reading it back. */
     added->address = block.address;
-    added->id = ++ledger->last_id;
+    added->id = id;
     added->bytes = block.bytes;
     added->birth = birth;
     added->stack = stack;
@@ -146,14 +155,17 @@ SS_INLINE uint64_t ss_ledger_add(ss_ledger *ledger, ss_block_fact block, uint32_
     added->is_listed = true;
     *bucket = slot;
     ledger->live_count++;
+    return true;
+}
 
-    total->bytes += block.origin == SS_ORIGIN_SEGMENT ? 0 : block.bytes;
-    total->recent_peak = SS_MAX(total->recent_peak, total->bytes);
-    if (SS_UNLIKELY(total->bytes > total->peak)) {
-        total->peak = total->bytes;
-        total->peak_time = birth;
-    }
-    return added->id;
+/* Returns the block's id, or 0 when memory runs out. */
+SS_INLINE uint64_t ss_ledger_add(ss_ledger *ledger, ss_block_fact block, uint32_t stack, int64_t birth)
+{
+    ss_device_total *total = ss_ledger_total(ledger, block.device);
+    if (SS_UNLIKELY(!total || !ss_ledger_insert(ledger, block, ledger->last_id + 1, stack, birth)))
+        return 0;
+    ss_device_total_raise(total, block.origin == SS_ORIGIN_SEGMENT ? 0 : block.bytes, birth);
+    return ++ledger->last_id;
 }
 
 /* Returns the block's id. */

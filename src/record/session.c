@@ -133,6 +133,11 @@ void ss_session_fail(ss_session *session, const ss_error *err)
     dprintf(STDERR_FILENO, "stepscope: recording stopped, and the program goes on: %s\n", err->message);
 }
 
+void ss_session_fail_for_memory(ss_session *session)
+{
+    ss_session_fail(session, &(ss_error){"out of memory"});
+}
+
 void ss_record_property(const char *key, const char *value)
 {
     ss_writer *writer = ss_writer_enter();

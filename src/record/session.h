@@ -64,6 +64,7 @@ SS_API ss_status ss_session_start(const char *capture, ss_level level, int64_t m
 SS_API ss_status ss_session_stop(const char *cut_short, ss_error *err);
 /* Stops recording and says so, once. The job goes on. Safe under any lock. */
 SS_API void ss_session_fail(ss_session *session, const ss_error *err);
+SS_RARE void ss_session_fail_for_memory(ss_session *session);
 
 /* These do nothing when there is no recording. */
 SS_API void ss_record_property(const char *key, const char *value);

@@ -22,7 +22,6 @@ typedef struct ss_open_operator {
 typedef struct ss_recent_stack {
     uint64_t key;
     uint32_t stack;
-    uint32_t follower; /* the entry that was used after it, last time */
 } ss_recent_stack;
 
 enum { SS_RECENT_STACKS = 4096 };
@@ -35,9 +34,8 @@ typedef struct ss_walk_state {
     bool knows_thread, is_autograd_thread;
     uint64_t generation;
     const void *thread_state; /* the interpreter's, while there is an anchor */
-    ss_map frames;
     ss_recent_stack *recent; /* whole walks, by hash; made on first use */
-    uint32_t latest;
+    ss_map frames;
 } ss_walk_state;
 
 /* An operator states the number that autograd's next node will get, so a larger one shows that the last made a node. */

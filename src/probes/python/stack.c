@@ -181,17 +181,6 @@ static __attribute__((noinline)) uint32_t walk_frames(ss_writer *writer, const s
     return stack;
 }
 
-/* Steps repeat, so the entry that will be wanted next can be on its way from memory meanwhile. */
-static inline ss_recent_stack *recent_entry(ss_walk_state *walk, uint64_t key)
-{
-    uint32_t index = key % SS_RECENT_STACKS;
-    if (index != walk->latest)
-        walk->recent[walk->latest].follower = index;
-    walk->latest = index;
-    __builtin_prefetch(&walk->recent[walk->recent[index].follower]);
-    return &walk->recent[index];
-}
-
 /* One hash of where every frame stands finds most stacks, with no lookup for each frame. */
 static inline uint32_t recall_stack(ss_writer *writer, const ss_py_frame *top)
 {
@@ -207,7 +196,7 @@ static inline uint32_t recall_stack(ss_writer *writer, const ss_py_frame *top)
         }
     }
     key = ss_hash_pair(key, stack_beyond(writer, frame));
-    ss_recent_stack *recent = recent_entry(walk, key);
+    ss_recent_stack *recent = &walk->recent[key % SS_RECENT_STACKS];
     if (SS_UNLIKELY(recent->key != key))
         *recent = (ss_recent_stack){key, walk_frames(writer, top)};
     return recent->stack;
@@ -228,7 +217,7 @@ uint32_t ss_python_stack(ss_writer *writer)
 uint32_t ss_python_push_frame(ss_writer *writer, uint32_t parent, ss_frame_kind kind, ss_name file, ss_name function)
 {
     uint64_t key = ss_hash_pair(ss_map_key(file, function), ss_map_key(kind, parent));
-    ss_recent_stack *recent = writer->walk.recent ? recent_entry(&writer->walk, key) : NULL;
+    ss_recent_stack *recent = writer->walk.recent ? &writer->walk.recent[key % SS_RECENT_STACKS] : NULL;
     if (recent && recent->key == key)
         return recent->stack;
     const uint64_t *cached = ss_map_get(&writer->walk.frames, key);
