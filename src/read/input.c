@@ -143,21 +143,27 @@ static size_t produce_from_gzip(ss_input *input, layer *self, uint8_t *bytes, si
     return count_unpacked(input, self, room - self->gzip.avail_out);
 }
 
+/* A call that fails does not say what it wrote. So none both decodes and hands over, and all before damage is kept. */
 static void decompress_some(ss_input *input, layer *self, ZSTD_outBuffer *out)
 {
-    if (self->chunk_at == self->chunk_length) {
-        self->chunk_length = read_layer(input, self->below, self->chunk, CHUNK);
-        self->chunk_at = 0;
-    }
-    ZSTD_inBuffer in = {self->chunk, self->chunk_length, self->chunk_at};
     size_t before = out->pos;
-    size_t wanted = ZSTD_decompressStream(self->zstd, out, &in);
+    size_t wanted = ZSTD_decompressStream(self->zstd, out, &(ZSTD_inBuffer){self->chunk, 0, 0});
+    if (out->pos == before && !ZSTD_isError(wanted)) {
+        if (self->chunk_at == self->chunk_length) {
+            self->chunk_length = read_layer(input, self->below, self->chunk, CHUNK);
+            self->chunk_at = 0;
+        }
+        if (!self->chunk_length) {
+            end_early(input, self, self->between_members ? NULL : "the zstd file is cut off");
+            return;
+        }
+        ZSTD_inBuffer in = {self->chunk, self->chunk_length, self->chunk_at};
+        wanted = ZSTD_decompressStream(self->zstd, &(ZSTD_outBuffer){out->dst, 0, 0}, &in);
+        self->chunk_at = in.pos;
+    }
     if (ZSTD_isError(wanted))
         end_early(input, self, "the zstd data is damaged, so what was read may be wrong and the rest is lost");
-    else if (!in.size && out->pos == before)
-        end_early(input, self, self->between_members ? NULL : "the zstd file is cut off");
     self->between_members = !wanted;
-    self->chunk_at = in.pos;
 }
 
 static size_t produce_from_zstd(ss_input *input, layer *self, uint8_t *bytes, size_t size)
