@@ -7,6 +7,7 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 file(GLOB_RECURSE native_sources CONFIGURE_DEPENDS src/probes/python/*.c)
 python_add_library(_native MODULE WITH_SOABI ${native_sources})
 target_link_libraries(_native PRIVATE ss_recorder ss_common)
+target_compile_options(_native PRIVATE -fno-plt)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY python/stepscope INSTALL_RPATH "$ORIGIN")
 install(TARGETS _native ss_recorder ascend_kernel_hook LIBRARY DESTINATION stepscope)
 

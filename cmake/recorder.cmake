@@ -6,7 +6,7 @@ set_target_properties(ss_recorder PROPERTIES OUTPUT_NAME stepscope LIBRARY_OUTPU
 # PyTorch's exceptions pass through the allocator probes.
 target_compile_options(ss_recorder PRIVATE -fexceptions -fno-semantic-interposition -fno-plt)
 # Exiting threads and redirected calls come back into it, so it must never be unloaded.
-target_link_options(ss_recorder PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions)
+target_link_options(ss_recorder PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic)
 
 add_library(ascend_kernel_hook MODULE src/probes/mstx/switch.c)
 set_target_properties(ascend_kernel_hook PROPERTIES LIBRARY_OUTPUT_DIRECTORY python/stepscope)

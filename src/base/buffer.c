@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-uint8_t *ss_buffer_reserve(ss_buffer *buffer, size_t size)
+SS_HOT uint8_t *ss_buffer_reserve(ss_buffer *buffer, size_t size)
 {
     if (size > SIZE_MAX / 2)
         buffer->failed = true;
@@ -44,7 +44,7 @@ void ss_buffer_printf(ss_buffer *buffer, const char *format, ...)
     buffer->length += (size_t)length;
 }
 
-void ss_buffer_varint(ss_buffer *buffer, uint64_t value)
+SS_HOT void ss_buffer_varint(ss_buffer *buffer, uint64_t value)
 {
     uint8_t *room = ss_buffer_reserve(buffer, SS_VARINT_MAX);
     if (room)

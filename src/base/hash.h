@@ -12,6 +12,12 @@ static inline uint64_t ss_hash_pair(uint64_t a, uint64_t b)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* For a sequence, with the least delay for each value. Only the high bits are well mixed. */
+static inline uint64_t ss_hash_extend(uint64_t hash, uint64_t value)
+{
+    return (hash + value) * 0x9e3779b97f4a7c15U;
+}
+
 static inline uint64_t ss_hash_load(const unsigned char *at, size_t size)
 {
     uint64_t word = 0;

@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include "base/error.h"
+
 #include "base/hash.h"
 
 #include <stdlib.h>
@@ -33,7 +35,7 @@ static bool grow(ss_map *map)
     return true;
 }
 
-uint64_t *ss_map_get(const ss_map *map, uint64_t key)
+SS_HOT uint64_t *ss_map_get(const ss_map *map, uint64_t key)
 {
     if (!key)
         return map->has_zero ? (uint64_t *)&map->zero.value : NULL;

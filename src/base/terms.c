@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 
+#include "base/error.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +45,7 @@ const char *ss_category_name(ss_category category)
     return NAME_IN(names, category);
 }
 
-const char *ss_phase_name(ss_phase phase)
+SS_HOT const char *ss_phase_name(ss_phase phase)
 {
     static const char *const names[] = {"data", "forward", "backward", "optimizer", "communication"};
     return NAME_IN(names, phase);

@@ -32,7 +32,7 @@ static uint32_t checksum(const uint8_t *from, const uint8_t *to)
     return (uint32_t)crc32_z(0, from, (size_t)(to - from));
 }
 
-size_t ss_record_write(uint8_t *out, ss_record_type type, const void *payload, size_t length)
+SS_HOT size_t ss_record_write(uint8_t *out, ss_record_type type, const void *payload, size_t length)
 {
     out[0] = SYNC_FIRST;
     out[1] = SYNC_SECOND;

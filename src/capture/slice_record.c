@@ -37,7 +37,7 @@ enum { REQUIRED_FIELDS = 9 };
 /* Far above any true value, and low enough that sums cannot overflow. */
 #define LARGEST_VALUE (INT64_C(1) << 56)
 
-void ss_slice_encode(const ss_slice *slice, ss_buffer *out)
+SS_HOT void ss_slice_encode(const ss_slice *slice, ss_buffer *out)
 {
     for (size_t i = 0; i < SS_COUNT(fields); i++)
         ss_buffer_signed(out, *(const int64_t *)((const char *)slice + fields[i]));

@@ -1,4 +1,5 @@
-/* backlog.h - at level `light`, the training thread's small allocations and frees wait here, to be written many at once.
+/* backlog.h - at level `light`, the training thread's small allocations and frees wait here, to be written many at
+ * once.
  *
  * Entered one by one, each would find the ledger and its code gone from the processor's caches. While the backlog is
  * open it has the thread's pen, with room for all that can wait. So whoever takes the state lock can write it out, and
@@ -32,16 +33,8 @@ typedef struct ss_backlog {
 
 /* Closes it first if it is full. False, and the writer has its pen, when blocks cannot wait now. */
 bool ss_backlog_open(ss_writer *writer);
-void ss_backlog_close(ss_writer *writer);
+SS_API void ss_backlog_close(ss_writer *writer);
 /* Under the state lock. */
 void ss_backlog_write(ss_session *session);
-
-static inline void ss_backlog_add(ss_waiting_block *place, uint64_t address, uint32_t bytes, uint32_t stack)
-{
-    place->ticks = ss_clock_ticks();
-    place->bytes = bytes;
-    place->stack = stack;
-    atomic_store_explicit(&place->address, address, memory_order_release);
-}
 
 #endif

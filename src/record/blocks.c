@@ -2,8 +2,8 @@
 
 #include "capture/statements.h"
 #include "record/block_events.h"
+#include "record/cpu_blocks.h"
 #include "record/native_stack.h"
-#include "record/watch.h"
 
 SS_INLINE bool record_block(ss_writer *writer, ss_block_fact fact, bool replaces)
 {
@@ -39,12 +39,6 @@ SS_INLINE void record_free(ss_writer *writer, ss_block_fact fact)
     ss_unlock_state(session);
 }
 
-static inline void tell_watches_of_free(uint64_t address)
-{
-    if (SS_UNLIKELY(atomic_load_explicit(&ss_watching, memory_order_relaxed)))
-        ss_watch_block_freed(address);
-}
-
 static bool record_any_block(const ss_block_fact *fact, bool replaces)
 {
     ss_writer *writer = ss_writer_enter();
@@ -68,7 +62,7 @@ bool ss_record_adopt(const ss_block_fact *fact)
 void ss_record_free(const ss_block_fact *fact)
 {
     if (!fact->device)
-        tell_watches_of_free(fact->address);
+        ss_tell_watches_of_free(fact->address);
     ss_writer *writer = ss_writer_enter();
     if (!writer)
         return;
@@ -76,46 +70,16 @@ void ss_record_free(const ss_block_fact *fact)
     ss_writer_leave(writer);
 }
 
-static __attribute__((noinline)) SS_HOT void record_cpu_alloc_now(ss_writer *writer, uint64_t address, size_t bytes)
+SS_HOT void ss_write_cpu_alloc(ss_writer *writer, uint64_t address, size_t bytes)
 {
     if (SS_UNLIKELY(writer->next_waiting))
         ss_backlog_close(writer);
     record_block(writer, (ss_block_fact){.address = address, .bytes = (int64_t)bytes, .reserved = -1}, true);
 }
 
-static __attribute__((noinline)) SS_HOT void record_cpu_free_now(ss_writer *writer, uint64_t address)
+SS_HOT void ss_write_cpu_free(ss_writer *writer, uint64_t address)
 {
     record_free(writer, (ss_block_fact){.address = address, .reserved = -1});
-}
-
-static inline bool has_room_to_wait(ss_writer *writer)
-{
-    return SS_LIKELY(writer->next_waiting != writer->end_of_waiting) || (writer->may_wait && ss_backlog_open(writer));
-}
-
-SS_HOT void ss_record_cpu_alloc(const void *address, size_t bytes)
-{
-    ss_writer *writer = ss_writer_visit();
-    if (!writer)
-        return;
-    if (SS_LIKELY(bytes - 1 < SS_LARGEST_WAITING_BLOCK && has_room_to_wait(writer)))
-        ss_backlog_add(writer->next_waiting++, (uintptr_t)address, (uint32_t)bytes, ss_writer_walk(writer));
-    else
-        record_cpu_alloc_now(writer, (uintptr_t)address, bytes);
-    ss_writer_leave(writer);
-}
-
-SS_HOT void ss_record_cpu_free(const void *address)
-{
-    tell_watches_of_free((uintptr_t)address);
-    ss_writer *writer = ss_writer_visit();
-    if (!writer)
-        return;
-    if (SS_LIKELY(has_room_to_wait(writer)))
-        ss_backlog_add(writer->next_waiting++, (uintptr_t)address, 0, 0);
-    else
-        record_cpu_free_now(writer, (uintptr_t)address);
-    ss_writer_leave(writer);
 }
 
 void ss_record_oom(const ss_block_fact *fact)

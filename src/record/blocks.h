@@ -22,9 +22,6 @@ SS_API void ss_record_alloc(const ss_block_fact *fact);
 SS_API bool ss_record_adopt(const ss_block_fact *fact);
 /* Ignores `bytes`, and an address that is not live. */
 SS_API void ss_record_free(const ss_block_fact *fact);
-/* The same for PyTorch's CPU allocator, in less code. */
-void ss_record_cpu_alloc(const void *address, size_t bytes);
-void ss_record_cpu_free(const void *address);
 /* A request that failed. Ignores `address`. */
 SS_API void ss_record_oom(const ss_block_fact *fact);
 /* States a live block's owner, its label or both; SS_OWNER_OTHER and NULL leave them as they are. SS_OWNER_INPUT

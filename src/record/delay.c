@@ -16,7 +16,7 @@ static int64_t read_queued(void)
     return space ? strtoll(space, NULL, 10) : -1;
 }
 
-static int64_t measure(ss_delay_meter *meter, int64_t now)
+static SS_RARE int64_t measure(ss_delay_meter *meter, int64_t now)
 {
     struct rusage usage;
     struct timespec cpu;
@@ -44,7 +44,7 @@ static int64_t measure(ss_delay_meter *meter, int64_t now)
     return SS_MAX(delay, 0);
 }
 
-int64_t ss_delay_take(ss_delay_meter *meter, const ss_slice *slice)
+SS_HOT int64_t ss_delay_take(ss_delay_meter *meter, const ss_slice *slice)
 {
     int64_t length = slice->end - slice->begin;
     int64_t *usual = &meter->usual[(slice->flags & SS_SLICE_UPDATE) != 0];

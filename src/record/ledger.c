@@ -47,7 +47,7 @@ uint32_t ss_ledger_site_of(const ss_ledger *ledger, const ss_live_block *block)
     return site;
 }
 
-static uint32_t add_site(ss_ledger *ledger, const ss_live_block *block)
+static SS_RARE uint32_t add_site(ss_ledger *ledger, const ss_live_block *block)
 {
     if (!ss_vec_extend(&ledger->site_of_stack, (size_t)block->stack + 1) ||
         !ss_vec_reserve(&ledger->touched, ledger->sites.count))
@@ -69,12 +69,12 @@ static void count(ss_ledger *ledger, uint32_t index, const ss_live_block *block,
     }
 }
 
-void ss_ledger_uncount(ss_ledger *ledger, const ss_live_block *block)
+SS_HOT void ss_ledger_uncount(ss_ledger *ledger, const ss_live_block *block)
 {
     count(ledger, ss_ledger_site_of(ledger, block), block, -1);
 }
 
-void ss_ledger_settle(ss_ledger *ledger)
+SS_HOT void ss_ledger_settle(ss_ledger *ledger)
 {
     for (; ledger->fresh.count; ledger->fresh.count--) {
         ss_live_block *block = &ledger->blocks.items[ledger->fresh.items[ledger->fresh.count - 1]];
@@ -89,7 +89,7 @@ void ss_ledger_settle(ss_ledger *ledger)
     }
 }
 
-int64_t ss_ledger_take_recent_peak(ss_ledger *ledger)
+SS_HOT int64_t ss_ledger_take_recent_peak(ss_ledger *ledger)
 {
     int64_t highest = 0;
     SS_VEC_EACH (ss_device_total, total, &ledger->totals) {
@@ -99,7 +99,7 @@ int64_t ss_ledger_take_recent_peak(ss_ledger *ledger)
     return highest;
 }
 
-static void encode_site(ss_site *site, bool even_unchanged, ss_buffer *out)
+static SS_HOT void encode_site(ss_site *site, bool even_unchanged, ss_buffer *out)
 {
     site->touched = false;
     if (site->bytes == site->logged_bytes && site->blocks == site->logged_blocks && !(even_unchanged && site->blocks))
@@ -112,7 +112,7 @@ static void encode_site(ss_site *site, bool even_unchanged, ss_buffer *out)
     ss_buffer_varint(out, (uint64_t)site->blocks);
 }
 
-void ss_ledger_encode_sites(ss_ledger *ledger, bool all, ss_buffer *out)
+SS_HOT void ss_ledger_encode_sites(ss_ledger *ledger, bool all, ss_buffer *out)
 {
     ss_ledger_settle(ledger);
     for (size_t site = 1; all && site < ledger->sites.count; site++)
@@ -140,7 +140,7 @@ void ss_ledger_encode_blocks(const ss_ledger *ledger, ss_buffer *out)
     }
 }
 
-size_t ss_ledger_memory(const ss_ledger *ledger)
+SS_HOT size_t ss_ledger_memory(const ss_ledger *ledger)
 {
     return ledger->blocks.count * sizeof(ss_live_block) + ledger->sites.count * sizeof(ss_site) +
            (ledger->bucket_count + ledger->blocks.count + ledger->site_of_stack.count) * sizeof(uint32_t);

@@ -10,7 +10,7 @@ ss_status ss_log_create(ss_log *log, const char *folder, const char *name, size_
     return ss_mapped_file_create(&log->file, folder, name, limit, err);
 }
 
-ss_status ss_log_append(ss_log *log, ss_record_type type, ss_error *err)
+SS_HOT ss_status ss_log_append(ss_log *log, ss_record_type type, ss_error *err)
 {
     size_t size = log->payload.length;
     log->payload.length = 0;

@@ -93,7 +93,7 @@ ss_status ss_mapped_file_create(ss_mapped_file *file, const char *folder, const 
     return file->is_private ? ss_store_bytes(file->path, 0, 0, &header, sizeof header, err) : SS_OK;
 }
 
-ss_status ss_mapped_file_grow(ss_mapped_file *file, size_t size, ss_error *err)
+SS_HOT ss_status ss_mapped_file_grow(ss_mapped_file *file, size_t size, ss_error *err)
 {
     return size <= file->size ? SS_OK : open_and_extend(file, 0, size, err);
 }

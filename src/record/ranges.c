@@ -22,7 +22,7 @@ static stored_name prepare_name(ss_writer *writer, const char *text, size_t leng
     return (stored_name){defined, text, defined ? 0 : SS_MIN(length, (size_t)LONGEST_INLINE_NAME)};
 }
 
-static void put_name(ss_encoder *encoder, stored_name name)
+static SS_HOT void put_name(ss_encoder *encoder, stored_name name)
 {
     ss_put(encoder, name.defined);
     if (name.defined)
@@ -50,7 +50,7 @@ static void remember(ss_open_ranges *ranges, ss_open_range range, const ss_range
     (void)ss_vec_push(&ranges->open, range);
 }
 
-uint64_t ss_write_range_begin(ss_writer *writer, const ss_range_fact *fact)
+SS_HOT uint64_t ss_write_range_begin(ss_writer *writer, const ss_range_fact *fact)
 {
     ss_session *session = writer->session;
     bool collective = fact->category == SS_CATEGORY_COLLECTIVE;
@@ -84,7 +84,7 @@ uint64_t ss_write_range_begin(ss_writer *writer, const ss_range_fact *fact)
     return session->number << SESSION_SHIFT | range.id;
 }
 
-bool ss_write_range_end(ss_writer *writer, uint64_t id)
+SS_HOT bool ss_write_range_end(ss_writer *writer, uint64_t id)
 {
     ss_session *session = writer->session;
     if (id != (session->number << SESSION_SHIFT | OWN_NUMBER(id)) || !ss_make_room(writer, SS_EVENT_ROOM))
@@ -106,7 +106,7 @@ bool ss_write_range_end(ss_writer *writer, uint64_t id)
     return true;
 }
 
-uint64_t ss_record_range_begin(const ss_range_fact *fact)
+SS_HOT uint64_t ss_record_range_begin(const ss_range_fact *fact)
 {
     ss_writer *writer = ss_writer_enter();
     if (!writer)
@@ -116,7 +116,7 @@ uint64_t ss_record_range_begin(const ss_range_fact *fact)
     return id;
 }
 
-void ss_record_range_end(uint64_t id)
+SS_HOT void ss_record_range_end(uint64_t id)
 {
     ss_writer *writer = id ? ss_writer_enter() : NULL;
     if (!writer)

@@ -24,7 +24,7 @@ void ss_step_log_release(ss_step_log *steps)
     ss_log_release(&steps->log);
 }
 
-static void append(ss_session *session, ss_record_type type)
+static SS_HOT void append(ss_session *session, ss_record_type type)
 {
     ss_error err;
     size_t size_before = session->steps.log.file.size;
@@ -55,7 +55,7 @@ static void log_peaks(ss_session *session)
     }
 }
 
-static ss_usage read_usage(ss_session *session, size_t ledger_memory)
+static SS_RARE ss_usage read_usage(ss_session *session, size_t ledger_memory)
 {
     size_t heap = ledger_memory + ss_definitions_memory(&session->definitions) + atomic_load(&session->drain.memory);
     pthread_mutex_lock(&session->tail.lock);
@@ -67,7 +67,7 @@ static ss_usage read_usage(ss_session *session, size_t ledger_memory)
 }
 
 /* Under the step log's lock. */
-static uint64_t cut_slice(ss_session *session, int64_t flags, int64_t time)
+static SS_HOT uint64_t cut_slice(ss_session *session, int64_t flags, int64_t time)
 {
     int saved = errno;
     ss_step_log *steps = &session->steps;
@@ -131,7 +131,7 @@ static bool is_training_thread(ss_step_log *steps, const ss_writer *writer, ss_a
 }
 
 /* Under the step log's lock. */
-static void report_observations(ss_step_log *steps, const ss_writer *writer, int64_t time)
+static SS_HOT void report_observations(ss_step_log *steps, const ss_writer *writer, int64_t time)
 {
     uint64_t samples =
         atomic_load_explicit(&steps->samples, memory_order_relaxed) ? atomic_exchange(&steps->samples, 0) : 0;
@@ -161,7 +161,7 @@ static ss_range_fact describe(ss_activity_kind kind)
 }
 
 /* Under the step log's lock, like the next. */
-static void append_note(ss_session *session, const char *topic, const char *text, uint32_t stack, int64_t value)
+static SS_RARE void append_note(ss_session *session, const char *topic, const char *text, uint32_t stack, int64_t value)
 {
     ss_buffer *payload = &session->steps.log.payload;
     ss_buffer_varint(payload, (uint64_t)ss_clock_now(&session->clock));
@@ -186,7 +186,7 @@ static void note_batch_size(ss_session *session)
     }
 }
 
-void ss_record_prelude(void)
+SS_HOT void ss_record_prelude(void)
 {
     ss_writer *writer = ss_writer_enter();
     if (!writer)
@@ -195,7 +195,7 @@ void ss_record_prelude(void)
     ss_writer_leave(writer);
 }
 
-void ss_record_update_coda(void)
+SS_HOT void ss_record_update_coda(void)
 {
     ss_writer *writer = ss_writer_enter();
     if (!writer)
@@ -209,7 +209,7 @@ void ss_record_update_coda(void)
     ss_writer_leave(writer);
 }
 
-ss_activity_ticket ss_record_activity_begin(const ss_activity *activity)
+SS_HOT ss_activity_ticket ss_record_activity_begin(const ss_activity *activity)
 {
     ss_writer *writer = ss_writer_enter();
     if (!writer)
@@ -241,7 +241,7 @@ ss_activity_ticket ss_record_activity_begin(const ss_activity *activity)
     return ticket;
 }
 
-uint64_t ss_record_activity_end(const ss_activity *activity, ss_activity_ticket ticket)
+SS_HOT uint64_t ss_record_activity_end(const ss_activity *activity, ss_activity_ticket ticket)
 {
     ss_writer *writer = ticket.range ? ss_writer_enter() : NULL;
     if (!writer)

@@ -26,7 +26,7 @@ void ss_usage_meter_start(ss_usage_meter *meter, const char *folder)
     meter->mapped_pages = -1;
 }
 
-bool ss_usage_is_due(ss_usage_meter *meter, int64_t now)
+SS_HOT bool ss_usage_is_due(ss_usage_meter *meter, int64_t now)
 {
     bool due = ++meter->steps <= STEPS_ALWAYS_READ ||
                meter->steps > meter->read_step + meter->read_step / RUNS_PER_GAP ||

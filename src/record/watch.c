@@ -31,7 +31,7 @@ typedef struct suspect {
     bool has_stack; /* if not, the thread's present one is meant */
 } suspect;
 
-atomic_bool ss_watching;
+atomic_bool ss_watching SS_HOT_DATA;
 
 /* The lock is taken before any of the session's, and is held while watched memory is read. */
 static struct {

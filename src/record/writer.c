@@ -13,9 +13,9 @@ enum { NAP_NS = 100000, NAPS_BEFORE_GIVING_UP = 70000 };
 /* Differs from every session's number, and from the 0 that means none. */
 #define NO_SESSION UINT64_MAX
 
-_Atomic uint64_t ss_admitted_session;
+_Atomic uint64_t ss_admitted_session SS_HOT_DATA;
 _Thread_local ss_writer *ss_own_writer __attribute__((tls_model("initial-exec")));
-_Atomic(ss_stack_walker) ss_walker;
+_Atomic(ss_stack_walker) ss_walker SS_HOT_DATA;
 
 static _Atomic(ss_session *) admitted;
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -51,10 +51,11 @@ static void on_thread_exit(void *own)
 ss_writer *ss_writer_create(void)
 {
     int saved = errno;
-    ss_writer *writer = calloc(1, sizeof *writer);
+    ss_writer *writer = aligned_alloc(_Alignof(ss_writer), sizeof *writer);
     errno = saved;
     if (!writer)
         return NULL;
+    memset(writer, 0, sizeof *writer);
     writer->session_number = NO_SESSION;
     pthread_mutex_lock(&list_lock);
     if (!has_exit_key)
@@ -190,19 +191,4 @@ void ss_writers_forget_after_fork(void)
 void ss_set_stack_walker(ss_stack_walker walker)
 {
     atomic_store(&ss_walker, walker);
-}
-
-ss_writer *ss_writer_enter_exported(void)
-{
-    return ss_writer_enter();
-}
-
-ss_writer *ss_writer_visit_exported(void)
-{
-    return ss_writer_visit();
-}
-
-bool ss_is_recording(void)
-{
-    return atomic_load_explicit(&ss_admitted_session, memory_order_relaxed) != 0;
 }

@@ -24,17 +24,17 @@ typedef struct ss_recent_stack {
     uint32_t stack;
 } ss_recent_stack;
 
-enum { SS_RECENT_STACKS = 4096 };
+enum { SS_RECENT_STACK_BITS = 12 };
 
 /* The stack walker's state: frames from `anchor` outwards are known to be `anchor_stack`. */
 typedef struct ss_walk_state {
     const void *anchor;
     uint32_t anchor_stack;
     ss_name label; /* the user's, to go on top */
-    bool knows_thread, is_autograd_thread;
     uint64_t generation;
     const void *thread_state; /* the interpreter's, while there is an anchor */
-    ss_recent_stack *recent; /* whole walks, by hash; made on first use */
+    ss_recent_stack *recent;  /* whole walks, by hash; made on first use */
+    bool knows_thread, is_autograd_thread;
     ss_map frames;
 } ss_walk_state;
 
@@ -45,8 +45,8 @@ typedef struct ss_graph_watch {
 } ss_graph_watch;
 
 typedef struct ss_writer {
-    atomic_bool busy;
-    bool may_wait; /* it may use the backlog */
+    _Alignas(64) atomic_bool busy; /* what a waiting block needs fills two cache lines */
+    bool may_wait;                 /* it may use the backlog */
     uint64_t session_number;
     ss_session *session;
 
@@ -82,24 +82,24 @@ void ss_writers_forget_after_fork(void);
 typedef uint32_t (*ss_stack_walker)(ss_writer *writer);
 SS_API void ss_set_stack_walker(ss_stack_walker walker);
 
-/* For probes in other libraries. */
-SS_API ss_writer *ss_writer_enter_exported(void);
-SS_API ss_writer *ss_writer_visit_exported(void);
-SS_API bool ss_is_recording(void);
-
-extern _Atomic uint64_t ss_admitted_session __attribute__((visibility("hidden")));
+SS_API extern _Atomic uint64_t ss_admitted_session;
 /* Any other model costs a call on each use. These 8 bytes come from the room that the loader keeps for this. */
-extern _Thread_local ss_writer *ss_own_writer __attribute__((tls_model("initial-exec")));
+SS_API extern _Thread_local ss_writer *ss_own_writer __attribute__((tls_model("initial-exec")));
 extern _Atomic(ss_stack_walker) ss_walker __attribute__((visibility("hidden")));
-SS_RARE ss_writer *ss_writer_create(void);
-SS_RARE bool ss_writer_join(ss_writer *writer, uint64_t session_number);
+SS_API SS_RARE ss_writer *ss_writer_create(void);
+SS_API SS_RARE bool ss_writer_join(ss_writer *writer, uint64_t session_number);
 SS_RARE bool ss_writer_next_chunk(ss_writer *writer);
+
+static inline bool ss_is_recording(void)
+{
+    return atomic_load_explicit(&ss_admitted_session, memory_order_relaxed) != 0;
+}
 
 static inline void ss_walk_state_forget(ss_walk_state *walk)
 {
     ss_map_clear(&walk->frames);
     if (walk->recent)
-        memset(walk->recent, 0, SS_RECENT_STACKS * sizeof *walk->recent);
+        memset(walk->recent, 0, sizeof *walk->recent << SS_RECENT_STACK_BITS);
 }
 
 static inline void ss_writer_leave(ss_writer *writer)
@@ -110,7 +110,7 @@ static inline void ss_writer_leave(ss_writer *writer)
 /* For work that writes no event and does not look at the pen. NULL when nothing is being recorded. */
 static inline ss_writer *ss_writer_visit(void)
 {
-    if (!atomic_load_explicit(&ss_admitted_session, memory_order_relaxed))
+    if (SS_UNLIKELY(!ss_is_recording()))
         return NULL;
     ss_writer *writer = ss_own_writer;
     if (SS_UNLIKELY(!writer) && !(writer = ss_writer_create()))

@@ -1,8 +1,9 @@
 #include "steps/live_step.h"
 
+#include "base/error.h"
 #include "base/vec.h"
 
-static void add(ss_slice *sum, const ss_slice *slice)
+static SS_HOT void add(ss_slice *sum, const ss_slice *slice)
 {
     sum->flags |= slice->flags;
     for (int phase = 0; phase < SS_PHASE_COUNT; phase++)
@@ -20,7 +21,7 @@ static bool ends_step(const ss_live_step *live, int64_t flags)
     return (flags & SS_SLICE_UPDATE) && (live->open.flags & SS_SLICE_BACKWARD);
 }
 
-void ss_live_step_add(ss_live_step *live, const ss_slice *slice)
+SS_HOT void ss_live_step_add(ss_live_step *live, const ss_slice *slice)
 {
     if (!live->count && !live->open.flags && !live->doubtful.flags)
         live->open.phases[SS_PHASE_OTHER] = -slice->lead_in; /* set-up is no part of the first step */

@@ -1,5 +1,7 @@
 #include "steps/loose_time.h"
 
+#include "base/error.h"
+
 #include <stddef.h>
 
 enum { SMALLEST_SIZE_NS = 16384, REMEMBERED_SAMPLES = 512, MOST_VOTES = 4 };
@@ -35,7 +37,7 @@ static int64_t part_of(const ss_loose_time *loose, uint32_t own, uint32_t like, 
     return (int64_t)(share * (double)loose->length);
 }
 
-ss_loose_parts ss_split_loose_time(ss_fetch_history *history, const ss_loose_time *loose, bool before_pass)
+SS_HOT ss_loose_parts ss_split_loose_time(ss_fetch_history *history, const ss_loose_time *loose, bool before_pass)
 {
     ss_sample_count *sizes = history->seen[loose->after_forward * 2 + before_pass];
     size_t size = size_of(loose->length);

@@ -1,6 +1,8 @@
 #include "steps/slicer.h"
 
-ss_phase ss_activity_phase(ss_activity_kind kind)
+#include "base/error.h"
+
+SS_HOT ss_phase ss_activity_phase(ss_activity_kind kind)
 {
     static const ss_phase phases[] = {
         [SS_ACTIVITY_FETCH] = SS_PHASE_DATA,          [SS_ACTIVITY_LOADER_START] = SS_PHASE_DATA,
@@ -12,7 +14,7 @@ ss_phase ss_activity_phase(ss_activity_kind kind)
     return phases[kind];
 }
 
-bool ss_activity_interrupts(ss_activity_kind kind)
+SS_HOT bool ss_activity_interrupts(ss_activity_kind kind)
 {
     return ss_activity_phase(kind) == SS_PHASE_COUNT || kind == SS_ACTIVITY_COMMUNICATION ||
            kind == SS_ACTIVITY_ZERO_GRAD;
@@ -32,7 +34,7 @@ static bool is_inside(const ss_slicer *slicer, ss_activity_kind kind)
 }
 
 /* Gives the time since the last fact to the innermost phase. */
-static void advance(ss_slicer *slicer, int64_t time)
+static SS_HOT void advance(ss_slicer *slicer, int64_t time)
 {
     if (time <= slicer->now)
         return;
@@ -59,7 +61,7 @@ static void advance(ss_slicer *slicer, int64_t time)
     }
 }
 
-void ss_slicer_observe(ss_slicer *slicer, ss_sample_count samples, int64_t graph_began, int64_t time)
+SS_HOT void ss_slicer_observe(ss_slicer *slicer, ss_sample_count samples, int64_t graph_began, int64_t time)
 {
     advance(slicer, time);
     ss_loose_time *loose = &slicer->loose;
@@ -96,7 +98,7 @@ static int64_t loose_forward_time(const ss_slicer *slicer, ss_activity_kind next
     return backward && blind ? loose->length : 0;
 }
 
-static void settle_loose_time(ss_slicer *slicer, int64_t forward, bool before_pass)
+static SS_HOT void settle_loose_time(ss_slicer *slicer, int64_t forward, bool before_pass)
 {
     int64_t *phases = slicer->slice.phases;
     ss_loose_time loose = slicer->loose;
@@ -129,7 +131,7 @@ static void note_forward(ss_slice *slice, const ss_activity *forward)
                     (is_training(forward) ? SS_SLICE_TRAINING_FORWARD : 0);
 }
 
-void ss_slicer_begin(ss_slicer *slicer, const ss_activity *activity, int64_t time)
+SS_HOT void ss_slicer_begin(ss_slicer *slicer, const ss_activity *activity, int64_t time)
 {
     advance(slicer, time);
     ss_slice *slice = &slicer->slice;
@@ -158,7 +160,7 @@ static bool end_forward(ss_slicer *slicer, const ss_activity *forward)
     return forward->identity && may_stand_alone;
 }
 
-bool ss_slicer_end(ss_slicer *slicer, const ss_activity *activity, int64_t time)
+SS_HOT bool ss_slicer_end(ss_slicer *slicer, const ss_activity *activity, int64_t time)
 {
     advance(slicer, time);
     if (!slicer->depth)
@@ -200,7 +202,7 @@ bool ss_slicer_end(ss_slicer *slicer, const ss_activity *activity, int64_t time)
     }
 }
 
-void ss_slicer_prolong(ss_slicer *slicer, int64_t time)
+SS_HOT void ss_slicer_prolong(ss_slicer *slicer, int64_t time)
 {
     advance(slicer, time);
     slicer->slice.phases[slicer->loose_phase] -= slicer->loose.length;
@@ -208,7 +210,7 @@ void ss_slicer_prolong(ss_slicer *slicer, int64_t time)
     slicer->loose = (ss_loose_time){.after_forward = slicer->loose.after_forward};
 }
 
-ss_slice ss_slicer_cut(ss_slicer *slicer, int64_t flags, int64_t time)
+SS_HOT ss_slice ss_slicer_cut(ss_slicer *slicer, int64_t flags, int64_t time)
 {
     advance(slicer, time);
     bool after_forward = slicer->loose.after_forward;
@@ -224,7 +226,7 @@ ss_slice ss_slicer_cut(ss_slicer *slicer, int64_t flags, int64_t time)
     return slice;
 }
 
-bool ss_slicer_may_end_step(const ss_slicer *slicer, const ss_slice *slice)
+SS_HOT bool ss_slicer_may_end_step(const ss_slicer *slicer, const ss_slice *slice)
 {
     if (slice->flags & (SS_SLICE_STEP_END | SS_SLICE_STEP_BEGINS | SS_SLICE_UPDATE | SS_SLICE_LAST))
         return true;

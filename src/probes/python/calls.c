@@ -33,28 +33,35 @@ static size_t positional_count(const call *made)
     return (size_t)PyVectorcall_NARGS(made->flagged_count);
 }
 
-static PyObject *pass_on(const call *made)
+SS_INLINE PyObject *pass_on(const call *made)
 {
-    if (!PyFunction_Check(made->function))
+    if (SS_UNLIKELY(!PyFunction_Check(made->function)))
         return PyObject_Vectorcall(made->function, made->args, made->flagged_count, made->keywords);
     return run_function(made->function, made->args, made->flagged_count, made->keywords);
 }
 
-/* Anchors the stack for the call, with a frame for the module if there is one. */
-static ss_anchor anchor_here(ss_known_object *module, const char *class_name)
+static SS_RARE void define_module_frame(ss_writer *writer, ss_known_object *module, const char *class_name,
+                                        uint32_t parent)
 {
-    ss_writer *writer = ss_writer_visit_exported();
-    if (!writer)
-        return (ss_anchor){0};
-    uint32_t stack = ss_python_stack(writer);
-    if (module && module->session_number != writer->session_number) {
+    if (module->session_number != writer->session_number) {
         module->session_number = writer->session_number;
         module->path_name = ss_define_name(writer->session, module->path, strlen(module->path));
         module->class_name = ss_define_name(writer->session, class_name, strlen(class_name));
     }
-    if (module)
-        stack = ss_python_push_frame(writer, stack, SS_FRAME_MODULE, module->class_name, module->path_name);
-    ss_anchor previous = ss_anchor_set(writer, stack);
+    module->frame_parent = parent;
+    module->frame = ss_python_push_frame(writer, parent, SS_FRAME_MODULE, module->class_name, module->path_name);
+}
+
+/* Anchors the stack for the call, with a frame for the module if there is one. */
+SS_INLINE ss_anchor anchor_here(ss_known_object *known, PyObject *module)
+{
+    ss_writer *writer = ss_writer_visit();
+    if (!writer)
+        return (ss_anchor){0};
+    uint32_t stack = ss_python_stack(writer);
+    if (known && SS_UNLIKELY(known->session_number != writer->session_number || known->frame_parent != stack))
+        define_module_frame(writer, known, Py_TYPE(module)->tp_name, stack);
+    ss_anchor previous = ss_anchor_set(writer, known ? known->frame : stack);
     ss_writer_leave(writer);
     return previous;
 }
@@ -73,7 +80,7 @@ typedef struct running_activity {
     context outside;
 } running_activity;
 
-static running_activity begin_activity(ss_activity activity)
+static SS_HOT running_activity begin_activity(ss_activity activity)
 {
     ss_anchor anchor = anchor_here(NULL, NULL);
     ss_activity_ticket ticket = ss_record_activity_begin(&activity);
@@ -84,7 +91,7 @@ static running_activity begin_activity(ss_activity activity)
     return (running_activity){activity, ticket, anchor, inside};
 }
 
-static PyObject *end_activity(running_activity *running, PyObject *result)
+static SS_HOT PyObject *end_activity(running_activity *running, PyObject *result)
 {
     inside = running->outside;
     running->activity.failed = !result;
@@ -93,7 +100,7 @@ static PyObject *end_activity(running_activity *running, PyObject *result)
     return boundary ? observe_after(result, SS_MOMENT_STEP_END, NULL, false) : result;
 }
 
-static PyObject *call_module(const call *made, bool *is_new)
+static SS_HOT PyObject *call_module(const call *made, bool *is_new)
 {
     PyObject *module = made->args[0];
     context outside = inside;
@@ -102,14 +109,14 @@ static PyObject *call_module(const call *made, bool *is_new)
         return pass_on(made);
     inside.module = module;
     inside.module_identity = known->identity;
-    ss_anchor anchor = anchor_here(known, Py_TYPE(module)->tp_name);
+    ss_anchor anchor = anchor_here(known, module);
     PyObject *result = pass_on(made);
     ss_anchor_restore(anchor);
     inside = outside;
     return result;
 }
 
-static PyObject *call_top_module(const call *made)
+static SS_HOT PyObject *call_top_module(const call *made)
 {
     PyObject *module = made->args[0];
     bool is_new;
@@ -132,13 +139,13 @@ static PyObject *call_top_module(const call *made)
 }
 
 #define INTERCEPTOR(name) \
-    static PyObject *name(PyObject *function, PyObject *const *args, size_t flagged_count, PyObject *keywords)
+    static SS_HOT PyObject *name(PyObject *function, PyObject *const *args, size_t flagged_count, PyObject *keywords)
 #define THIS_CALL                               \
     {                                           \
         function, args, flagged_count, keywords \
     }
 
-static bool is_recorded(const call *made, size_t arguments_needed)
+static inline bool is_recorded(const call *made, size_t arguments_needed)
 {
     return ss_is_recording() && !ss_is_compiling() && positional_count(made) >= arguments_needed;
 }
@@ -167,7 +174,7 @@ INTERCEPTOR(on_fetch)
     return end_activity(&running, observe_after(batch, SS_MOMENT_BATCH, batch, false));
 }
 
-static PyObject *call_as(const call *made, ss_activity_kind kind)
+static SS_HOT PyObject *call_as(const call *made, ss_activity_kind kind)
 {
     if (!is_recorded(made, 0))
         return pass_on(made);
@@ -188,7 +195,7 @@ INTERCEPTOR(on_zero_grad)
     return call_as(&(call)THIS_CALL, SS_ACTIVITY_ZERO_GRAD);
 }
 
-static PyObject *call_update(const call *made, size_t optimizer_index)
+static SS_HOT PyObject *call_update(const call *made, size_t optimizer_index)
 {
     if (!is_recorded(made, optimizer_index + 1))
         return pass_on(made);
@@ -237,7 +244,7 @@ INTERCEPTOR(on_label)
 }
 
 /* The very start of `optimizer.step()`, before PyTorch's wrapper and any scheduler's. */
-static PyObject *get_optimizer_attribute(PyObject *optimizer, PyObject *name)
+static SS_HOT PyObject *get_optimizer_attribute(PyObject *optimizer, PyObject *name)
 {
     if (name == step_name && !inside.in_update && !ss_is_compiling()) {
         ss_record_prelude();
@@ -260,7 +267,7 @@ static bool accumulates_gradients(PyObject *const *values, PyObject *keywords)
 }
 
 /* Stands in for torch.autograd._engine_run_backward, which Python calls directly. */
-static PyObject *run_backward(PyObject *original, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
+static SS_HOT PyObject *run_backward(PyObject *original, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
 {
     const call made = {original, args, (size_t)count, keywords};
     if (!is_recorded(&made, 0))
@@ -277,7 +284,7 @@ static PyObject *run_backward(PyObject *original, PyObject *const *args, Py_ssiz
 }
 
 /* Stands in for torch.autograd._make_grads, which is most of what comes before that. */
-static PyObject *make_gradients(PyObject *original, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
+static SS_HOT PyObject *make_gradients(PyObject *original, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
 {
     if (!ss_is_compiling())
         ss_record_prelude();
@@ -352,13 +359,13 @@ static PyObject *intercept(PyObject *module, PyObject *args)
     return PyErr_Format(PyExc_ValueError, "%s is not a role", role);
 }
 
-static PyObject *allocate_instance(PyTypeObject *type, Py_ssize_t items)
+static SS_HOT PyObject *allocate_instance(PyTypeObject *type, Py_ssize_t items)
 {
     return PyType_GenericAlloc(type, items);
 }
 
 /* Dropping its label is the last thing that the wrapper of an optimizer's step does. */
-static void free_label(void *label)
+static SS_HOT void free_label(void *label)
 {
     PyObject_GC_Del(label);
     if (label == update_label) {

@@ -34,7 +34,7 @@ bool ss_compiler_prepare(void)
     return !PyErr_Occurred();
 }
 
-bool ss_is_compiling(void)
+SS_HOT bool ss_is_compiling(void)
 {
     return running.depth > 0;
 }
@@ -42,7 +42,7 @@ bool ss_is_compiling(void)
 /* 0 when nothing is being recorded. */
 static int64_t look_at_clock(uint32_t *stack)
 {
-    ss_writer *writer = ss_writer_enter_exported();
+    ss_writer *writer = ss_writer_enter();
     if (!writer)
         return 0;
     if (stack)

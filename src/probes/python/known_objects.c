@@ -12,6 +12,7 @@ static ss_map object_index;   /* by address and caller, to index + 1 */
 static ss_map identity_index; /* to index + 1 */
 static int64_t last_identity;
 static size_t next_sweep = FIRST_SWEEP;
+static size_t expected; /* steps repeat, so objects are mostly wanted in the order in which they were added */
 
 static PyObject *referent(const ss_known_object *known)
 {
@@ -122,16 +123,27 @@ static void sweep(void)
     next_sweep = SS_MAX(2 * objects.count, (size_t)FIRST_SWEEP);
 }
 
-static ss_known_object *find(uint64_t key, PyObject *object)
+static inline ss_known_object *find(uint64_t key, PyObject *object)
 {
-    const uint64_t *index = ss_map_get(&object_index, key);
-    return index && *index && referent(&objects.items[*index - 1]) == object ? &objects.items[*index - 1] : NULL;
+    if (SS_UNLIKELY(expected >= objects.count || objects.items[expected].key != key)) {
+        const uint64_t *index = ss_map_get(&object_index, key);
+        if (!index || !*index)
+            return NULL;
+        expected = *index - 1;
+    }
+    ss_known_object *known = &objects.items[expected++];
+    if (expected + 1 < objects.count) {
+        __builtin_prefetch(&((PyWeakReference *)known[1].weak)->wr_object);
+        __builtin_prefetch(&known[2]);
+    }
+    return referent(known) == object ? known : NULL;
 }
 
 static ss_known_object *add(uint64_t key, ss_known_object known)
 {
     if (objects.count >= next_sweep)
         sweep();
+    known.key = key;
     known.identity = ++last_identity;
     uint64_t *index = ss_map_put(&object_index, key);
     if (index && *index) {
@@ -150,13 +162,8 @@ static ss_known_object *add(uint64_t key, ss_known_object known)
     return &objects.items[*index - 1];
 }
 
-ss_known_object *ss_know_module(PyObject *module, PyObject *caller, int64_t caller_identity, bool *is_new)
+static SS_RARE ss_known_object *add_module(uint64_t key, PyObject *module, PyObject *caller, int64_t caller_identity)
 {
-    uint64_t key = ss_hash_pair((uintptr_t)module, (uint64_t)caller_identity);
-    ss_known_object *found = find(key, module);
-    *is_new = !found;
-    if (found)
-        return found;
     ss_known_object known = {.weak = PyWeakref_NewRef(module, NULL), .is_root = !caller};
     if (known.weak) {
         known.has_parameters = known.is_root && has_parameters(module, 0);
@@ -169,7 +176,15 @@ ss_known_object *ss_know_module(PyObject *module, PyObject *caller, int64_t call
     return NULL;
 }
 
-ss_known_object *ss_know_optimizer(PyObject *optimizer, bool *is_new)
+SS_HOT ss_known_object *ss_know_module(PyObject *module, PyObject *caller, int64_t caller_identity, bool *is_new)
+{
+    uint64_t key = ss_hash_pair((uintptr_t)module, (uint64_t)caller_identity);
+    ss_known_object *found = find(key, module);
+    *is_new = !found;
+    return found ? found : add_module(key, module, caller, caller_identity);
+}
+
+SS_HOT ss_known_object *ss_know_optimizer(PyObject *optimizer, bool *is_new)
 {
     uint64_t key = ss_hash_pair((uintptr_t)optimizer, UINT64_MAX);
     ss_known_object *found = find(key, optimizer);

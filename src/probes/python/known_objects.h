@@ -8,6 +8,7 @@
 #include "base/names.h"
 
 typedef struct ss_known_object {
+    uint64_t key;
     PyObject *weak;
     int64_t identity; /* from 1; never given to another object */
     char *path;       /* a module's: "ResNet.layer1.0" */
@@ -15,6 +16,7 @@ typedef struct ss_known_object {
     /* The path and the class's name, as defined in that session. */
     uint64_t session_number;
     ss_name path_name, class_name;
+    uint32_t frame, frame_parent; /* its latest frame in that session, or 0, and the stack beneath it */
 } ss_known_object;
 
 /* The results last until the next call. NULL when memory runs out or the object takes no weak reference.

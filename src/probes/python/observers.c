@@ -15,7 +15,7 @@ static PyObject *dispatcher;
 static schedule schedules[SS_MOMENT_COUNT];
 static _Thread_local bool observing;
 
-static bool call_dispatcher(ss_moment moment, PyObject *subject, bool subject_is_new)
+static SS_RARE bool call_dispatcher(ss_moment moment, PyObject *subject, bool subject_is_new)
 {
     const ss_activity pause = {.kind = SS_ACTIVITY_OWN_PAUSE};
     ss_activity_ticket ticket = ss_record_activity_begin(&pause);
@@ -42,7 +42,7 @@ static bool call_dispatcher(ss_moment moment, PyObject *subject, bool subject_is
     return !PyErr_Occurred();
 }
 
-bool ss_observe(ss_moment moment, PyObject *subject, bool subject_is_new)
+SS_HOT bool ss_observe(ss_moment moment, PyObject *subject, bool subject_is_new)
 {
     schedule *plan = &schedules[moment];
     if (moment == SS_MOMENT_STEP_END)
@@ -54,7 +54,7 @@ bool ss_observe(ss_moment moment, PyObject *subject, bool subject_is_new)
     return !due || call_dispatcher(moment, subject, subject_is_new);
 }
 
-bool ss_observe_arguments(PyObject *const *values, size_t count)
+SS_HOT bool ss_observe_arguments(PyObject *const *values, size_t count)
 {
     const schedule *plan = &schedules[SS_MOMENT_ARGUMENTS];
     bool due = plan->due && plan->count + 1 >= plan->due;

@@ -59,7 +59,7 @@ static PyObject *tag_label(PyObject *module, PyObject *args)
 static PyObject *set_label(PyObject *module, PyObject *label)
 {
     (void)module;
-    ss_writer *writer = ss_writer_enter_exported();
+    ss_writer *writer = ss_writer_enter();
     if (writer) {
         writer->walk.label = label == Py_None ? 0 : ss_python_define_text(writer->session, label);
         ss_writer_leave(writer);

@@ -117,7 +117,7 @@ static void *run(void *session_number)
     int inside_run = 0;
     for (uint64_t turn = 0; !reader.forbidden; turn++) {
         sleep_about(interval, turn);
-        ss_writer *own = ss_writer_enter_exported();
+        ss_writer *own = ss_writer_enter();
         bool ours = own && own->session_number == (uintptr_t)session_number;
         if (ours && !followed.pauses && take_sample(own, &reader))
             inside_run = 0;
@@ -139,7 +139,7 @@ static void *run(void *session_number)
     return NULL;
 }
 
-static void start_thread(uint64_t session_number)
+static SS_RARE void start_thread(uint64_t session_number)
 {
     pthread_t thread;
     if (ss_start_quiet_thread(&thread, "stepscope-stack", run,
@@ -167,9 +167,9 @@ static void publish_loop(void)
         atomic_store_explicit(&followed.loop_codes[count], NULL, memory_order_relaxed);
 }
 
-void ss_sampler_follow(bool in_loop)
+SS_HOT void ss_sampler_follow(bool in_loop)
 {
-    ss_writer *writer = ss_writer_visit_exported();
+    ss_writer *writer = ss_writer_visit();
     if (!writer)
         return;
     uint64_t session_number = writer->session_number;

@@ -11,7 +11,7 @@ enum { MAX_FRAMES = 256, MAX_CACHED = 1 << 17, LONGEST_TEXT = 1024, SEEN_BITS = 
 
 /* Caches go by the address of an instruction, and a freed code object's address is used again. So the death of one
  * that has been seen on a stack starts a new generation. */
-static _Atomic uint64_t generation;
+static _Atomic uint64_t generation SS_HOT_DATA;
 static atomic_uchar seen_code[SEEN_BITS / 8];
 static destructor free_code;
 
@@ -58,7 +58,7 @@ ss_name ss_python_define_text(ss_session *session, PyObject *text)
     return ss_define_name(session, encoded, used);
 }
 
-bool ss_python_waits_for_item(const uint8_t *instruction)
+SS_HOT bool ss_python_waits_for_item(const uint8_t *instruction)
 {
 #if SS_KNOWS_FRAMES && PY_MINOR_VERSION == 12
     /* While a generator runs inline, the frame points at the counter after the instruction. A call's word there is 0.
@@ -118,20 +118,12 @@ static __attribute__((noinline)) uint32_t define_frame(ss_writer *writer, uint64
     return remember(writer, key, definition);
 }
 
-static inline const ss_py_frame *top_frame(ss_walk_state *walk)
-{
-    if (!walk->anchor)
-        walk->thread_state = PyGILState_GetThisThreadState();
-    const PyThreadState *state = walk->thread_state;
-    return state ? SS_TOP_FRAME(state) : NULL;
-}
-
 /* The number of the session in the high half. */
 static _Atomic uint64_t lent_stack;
 
-uint64_t ss_lend_stack(void)
+SS_HOT uint64_t ss_lend_stack(void)
 {
-    ss_writer *writer = ss_writer_visit_exported();
+    ss_writer *writer = ss_writer_visit();
     if (!writer)
         return atomic_load(&lent_stack);
     uint64_t previous = atomic_exchange(&lent_stack, writer->session_number << 32 | ss_python_stack(writer));
@@ -139,12 +131,12 @@ uint64_t ss_lend_stack(void)
     return previous;
 }
 
-void ss_lent_stack_restore(uint64_t previous)
+SS_HOT void ss_lent_stack_restore(uint64_t previous)
 {
     atomic_store(&lent_stack, previous);
 }
 
-static uint32_t borrowed_stack(ss_writer *writer)
+static SS_HOT uint32_t borrowed_stack(ss_writer *writer)
 {
     ss_walk_state *walk = &writer->walk;
     if (SS_UNLIKELY(!walk->knows_thread)) {
@@ -181,28 +173,28 @@ static __attribute__((noinline)) uint32_t walk_frames(ss_writer *writer, const s
     return stack;
 }
 
-/* One hash of where every frame stands finds most stacks, with no lookup for each frame. */
-static inline uint32_t recall_stack(ss_writer *writer, const ss_py_frame *top)
+/* Hashes where each frame stands, from `*frame` outwards, and leaves that at the end of the walk. */
+static inline uint64_t hash_frames(const ss_walk_state *walk, const ss_py_frame **frame)
 {
-    ss_walk_state *walk = &writer->walk;
-    if (SS_UNLIKELY(!walk->recent) && !(walk->recent = calloc(SS_RECENT_STACKS, sizeof *walk->recent)))
-        return walk_frames(writer, top);
     uint64_t key = 0;
-    const ss_py_frame *frame = top;
-    for (size_t count = 0; frame && frame != walk->anchor && count < MAX_FRAMES; frame = SS_CALLING_FRAME(frame)) {
-        if (!ss_frame_is_shim(frame)) {
-            key = ss_hash_pair(key, ss_frame_place(frame));
-            count++;
-        }
+    /* Twice as far as a walk goes, since this counts the interpreter's own frames. */
+    for (size_t left = 2 * MAX_FRAMES + 1; *frame != walk->anchor && *frame && left; left--) {
+        key = ss_hash_extend(key, ss_frame_place(*frame));
+        *frame = SS_CALLING_FRAME(*frame);
     }
-    key = ss_hash_pair(key, stack_beyond(writer, frame));
-    ss_recent_stack *recent = &walk->recent[key % SS_RECENT_STACKS];
+    return key;
+}
+
+/* One hash finds most stacks, with no lookup for each frame. */
+static inline uint32_t recall_stack(ss_writer *writer, const ss_py_frame *top, uint64_t key)
+{
+    ss_recent_stack *recent = &writer->walk.recent[key >> (64 - SS_RECENT_STACK_BITS)];
     if (SS_UNLIKELY(recent->key != key))
         *recent = (ss_recent_stack){key, walk_frames(writer, top)};
     return recent->stack;
 }
 
-uint32_t ss_python_stack(ss_writer *writer)
+static __attribute__((noinline)) SS_HOT uint32_t any_stack(ss_writer *writer)
 {
     ss_walk_state *walk = &writer->walk;
     uint64_t now = ss_python_code_generation();
@@ -210,43 +202,36 @@ uint32_t ss_python_stack(ss_writer *writer)
         walk->generation = now;
         ss_walk_state_forget(walk);
     }
-    uint32_t stack = recall_stack(writer, top_frame(walk));
+    const ss_py_frame *top = ss_top_frame(walk);
+    const ss_py_frame *end = top;
+    uint64_t key = hash_frames(walk, &end);
+    key = ss_hash_extend(key, (uint64_t)stack_beyond(writer, end) + 1);
+    uint32_t stack = SS_LIKELY(walk->recent) || (walk->recent = calloc(1 << SS_RECENT_STACK_BITS, sizeof *walk->recent))
+                         ? recall_stack(writer, top, key)
+                         : walk_frames(writer, top);
     return SS_UNLIKELY(walk->label) ? ss_python_push_frame(writer, stack, SS_FRAME_LABEL, 0, walk->label) : stack;
+}
+
+/* The usual case, inside an intercepted call, is kept short. */
+SS_HOT uint32_t ss_python_stack(ss_writer *writer)
+{
+    const ss_walk_state *walk = &writer->walk;
+    if (SS_UNLIKELY(!walk->anchor || !walk->anchor_stack || !walk->recent || walk->label ||
+                    walk->generation != ss_python_code_generation()))
+        return any_stack(writer);
+    const ss_py_frame *top = SS_TOP_FRAME((const PyThreadState *)walk->thread_state);
+    if (top == walk->anchor)
+        return walk->anchor_stack;
+    const ss_py_frame *end = top;
+    uint64_t key = ss_hash_extend(hash_frames(walk, &end), (uint64_t)walk->anchor_stack + 1);
+    return SS_LIKELY(end == walk->anchor) ? recall_stack(writer, top, key) : any_stack(writer);
 }
 
 uint32_t ss_python_push_frame(ss_writer *writer, uint32_t parent, ss_frame_kind kind, ss_name file, ss_name function)
 {
     uint64_t key = ss_hash_pair(ss_map_key(file, function), ss_map_key(kind, parent));
-    ss_recent_stack *recent = writer->walk.recent ? &writer->walk.recent[key % SS_RECENT_STACKS] : NULL;
-    if (recent && recent->key == key)
-        return recent->stack;
     const uint64_t *cached = ss_map_get(&writer->walk.frames, key);
-    uint32_t stack =
-        cached ? (uint32_t)*cached : remember(writer, key, (ss_frame_definition){parent, kind, file, function, 0});
-    if (recent)
-        *recent = (ss_recent_stack){key, stack};
-    return stack;
-}
-
-ss_anchor ss_anchor_set(ss_writer *writer, uint32_t stack)
-{
-    ss_anchor previous = {writer->session_number, writer->walk.anchor, writer->walk.anchor_stack, writer->walk.label};
-    writer->walk.label = 0; /* `stack` has it */
-    writer->walk.anchor = top_frame(&writer->walk);
-    writer->walk.anchor_stack = stack;
-    return previous;
-}
-
-void ss_anchor_restore(ss_anchor previous)
-{
-    ss_writer *writer = previous.session_number ? ss_writer_visit_exported() : NULL;
-    if (!writer)
-        return;
-    bool same_session = writer->session_number == previous.session_number;
-    writer->walk.anchor = same_session ? previous.frame : NULL;
-    writer->walk.anchor_stack = same_session ? previous.stack : 0;
-    writer->walk.label = same_session ? previous.label : 0;
-    ss_writer_leave(writer);
+    return cached ? (uint32_t)*cached : remember(writer, key, (ss_frame_definition){parent, kind, file, function, 0});
 }
 
 void ss_python_stacks_install(void)

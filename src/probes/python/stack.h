@@ -29,9 +29,35 @@ typedef struct ss_anchor {
     ss_name label;
 } ss_anchor;
 
+static inline const ss_py_frame *ss_top_frame(ss_walk_state *walk)
+{
+    if (!walk->anchor)
+        walk->thread_state = PyGILState_GetThisThreadState();
+    const PyThreadState *state = walk->thread_state;
+    return state ? SS_TOP_FRAME(state) : NULL;
+}
+
 /* `stack` stands for the thread's present frames until the returned anchor is restored. */
-ss_anchor ss_anchor_set(ss_writer *writer, uint32_t stack);
-void ss_anchor_restore(ss_anchor previous);
+static inline ss_anchor ss_anchor_set(ss_writer *writer, uint32_t stack)
+{
+    ss_anchor previous = {writer->session_number, writer->walk.anchor, writer->walk.anchor_stack, writer->walk.label};
+    writer->walk.label = 0; /* `stack` has it */
+    writer->walk.anchor = ss_top_frame(&writer->walk);
+    writer->walk.anchor_stack = stack;
+    return previous;
+}
+
+static inline void ss_anchor_restore(ss_anchor previous)
+{
+    ss_writer *writer = previous.session_number ? ss_writer_visit() : NULL;
+    if (!writer)
+        return;
+    bool same_session = writer->session_number == previous.session_number;
+    writer->walk.anchor = same_session ? previous.frame : NULL;
+    writer->walk.anchor_stack = same_session ? previous.stack : 0;
+    writer->walk.label = same_session ? previous.label : 0;
+    ss_writer_leave(writer);
+}
 
 /* A module or label frame on top of `parent`. */
 uint32_t ss_python_push_frame(ss_writer *writer, uint32_t parent, ss_frame_kind kind, ss_name file, ss_name function);

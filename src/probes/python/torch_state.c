@@ -48,12 +48,12 @@ bool ss_torch_bind(PyObject *module)
            (torch.tensor_type = (PyTypeObject *)PyObject_GetAttrString(module, "Tensor"));
 }
 
-bool ss_torch_grad_is_enabled(void)
+SS_HOT bool ss_torch_grad_is_enabled(void)
 {
     return torch.grad_is_enabled();
 }
 
-PyObject *ss_own_attribute(PyObject *object, PyObject *name)
+SS_HOT PyObject *ss_own_attribute(PyObject *object, PyObject *name)
 {
     if (!PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) || !Py_TYPE(object)->tp_dictoffset)
         return NULL;
@@ -78,7 +78,7 @@ static void measure_tensor(PyObject *tensor, ss_batch_size *size)
     PyErr_Clear(); /* nested and sparse tensors have no such size */
 }
 
-static void measure(PyObject *value, int nesting, int *visits, ss_batch_size *size)
+static SS_HOT void measure(PyObject *value, int nesting, int *visits, ss_batch_size *size)
 {
     if (nesting > MAX_NESTING || --*visits < 0)
         return;
@@ -101,7 +101,7 @@ static void measure(PyObject *value, int nesting, int *visits, ss_batch_size *si
     Py_DECREF(value);
 }
 
-ss_batch_size ss_torch_batch_size(PyObject *const *values, size_t count)
+SS_HOT ss_batch_size ss_torch_batch_size(PyObject *const *values, size_t count)
 {
     int before = torch.get_torch_function();
     torch.set_torch_function(TORCH_FUNCTION_OFF);

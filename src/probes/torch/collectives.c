@@ -78,7 +78,7 @@ static process_group *group_of_this_thread(void)
     return NULL;
 }
 
-uint64_t ss_probed_range_begin(const ss_range_fact *fact, uint64_t (*record)(const ss_range_fact *))
+SS_HOT uint64_t ss_probed_range_begin(const ss_range_fact *fact, uint64_t (*record)(const ss_range_fact *))
 {
     if (fact->category != SS_CATEGORY_COLLECTIVE)
         return record(fact);
@@ -98,7 +98,7 @@ uint64_t ss_probed_range_begin(const ss_range_fact *fact, uint64_t (*record)(con
     return id | ON_HOST;
 }
 
-void ss_probed_range_end(uint64_t id, void (*record)(uint64_t))
+SS_HOT void ss_probed_range_end(uint64_t id, void (*record)(uint64_t))
 {
     record(id & ~ON_HOST);
     if (id & ON_HOST)

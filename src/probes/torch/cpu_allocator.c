@@ -1,10 +1,10 @@
 #include "probes/torch/cpu_allocator.h"
 
 #include "probes/got.h"
-#include "record/blocks.h"
+#include "record/cpu_blocks.h"
 
-static ss_function real_alloc;
-static ss_function real_free;
+static ss_function real_alloc SS_HOT_DATA;
+static ss_function real_free SS_HOT_DATA;
 
 /* A failed allocation throws, and this runs as the exception passes through. It needs -fexceptions. */
 static void report_if_unmet(const size_t *bytes)
@@ -18,14 +18,14 @@ static SS_HOT void *recorded_alloc(size_t bytes)
     __attribute__((cleanup(report_if_unmet))) size_t unmet = bytes;
     void *address = ((void *(*)(size_t))real_alloc)(unmet);
     unmet = 0; // NOLINT(clang-analyzer-deadcode.DeadStores): the cleanup reads it
-    if (address)
+    if (SS_LIKELY(address))
         ss_record_cpu_alloc(address, bytes);
     return address;
 }
 
 static SS_HOT void recorded_free(void *address)
 {
-    if (address)
+    if (SS_LIKELY(address))
         ss_record_cpu_free(address);
     ((void (*)(void *))real_free)(address);
 }

@@ -53,7 +53,7 @@ static void look_for_request(ss_session *session)
     errno = saved;
 }
 
-void ss_detail_step_ended(void)
+SS_HOT void ss_detail_step_ended(void)
 {
     ss_writer *writer = plan.usual == SS_ADAPTER_OFF ? NULL : ss_writer_enter();
     if (!writer)

@@ -30,12 +30,12 @@ static const ss_adapter_sink plain = {ss_record_operator_begin, ss_record_operat
 /* Where ranges go once collectives have been described. */
 static ss_adapter_sink recorder = {.range_begin = ss_record_range_begin, .range_end = ss_record_range_end};
 
-static uint64_t begin_range(const ss_range_fact *fact)
+static SS_HOT uint64_t begin_range(const ss_range_fact *fact)
 {
     return ss_probed_range_begin(fact, __atomic_load_n(&recorder.range_begin, __ATOMIC_RELAXED));
 }
 
-static void end_range(uint64_t id)
+static SS_HOT void end_range(uint64_t id)
 {
     ss_probed_range_end(id, __atomic_load_n(&recorder.range_end, __ATOMIC_RELAXED));
 }
