@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum { SNAPSHOTS_PER_FULL_ONE = 512 }; /* so that a damaged record misleads for only so long */
+enum { NEGLIGIBLE_PART = 20 };
 
 ss_status ss_step_log_create(ss_step_log *steps, const char *folder, ss_error *err)
 {
@@ -66,6 +67,14 @@ static SS_RARE ss_usage read_usage(ss_session *session, size_t ledger_memory)
     return ss_usage_read(&session->steps.meter, heap, files);
 }
 
+static void count_if_accounted(ss_step_log *steps, const ss_slice *slice)
+{
+    int64_t unaccounted = slice->phases[SS_PHASE_OTHER] + slice->phases[SS_PHASE_DATA];
+    uint64_t before = atomic_load_explicit(&steps->accounted_slices, memory_order_relaxed);
+    bool accounted = unaccounted < (slice->end - slice->begin) / NEGLIGIBLE_PART;
+    atomic_store_explicit(&steps->accounted_slices, accounted ? before + 1 : 0, memory_order_relaxed);
+}
+
 /* Under the step log's lock. */
 static SS_HOT uint64_t cut_slice(ss_session *session, int64_t flags, int64_t time)
 {
@@ -74,6 +83,7 @@ static SS_HOT uint64_t cut_slice(ss_session *session, int64_t flags, int64_t tim
     ss_buffer *payload = &steps->log.payload;
     ss_slice slice = ss_slicer_cut(&steps->slicer, flags, time);
     slice.delay = ss_delay_take(&steps->delay, &slice);
+    count_if_accounted(steps, &slice);
     bool boundary = ss_slicer_may_end_step(&steps->slicer, &slice);
     if (boundary)
         ss_buffer_varint(payload, (uint64_t)slice.end);

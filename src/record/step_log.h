@@ -28,7 +28,8 @@ typedef struct ss_step_log {
     ss_usage_meter meter;
     ss_usage usage; /* as last read */
     ss_delay_meter delay;
-    _Atomic uint64_t samples; /* of the training thread since its last fact, counted by kind */
+    _Atomic uint64_t samples;          /* of the training thread since its last fact, counted by kind */
+    _Atomic uint64_t accounted_slices; /* in a row, with next to no time for samples to explain */
     uint32_t training_thread;
     uint64_t boundaries; /* slices that may have ended a step */
     uint64_t snapshots;

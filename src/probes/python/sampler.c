@@ -18,6 +18,8 @@ enum {
     /* While it keeps finding the thread inside PyTorch's calls, there is little for it to learn. */
     QUIET_RUN = 16,
     QUIET_INTERVAL_NS = 40000000,
+    /* After this many slices with nothing to explain, a lone sample between calls earns only a second look. */
+    ACCOUNTED_RUN = 16,
     TIME_PER_COST = 100, /* deep stacks make samples rarer, not dearer */
     LONGEST_INTERVAL_NS = 50000000,
     ATTEMPTS = 3,
@@ -108,30 +110,44 @@ static void sleep_about(int64_t interval, uint64_t turn)
               NULL);
 }
 
+typedef struct pace {
+    int64_t spent; /* of the processor's time */
+    int fast_left, inside_run;
+    bool was_outside;
+} pace;
+
+static int64_t next_interval(pace *self, bool outside, bool steps_are_accounted)
+{
+    bool is_lone = outside && !self->was_outside && steps_are_accounted;
+    self->was_outside = outside;
+    if (outside && !is_lone)
+        self->inside_run = 0;
+    bool fast = (is_lone || self->inside_run < FAST_RUN) && self->fast_left > 0;
+    int64_t shortest = is_lone || self->inside_run < QUIET_RUN ? INTERVAL_NS : QUIET_INTERVAL_NS;
+    self->inside_run += self->inside_run < QUIET_RUN;
+    self->fast_left -= fast;
+    int64_t cost = ss_system_time(CLOCK_THREAD_CPUTIME_ID) - self->spent;
+    self->spent += cost;
+    return fast ? FAST_INTERVAL_NS : SS_MIN(SS_MAX(cost * TIME_PER_COST, shortest), LONGEST_INTERVAL_NS);
+}
+
 static void *run(void *session_number)
 {
     ss_remote_reader reader = {0};
+    pace pacing = {.fast_left = MAX_FAST_SAMPLES};
     int64_t interval = FAST_INTERVAL_NS;
-    int64_t spent = 0;
-    int fast_left = MAX_FAST_SAMPLES;
-    int inside_run = 0;
     for (uint64_t turn = 0; !reader.forbidden; turn++) {
         sleep_about(interval, turn);
         ss_writer *own = ss_writer_enter();
         bool ours = own && own->session_number == (uintptr_t)session_number;
-        if (ours && !followed.pauses && take_sample(own, &reader))
-            inside_run = 0;
+        if (ours) {
+            bool outside = !followed.pauses && take_sample(own, &reader);
+            interval = next_interval(&pacing, outside, own->session->steps.accounted_slices >= ACCOUNTED_RUN);
+        }
         if (own)
             ss_writer_leave(own);
         if (!ours)
             break;
-        bool fast = inside_run < FAST_RUN && fast_left > 0;
-        int64_t shortest = inside_run < QUIET_RUN ? INTERVAL_NS : QUIET_INTERVAL_NS;
-        inside_run += inside_run < QUIET_RUN;
-        fast_left -= fast;
-        int64_t cost = ss_system_time(CLOCK_THREAD_CPUTIME_ID) - spent;
-        spent += cost;
-        interval = fast ? FAST_INTERVAL_NS : SS_MIN(SS_MAX(cost * TIME_PER_COST, shortest), LONGEST_INTERVAL_NS);
     }
     if (reader.forbidden)
         ss_record_property("samples", "no");
