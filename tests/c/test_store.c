@@ -51,7 +51,7 @@ static void check_order(size_t budget, uint64_t spread)
 }
 
 /* Records of random bytes are the worst case for packing, and each further one shares more with the last. */
-static void test_spilled_records_come_back_bit_for_bit(void)
+static void test_spilled_records_come_back_bit_for_bit_and_leave_their_places(void)
 {
     enum { WORDS = sizeof(ss_record) / sizeof(uint64_t), BATCHES = 65 };
     static uint64_t words[BATCHES][SS_SPILL_BATCH][WORDS];
@@ -69,8 +69,17 @@ static void test_spilled_records_come_back_bit_for_bit(void)
         }
     }
     CHECK_EQUAL(ss_spill_end_run(&spill, NULL), SS_OK);
+    size_t blocks = spill.blocks.count;
     for (size_t batch = 0; batch < BATCHES; batch++) {
-        CHECK_EQUAL(ss_spill_read(&spill, batch, &read, NULL), SS_OK);
+        CHECK_EQUAL(ss_spill_read(&spill, batch, 0, &read, NULL), SS_OK);
+        ss_spill_discard(&spill, batch);
+        for (size_t i = 0; i < SS_SPILL_BATCH; i++)
+            CHECK_EQUAL(ss_spill_add(&spill, &read.records[read.order[i]], NULL), SS_OK);
+    }
+    CHECK_EQUAL(ss_spill_end_run(&spill, NULL), SS_OK);
+    CHECK(blocks > 2 && spill.blocks.count <= blocks + 1);
+    for (size_t batch = 0; batch < BATCHES; batch++) {
+        CHECK_EQUAL(ss_spill_read(&spill, BATCHES + batch, 0, &read, NULL), SS_OK);
         for (size_t i = 0; i < SS_SPILL_BATCH; i++)
             CHECK(memcmp((const char *)&read.records[read.order[i]], words[batch][i], sizeof(ss_record)) == 0);
     }
@@ -98,7 +107,7 @@ int main(void)
     for (size_t i = 0; i < SS_COUNT(budgets); i++)
         for (size_t j = 0; j < SS_COUNT(spreads); j++)
             check_order(budgets[i], spreads[j]);
-    test_spilled_records_come_back_bit_for_bit();
+    test_spilled_records_come_back_bit_for_bit_and_leave_their_places();
     test_an_unusable_folder_is_named();
     return 0;
 }

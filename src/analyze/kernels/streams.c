@@ -78,7 +78,7 @@ static bool measure_queue(ss_pairs *queue, ss_stream_use *use)
 static bool add_to_queue(stream_queues *queues, size_t stream, const ss_launch *launch, const ss_work *work)
 {
     ss_pair times = {(uint64_t)SS_MIN(launch->begin, work->begin), (uint64_t)work->begin};
-    return ss_vec_extend(queues, stream + 1) && ss_vec_push(&queues->items[stream], times);
+    return ss_vec_extend(queues, stream + 1) && queues->items && ss_vec_push(&queues->items[stream], times);
 }
 
 bool ss_add_streams(const ss_activity *activity, ss_rank_kernels *rank)

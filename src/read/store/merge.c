@@ -9,8 +9,9 @@ typedef struct lane {
 } lane;
 
 struct ss_merge {
-    const ss_store *store;
-    bool started;
+    ss_store *store;
+    bool consumes, started;
+    uint32_t skipped;
     ss_time rival; /* the first lane stays first while it is earlier than this */
     ss_spill_records *batches;
     ss_status status;
@@ -22,14 +23,20 @@ struct ss_merge {
 
 static bool load_batch(ss_merge *merge, lane *into)
 {
-    const ss_spill *spill = &merge->store->spill;
-    if (into->unread.first == into->unread.end || merge->status != SS_OK)
-        return false;
-    into->records = into->batch->records;
-    into->place = into->batch->order;
-    into->end = into->place + spill->batches.items[into->unread.first].count;
-    merge->status = ss_spill_read(spill, into->unread.first++, into->batch, &merge->error);
-    return merge->status == SS_OK;
+    ss_spill *spill = &merge->store->spill;
+    while (into->unread.first < into->unread.end && merge->status == SS_OK) {
+        size_t batch = into->unread.first++;
+        merge->status = ss_spill_read(spill, batch, merge->skipped, into->batch, &merge->error);
+        if (merge->consumes)
+            ss_spill_discard(spill, batch);
+        if (merge->status != SS_OK || !into->batch->count)
+            continue;
+        into->records = into->batch->records;
+        into->place = into->batch->order;
+        into->end = into->place + into->batch->count;
+        return true;
+    }
+    return false;
 }
 
 /* False when the lane has no more. */
@@ -87,13 +94,15 @@ static void start_lanes(ss_merge *merge)
         sift_down(merge, place);
 }
 
-ss_status ss_merge_open(const ss_store *store, ss_merge **out, ss_error *err)
+ss_status ss_merge_open(ss_store *store, bool consumes, uint32_t skipped, ss_merge **out, ss_error *err)
 {
     size_t runs = store->spill.runs.count;
     ss_merge *merge = calloc(1, sizeof *merge + (runs + 1) * sizeof(lane));
     if (!merge)
         return ss_fail_nomem(err);
     merge->store = store;
+    merge->consumes = consumes;
+    merge->skipped = skipped;
     merge->batches = malloc(runs * sizeof *merge->batches + 1);
     merge->heap = (lane **)malloc((runs + 1) * sizeof *merge->heap);
     if (!merge->batches || !merge->heap) {

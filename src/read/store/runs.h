@@ -49,7 +49,9 @@ bool ss_records_sort(const ss_record *records, size_t count, uint32_t *order, si
 
 typedef struct ss_merge ss_merge;
 
-ss_status ss_merge_open(const ss_store *store, ss_merge **out, ss_error *err);
+/* With `consumes`, the spilled records are discarded as they are read. Ranges of the `skipped` categories, a bit for
+ * each, may be left out. */
+ss_status ss_merge_open(ss_store *store, bool consumes, uint32_t skipped, ss_merge **out, ss_error *err);
 /* Valid until the next call. NULL at the end and after a failure. */
 ss_record *ss_merge_next(ss_merge *merge);
 ss_status ss_merge_check(const ss_merge *merge, ss_error *err);

@@ -5,7 +5,7 @@ enum { BATCH = 256 };
 
 typedef struct ending {
     ss_time time;
-    uint32_t id, thread;
+    uint32_t id, order, thread;
     uint8_t flags;
 } ending;
 
@@ -14,7 +14,8 @@ typedef struct reading {
     unsigned wanted;
     ss_merge *merge;
     const ss_record *next;
-    uint32_t next_id;
+    uint32_t skipped; /* categories */
+    uint32_t begun;
     SS_VEC(ending) endings; /* a heap */
     ss_event events[BATCH];
 } reading;
@@ -24,24 +25,26 @@ static bool is_memory(const ss_record *record)
     return record->kind >= SS_EVENT_ALLOC && record->kind <= SS_EVENT_OOM;
 }
 
-static inline bool is_wanted(unsigned wanted, const ss_record *record)
+static uint32_t skipped_categories(unsigned wanted)
 {
-    if (is_memory(record))
-        return wanted & SS_WANT_MEMORY;
-    if (record->kind == SS_EVENT_GAP)
-        return true;
-    unsigned unwanted = (record->range.category == SS_CATEGORY_PYTHON ? SS_SKIP_PYTHON : 0) |
-                        (record->range.category < SS_CATEGORY_KERNEL ? SS_SKIP_HOST : 0);
-    return (wanted & SS_WANT_RANGES) && !(wanted & unwanted);
+    if (!(wanted & SS_WANT_RANGES))
+        return (1U << SS_CATEGORY_COUNT) - 1;
+    return (wanted & SS_SKIP_PYTHON ? 1U << SS_CATEGORY_PYTHON : 0) |
+           (wanted & SS_SKIP_HOST ? (1U << SS_CATEGORY_KERNEL) - 1 : 0);
 }
 
-/* Skipped records are counted too, so that a range has the same id in every pass. */
+static inline bool is_wanted(const reading *self, const ss_record *record)
+{
+    if (is_memory(record))
+        return self->wanted & SS_WANT_MEMORY;
+    return record->kind == SS_EVENT_GAP || !(self->skipped >> record->range.category & 1);
+}
+
 static void fetch(reading *self)
 {
-    do {
+    do
         self->next = ss_merge_next(self->merge);
-        self->next_id++;
-    } while (self->next && !is_wanted(self->wanted, self->next));
+    while (self->next && !is_wanted(self, self->next));
 }
 
 static ss_status open_reading(ss_process *process, unsigned wanted, void **out, ss_error *err)
@@ -51,7 +54,8 @@ static ss_status open_reading(ss_process *process, unsigned wanted, void **out, 
         return ss_fail_nomem(err);
     self->store = process->source_state;
     self->wanted = wanted;
-    ss_status status = ss_merge_open(process->source_state, &self->merge, err);
+    self->skipped = skipped_categories(wanted);
+    ss_status status = ss_merge_open(process->source_state, false, self->skipped, &self->merge, err);
     if (status != SS_OK) {
         free(self);
         return status;
@@ -64,7 +68,7 @@ static ss_status open_reading(ss_process *process, unsigned wanted, void **out, 
 /* Of two that end together, the one that began later is the inner. */
 static inline bool ends_first(const ending *a, const ending *b)
 {
-    return a->time != b->time ? a->time < b->time : a->id > b->id;
+    return a->time != b->time ? a->time < b->time : a->order > b->order;
 }
 
 static bool push_ending(reading *self, ending added)
@@ -130,7 +134,7 @@ static bool take_record(reading *self, const ss_record *record, ss_event *event)
         return true;
     }
     uint32_t detail = self->wanted & SS_WANT_DETAILS ? record->range.detail : 0;
-    event->range = (ss_range){.id = self->next_id,
+    event->range = (ss_range){.id = record->serial,
                               .begin = event->time,
                               .sequence = record->range.sequence,
                               .correlation = record->range.correlation,
@@ -142,7 +146,8 @@ static bool take_record(reading *self, const ss_record *record, ss_event *event)
                               .category = record->range.category,
                               .flags = record->flags & (uint8_t)~SS_RANGE_CUT};
     return record->kind != SS_EVENT_BEGIN ||
-           push_ending(self, (ending){record->range.end, self->next_id, record->thread, record->flags & SS_RANGE_CUT});
+           push_ending(self, (ending){record->range.end, record->serial, self->begun++, record->thread,
+                                      record->flags & SS_RANGE_CUT});
 }
 
 static ss_status read_events(void *state, ss_event **events, size_t *count, ss_error *err)

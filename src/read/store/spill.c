@@ -11,7 +11,9 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's low bytes must come first");
 
-enum { WORDS = sizeof(ss_record) / sizeof(uint64_t), SORTS = 32 };
+enum { WORDS = sizeof(ss_record) / sizeof(uint64_t), SORTS = 32, BLOCK = 1 << 20 };
+
+_Static_assert((int)SS_CATEGORY_COUNT < SORTS, "the last sort is for what is no range");
 
 /* The low `length` bytes of each record's word follow. */
 typedef struct column {
@@ -24,9 +26,10 @@ typedef uint64_t record_words[WORDS];
 
 typedef struct ss_packer {
     int file;
-    uint64_t written;
+    size_t block, filled, written; /* the block being filled, and bytes of it */
     size_t count, counts[SORTS];
-    uint8_t bytes[MOST_PACKED];
+    uint8_t sorts[SS_SPILL_BATCH];
+    uint8_t bytes[BLOCK];                        /* the kernel takes large, aligned writes at a fraction of the cost */
     record_words by_sort[SORTS][SS_SPILL_BATCH]; /* pages that are never touched cost nothing */
 } packer;
 
@@ -44,7 +47,9 @@ static ss_status start_packing(ss_spill *spill, ss_error *err)
     if (!spill->packer)
         return ss_fail_nomem(err);
     spill->packer->file = ss_scratch_open();
-    return spill->packer->file < 0 ? fail_to_write(err) : SS_OK;
+    if (spill->packer->file < 0)
+        return fail_to_write(err);
+    return ss_vec_add(&spill->blocks) ? SS_OK : ss_fail_nomem(err);
 }
 
 static uint64_t low_bytes(uint64_t length)
@@ -73,22 +78,60 @@ static uint8_t *pack_sort(uint8_t *at, record_words *records, size_t count)
 
 static size_t pack(packer *self)
 {
-    uint8_t *at = self->bytes + self->count;
+    uint8_t *start = self->bytes + self->filled;
+    uint8_t *at = mempcpy(start, self->sorts, self->count);
     for (size_t sort = 0; sort < SORTS; sort++)
         if (self->counts[sort])
             at = pack_sort(at, self->by_sort[sort], self->counts[sort]);
-    return (size_t)(at - self->bytes);
+    self->count = 0;
+    memset(self->counts, 0, sizeof self->counts);
+    return (size_t)(at - start);
+}
+
+/* False, with errno set, on failure. */
+static bool transfer(int file, uint8_t *bytes, size_t size, uint64_t offset, bool writing)
+{
+    for (size_t done = 0; done < size;) {
+        off_t place = (off_t)(offset + done);
+        ssize_t moved =
+            writing ? pwrite(file, bytes + done, size - done, place) : pread(file, bytes + done, size - done, place);
+        if (moved <= 0 && (!moved || errno != EINTR))
+            return false;
+        done += moved > 0 ? (size_t)moved : 0;
+    }
+    return true;
+}
+
+static ss_status flush(packer *self, ss_error *err)
+{
+    uint64_t offset = (uint64_t)self->block * BLOCK + self->written;
+    if (!transfer(self->file, self->bytes + self->written, self->filled - self->written, offset, true))
+        return fail_to_write(err);
+    self->written = self->filled;
+    return SS_OK;
+}
+
+static ss_status start_block(ss_spill *spill, ss_error *err)
+{
+    packer *self = spill->packer;
+    SS_TRY(flush(self, err));
+    if (!spill->free_blocks.count && !ss_vec_add(&spill->blocks))
+        return ss_fail_nomem(err);
+    self->block =
+        spill->free_blocks.count ? spill->free_blocks.items[--spill->free_blocks.count] : spill->blocks.count - 1;
+    self->filled = self->written = 0;
+    return SS_OK;
 }
 
 static ss_status end_batch(ss_spill *spill, ss_error *err)
 {
     packer *self = spill->packer;
-    ss_spill_batch batch = {self->written, (uint32_t)pack(self), (uint32_t)self->count};
-    if (!ss_file_write_all(self->file, self->bytes, batch.size))
-        return fail_to_write(err);
-    self->written += batch.size;
-    self->count = 0;
-    memset(self->counts, 0, sizeof self->counts);
+    if (self->filled + MOST_PACKED > BLOCK)
+        SS_TRY(start_block(spill, err));
+    ss_spill_batch batch = {.offset = (uint64_t)self->block * BLOCK + self->filled, .count = (uint32_t)self->count};
+    batch.size = (uint32_t)pack(self);
+    self->filled += batch.size;
+    spill->blocks.items[self->block]++;
     return ss_vec_push(&spill->batches, batch) ? SS_OK : ss_fail_nomem(err);
 }
 
@@ -101,13 +144,14 @@ ss_status ss_spill_add(ss_spill *spill, const ss_record *record, ss_error *err)
     packer *self = spill->packer;
     uint8_t sort = record->kind == SS_EVENT_BEGIN ? record->range.category % SORTS : SORTS - 1;
     memcpy(self->by_sort[sort][self->counts[sort]++], record, sizeof *record);
-    self->bytes[self->count++] = sort;
+    self->sorts[self->count++] = sort;
     return SS_OK;
 }
 
 ss_status ss_spill_end_run(ss_spill *spill, ss_error *err)
 {
     SS_TRY(end_batch(spill, err));
+    SS_TRY(flush(spill->packer, err));
     ss_run run = {spill->runs.count ? ss_vec_last(&spill->runs)->end : 0, spill->batches.count};
     return ss_vec_push(&spill->runs, run) ? SS_OK : ss_fail_nomem(err);
 }
@@ -130,7 +174,17 @@ static const uint8_t *unpack_sort(const uint8_t *at, ss_record *records, size_t 
     return at;
 }
 
-static void unpack(const uint8_t *sorts, size_t count, ss_spill_records *out)
+static const uint8_t *skip_sort(const uint8_t *at, size_t count)
+{
+    for (size_t word = 0; word < WORDS; word++) {
+        column head;
+        memcpy(&head, at, sizeof head);
+        at += sizeof head + count * head.length;
+    }
+    return at;
+}
+
+static void unpack(const uint8_t *sorts, size_t count, uint32_t skipped, ss_spill_records *out)
 {
     uint32_t counts[SORTS] = {0};
     for (size_t i = 0; i < count; i++)
@@ -140,24 +194,33 @@ static void unpack(const uint8_t *sorts, size_t count, ss_spill_records *out)
     for (uint32_t sort = 0, first = 0; sort < SORTS; first += counts[sort++]) {
         firsts[sort] = first;
         if (counts[sort])
-            at = unpack_sort(at, out->records + first, counts[sort]);
+            at =
+                skipped >> sort & 1 ? skip_sort(at, counts[sort]) : unpack_sort(at, out->records + first, counts[sort]);
     }
-    for (size_t i = 0; i < count; i++)
-        out->order[i] += firsts[sorts[i] % SORTS];
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        unsigned sort = sorts[i] % SORTS;
+        out->order[kept] = out->order[i] + firsts[sort];
+        kept += ~skipped >> sort & 1;
+    }
+    out->count = kept;
 }
 
-ss_status ss_spill_read(const ss_spill *spill, size_t batch, ss_spill_records *out, ss_error *err)
+ss_status ss_spill_read(const ss_spill *spill, size_t batch, uint32_t skipped, ss_spill_records *out, ss_error *err)
 {
     const ss_spill_batch *where = &spill->batches.items[batch];
     uint8_t bytes[MOST_PACKED];
-    for (size_t done = 0; done < where->size;) {
-        ssize_t got = pread(spill->packer->file, bytes + done, where->size - done, (off_t)(where->offset + done));
-        if (got <= 0 && (!got || errno != EINTR))
-            return ss_fail_errno(err, "cannot read the temporary file that holds the sorted trace");
-        done += got > 0 ? (size_t)got : 0;
-    }
-    unpack(bytes, where->count, out);
+    if (!where->size || !transfer(spill->packer->file, bytes, where->size, where->offset, false))
+        return ss_fail_errno(err, "cannot read the temporary file that holds the sorted trace");
+    unpack(bytes, where->count, skipped, out);
     return SS_OK;
+}
+
+void ss_spill_discard(ss_spill *spill, size_t batch)
+{
+    size_t block = (size_t)(spill->batches.items[batch].offset / BLOCK);
+    if (!--spill->blocks.items[block] && block != spill->packer->block)
+        (void)ss_vec_push(&spill->free_blocks, block); /* one that is lost only makes the file longer */
 }
 
 void ss_spill_release(ss_spill *spill)
@@ -165,6 +228,8 @@ void ss_spill_release(ss_spill *spill)
     if (spill->packer && spill->packer->file >= 0)
         close(spill->packer->file);
     free(spill->packer);
+    ss_vec_release(&spill->blocks);
+    ss_vec_release(&spill->free_blocks);
     ss_vec_release(&spill->batches);
     ss_vec_release(&spill->runs);
     spill->packer = NULL;

@@ -16,6 +16,7 @@ typedef struct ss_spill_batch {
 typedef struct ss_spill_records {
     ss_record records[SS_SPILL_BATCH];
     uint32_t order[SS_SPILL_BATCH];
+    size_t count;
 } ss_spill_records;
 
 typedef struct ss_run {
@@ -24,16 +25,20 @@ typedef struct ss_run {
 
 typedef struct ss_spill {
     struct ss_packer *packer; /* has the file */
+    SS_VEC(size_t) blocks;    /* the file's equal parts: how many batches each still holds */
+    SS_VEC(size_t) free_blocks;
     SS_VEC(ss_spill_batch) batches;
     SS_VEC(ss_run) runs;
 } ss_spill;
 
 /* Adds to the run that is being written. */
 ss_status ss_spill_add(ss_spill *spill, const ss_record *record, ss_error *err);
-/* The run needs at least one record. */
+/* The run needs at least one record, and can be read from now on. */
 ss_status ss_spill_end_run(ss_spill *spill, ss_error *err);
-/* Any thread may read at any time after the writing. */
-ss_status ss_spill_read(const ss_spill *spill, size_t batch, ss_spill_records *out, ss_error *err);
+/* Leaves out the ranges of the `skipped` categories, a bit for each. */
+ss_status ss_spill_read(const ss_spill *spill, size_t batch, uint32_t skipped, ss_spill_records *out, ss_error *err);
+/* The batch will not be read again, so later ones may take its place in the file. */
+void ss_spill_discard(ss_spill *spill, size_t batch);
 void ss_spill_release(ss_spill *spill);
 
 #endif

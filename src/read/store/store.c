@@ -215,33 +215,29 @@ const ss_detail *ss_store_find_detail(const ss_store *store, uint32_t number)
     return number && number <= store->details.count ? store->details.items[number - 1] : NULL;
 }
 
-static ss_status visit_merged(const ss_store *store, ss_record_visitor visit, void *context, ss_spill *kept,
-                              ss_error *err)
+static ss_status visit_merged(ss_store *store, ss_record_visitor visit, void *context, bool rewrites, ss_error *err)
 {
     ss_merge *merge;
-    SS_TRY(ss_merge_open(store, &merge, err));
+    SS_TRY(ss_merge_open(store, rewrites, 0, &merge, err));
     ss_status status = SS_OK;
     for (ss_record *record; status == SS_OK && (record = ss_merge_next(merge));) {
         visit(context, record);
-        status = kept ? ss_spill_add(kept, record, err) : SS_OK;
+        status = rewrites ? ss_spill_add(&store->spill, record, err) : SS_OK;
     }
     if (status == SS_OK)
         status = ss_merge_check(merge, err);
     ss_merge_close(merge);
-    return status == SS_OK && kept ? ss_spill_end_run(kept, err) : status;
+    return status;
 }
 
 /* The visited records become a single run, so that later passes have next to nothing to merge. */
 static ss_status visit_and_rewrite(ss_store *store, ss_record_visitor visit, void *context, ss_error *err)
 {
-    ss_spill visited = {0};
-    ss_status status = visit_merged(store, visit, context, &visited, err);
-    if (status != SS_OK) {
-        ss_spill_release(&visited);
-        return status;
-    }
-    ss_spill_release(&store->spill);
-    store->spill = visited;
+    ss_spill *spill = &store->spill;
+    SS_TRY(visit_merged(store, visit, context, true, err));
+    SS_TRY(ss_spill_end_run(spill, err));
+    spill->runs.items[0] = *ss_vec_last(&spill->runs);
+    spill->runs.count = 1;
     ss_vec_release(&store->held);
     store->ordered = 0;
     return SS_OK;
@@ -256,7 +252,7 @@ ss_status ss_store_visit(ss_store *store, ss_record_visitor visit, void *context
         return SS_OK;
     }
     return store->process ? visit_and_rewrite(store, visit, context, err)
-                          : visit_merged(store, visit, context, NULL, err);
+                          : visit_merged(store, visit, context, false, err);
 }
 
 void ss_store_shift(ss_store *store, ss_time offset)

@@ -56,7 +56,7 @@ size_t ss_store_detail_bytes(const ss_store *store);
 const ss_detail *ss_store_find_detail(const ss_store *store, uint32_t number);
 
 /* Shows every record in order. The visitor may change anything but `time` and `range.end`, and must not add. A sorter
- * may forget the changes. */
+ * may forget the changes. After a failure the store can only be destroyed. */
 typedef void (*ss_record_visitor)(void *context, ss_record *record);
 ss_status ss_store_visit(ss_store *store, ss_record_visitor visit, void *context, ss_error *err);
 
