@@ -150,8 +150,10 @@ static double count_timed_steps(const ss_trace *trace, ss_step_range range)
     size_t count = 0;
     for (size_t i = 0; i < trace->processes.count; i++) {
         const ss_process *process = trace->processes.items[i];
-        size_t all = process->role == SS_ROLE_RANK ? ss_process_main_steps(process)->count : 0;
-        count += ss_step_range_resolve(range.end, all) - ss_step_range_resolve(range.first, all);
+        size_t first;
+        size_t end;
+        ss_step_range_pick(range, process, &first, &end);
+        count += process->role == SS_ROLE_RANK ? end - first : 0;
     }
     return (double)count;
 }

@@ -8,10 +8,29 @@ size_t ss_step_range_resolve(int64_t index, size_t count)
     return from_start < 0 ? 0 : SS_MIN((size_t)from_start, count);
 }
 
-static ss_window window_of(const ss_steps *steps, ss_step_range range)
+static size_t count_all_steps(const ss_process *process)
 {
-    size_t first = ss_step_range_resolve(range.first, steps->count);
-    size_t end = ss_step_range_resolve(range.end, steps->count);
+    return process->cycle.steps_before + ss_process_main_steps(process)->count + process->cycle.steps_after;
+}
+
+static size_t own_index(const ss_process *process, int64_t index)
+{
+    size_t place = SS_MAX(ss_step_range_resolve(index, count_all_steps(process)), process->cycle.steps_before);
+    return SS_MIN(place - process->cycle.steps_before, ss_process_main_steps(process)->count);
+}
+
+void ss_step_range_pick(ss_step_range range, const ss_process *process, size_t *first, size_t *end)
+{
+    *first = own_index(process, range.first);
+    *end = SS_MAX(*first, own_index(process, range.end));
+}
+
+static ss_window window_of(const ss_process *process, ss_step_range range)
+{
+    const ss_steps *steps = ss_process_main_steps(process);
+    size_t first;
+    size_t end;
+    ss_step_range_pick(range, process, &first, &end);
     return first < end ? (ss_window){steps->items[first].begin, steps->items[end - 1].end} : (ss_window){0};
 }
 
@@ -57,7 +76,7 @@ ss_window ss_step_range_window(const ss_trace *trace, const ss_process *process,
         return (ss_window){INT64_MIN, INT64_MAX};
     if (range.window)
         return named_window(process, range.window);
-    return window_of(ss_process_main_steps(process_with_steps(trace, process)), range);
+    return window_of(process_with_steps(trace, process), range);
 }
 
 ss_status ss_step_range_check(const ss_trace *trace, ss_step_range range, ss_error *err)
@@ -69,7 +88,7 @@ ss_status ss_step_range_check(const ss_trace *trace, ss_step_range range, ss_err
     size_t most = 0;
     for (size_t i = 0; i < trace->processes.count; i++) {
         const ss_process *process = trace->processes.items[i];
-        size_t count = process->role == SS_ROLE_RANK ? ss_process_main_steps(process)->count : 0;
+        size_t count = process->role == SS_ROLE_RANK ? count_all_steps(process) : 0;
         if (ss_step_range_resolve(range.first, count) < ss_step_range_resolve(range.end, count))
             return SS_OK;
         most = SS_MAX(most, count);

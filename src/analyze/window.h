@@ -18,6 +18,9 @@ typedef struct ss_window {
 
 /* One end of a range, as an index from 0 to `count`. */
 size_t ss_step_range_resolve(int64_t index, size_t count);
+/* Which of the process's own steps the range picks, from *first to before *end. Those of a cycle count on from the
+ * earlier ones'. */
+void ss_step_range_pick(ss_step_range range, const ss_process *process, size_t *first, size_t *end);
 /* Fails, saying how many steps there are, when the range picks no step of any rank. */
 ss_status ss_step_range_check(const ss_trace *trace, ss_step_range range, ss_error *err);
 /* A worker gets the window of its rank's steps. It is empty when the rank has none of them. */

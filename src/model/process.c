@@ -85,7 +85,7 @@ ss_status ss_process_check(const ss_process *process, ss_error *err)
     return process->out_of_memory || process->names.out_of_memory ? ss_fail_nomem(err) : SS_OK;
 }
 
-void ss_process_destroy(ss_process *process)
+static void destroy_one(ss_process *process)
 {
     if (!process)
         return;
@@ -107,6 +107,12 @@ void ss_process_destroy(ss_process *process)
     ss_owner_log_release(&process->owners);
     ss_arena_release(&process->arena);
     free(process);
+}
+
+void ss_process_destroy(ss_process *process)
+{
+    destroy_one(process ? process->cycle.whole : NULL);
+    destroy_one(process);
 }
 
 ss_step ss_step_of_span(ss_time begin, ss_time end)

@@ -152,6 +152,11 @@ struct ss_process {
 
     const char *device_trace; /* the path of what `run --kernels` left; see read/device_trace.h */
 
+    struct {
+        ss_process *next, *whole;
+        size_t steps_before, steps_after;
+    } cycle; /* all zero unless it is one of several; see cycles.h */
+
     const ss_source *source; /* NULL when there are no events */
     void *source_state;
     bool out_of_memory; /* sticky, so that a reader checks once: see ss_process_check() */

@@ -2,13 +2,14 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "model/cycles.h"
 #include "read/device_trace.h"
 #include "read/jobs.h"
 
 #include <sched.h>
 #include <stdatomic.h>
 
-enum { MAX_THREADS = 32, SORT_MEMORY = 384 << 20, MIN_BUDGET = 2 << 20 };
+enum { MAX_THREADS = 32, SORT_MEMORY = 384 << 20, MIN_BUDGET = 2 << 20, SPILLING_BUDGET = 48 << 20 };
 
 typedef struct opening {
     ss_jobs jobs;
@@ -47,20 +48,23 @@ static size_t core_count(void)
 }
 
 /* All the ranks' records together get one allowance of memory. */
-static size_t budget_per_job(size_t job_count)
+static size_t budget_of(const ss_job *job, size_t job_count)
 {
+    enum { SURE_TO_SPILL = 8 }; /* times the budget */
     const char *setting = getenv("STEPSCOPE_SORT_MEMORY");
     int64_t chosen;
     if (setting && ss_parse_bytes(setting, &chosen))
         return (size_t)chosen / job_count;
-    return SS_MAX(SORT_MEMORY / job_count, (size_t)MIN_BUDGET);
+    size_t share = SS_MAX(SORT_MEMORY / job_count, (size_t)MIN_BUDGET);
+    /* A file that goes to disk anyway gains nothing by filling its share first. */
+    return (uint64_t)job->bytes / SURE_TO_SPILL > share ? SS_MIN(share, (size_t)SPILLING_BUDGET) : share;
 }
 
 static void run_in_parallel(opening *self)
 {
     SS_VEC_EACH (ss_job, job, &self->jobs) {
         job->load.progress = &self->progress;
-        job->load.budget = budget_per_job(self->jobs.count);
+        job->load.budget = budget_of(job, self->jobs.count);
         self->progress.total += job->bytes;
     }
     pthread_t threads[MAX_THREADS];
@@ -171,6 +175,7 @@ static ss_status read_paths(opening *self, const char *const *paths, size_t path
     finish_readers(trace, &self->jobs);
     ss_device_traces_join_recorded(trace);
     ss_trace_sort(trace);
+    SS_TRY(ss_cycles_link(trace, err));
     return report_unread(trace, &self->jobs, err);
 }
 

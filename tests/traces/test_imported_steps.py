@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from helpers import ask
+from helpers import ask, stepscope
 
 MAIN, AUTOGRAD = 1, 2
 
@@ -44,6 +44,42 @@ def training_step(number):
 def write(events):
     Path("trace.json").write_text(json.dumps({"traceEvents": events}))
     return "trace.json"
+
+
+def write_cycles(folder, pids):
+    """A file of two steps for each, a second apart. Each file meets its names and threads in another order."""
+    Path(folder).mkdir()
+    for cycle, pid in enumerate(pids):
+        events = []
+        for number in (10 * cycle, 10 * cycle + 1):
+            at = number * 100_000
+            events += [
+                *training_step(number),
+                span(f"train.py({cycle + 1}): step", at + 5, 40_020, category="python_function"),
+                span("cudaLaunchKernel", at + 20, 5, category="cuda_runtime", correlation=number % 2 + 1),
+                span("gemm", at + 30, 70, 7, "kernel", correlation=number % 2 + 1),
+            ]
+        events = [{**event, "pid": pid} for event in (events[::-1] if cycle % 2 else events)]
+        Path(folder, f"{cycle}.json").write_text(json.dumps({"distributedInfo": {"rank": 0}, "traceEvents": events}))
+    return folder
+
+
+def test_the_steps_of_a_schedules_cycles_count_on():
+    folder = write_cycles("cycles", [5, 5, 5])
+    answer = ask("steps", folder)
+    assert (answer["remarks"], [(rank["steps"], rank["median_us"]) for rank in answer["ranks"]]) == ([], [(6, 100_000)])
+    assert all(f"train.py:{line}" in stepscope("steps", folder).stdout for line in (1, 2, 3))
+    rows = ask("ops", folder, "--by", "name,line", "--steps", "1:4")["ops"]
+    assert {row["line"]: row["count"] for row in rows if row["name"] == "aten::mm"} == {1: 1, 2: 2}
+    (device,) = ask("kernels", folder, "--steps", "3:")["ranks"]
+    assert ([step["step"] for step in device["steps"]], device["span_us"]) == ([3, 4, 5], 70 + 100_070)
+    assert "its steps are 0 to 5" in stepscope("ops", folder, "--steps", "6", status=1).stderr
+
+
+def test_several_runs_in_one_folder_are_pointed_out():
+    answer = ask("steps", write_cycles("runs", [5, 6]))
+    assert answer["ranks"][0]["steps"] == 2
+    assert "rank 0 has traces of several runs" in answer["remarks"][0]
 
 
 def test_the_wait_for_backward_is_no_small_operator():

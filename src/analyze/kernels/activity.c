@@ -352,7 +352,7 @@ static bool choose_path_step(ss_activity *activity)
     ss_vec_sort(&chosen, compare_steps);
     if (chosen.count) {
         size_t index = chosen.items[chosen.count / 2].index;
-        activity->path_step = (int64_t)index;
+        activity->path_step = (int64_t)(activity->process->cycle.steps_before + index);
         activity->path_window = (ss_window){bounded(steps->items[index].begin), bounded(steps->items[index].end)};
     } else if (!steps->count) {
         activity->path_window = (ss_window){bounded(activity->process->begin), bounded(activity->process->end)};

@@ -76,8 +76,10 @@ bool ss_add_breakdown(const ss_activity *activity, ss_rank_kernels *rank)
         rank->breakdown.in[set] += breakdown.in[set];
     rank->breakdown.copies_apart += breakdown.copies_apart;
     bool fine = true;
+    size_t earlier = activity->process->cycle.steps_before;
     for (size_t i = 0; fine && i < steps->count; i++)
-        fine = !by_step[i].started || ss_vec_push(&rank->steps, (ss_step_breakdown){(int64_t)i, finish(&by_step[i])});
+        fine = !by_step[i].started ||
+               ss_vec_push(&rank->steps, (ss_step_breakdown){(int64_t)(earlier + i), finish(&by_step[i])});
     free(by_step);
     return fine;
 }

@@ -25,7 +25,7 @@ void ss_describe_moment(ss_buffer *text, const ss_process *process, const ss_mom
 {
     static const char node_prefix[] = "autograd::engine::evaluate_function: ";
     if (moment->step >= 0)
-        ss_buffer_printf(text, ", in step %" PRId64, moment->step);
+        ss_buffer_printf(text, ", in step %" PRId64, moment->step + (int64_t)process->cycle.steps_before);
     if (moment->phase)
         ss_buffer_printf(text, ", %s", ss_text(process, moment->phase));
     const char *name = ss_text(process, moment->operator_name);

@@ -1,6 +1,7 @@
 #include "analyze/time/timing.h"
 
 #include "analyze/time/quantile.h"
+#include "model/cycles.h"
 
 #include <math.h>
 
@@ -159,8 +160,9 @@ ss_status ss_timings_of(ss_trace *trace, const ss_timing_options *options, ss_ti
     *out = (ss_timings){0};
     for (size_t i = 0; i < trace->processes.count; i++) {
         ss_process *process = trace->processes.items[i];
-        if (process->role != SS_ROLE_RANK)
+        if (process->role != SS_ROLE_RANK || process->cycle.steps_before)
             continue;
+        SS_TRY(ss_cycles_join(process, &process, err));
         bool known = out->count && ss_vec_last(out)->process->rank == process->rank;
         if (known && !has_more_steps(process, ss_vec_last(out)->process))
             continue;

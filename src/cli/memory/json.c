@@ -49,7 +49,7 @@ static void write_moment(ss_json *json, const char *key, const ss_process *proce
     ss_json_begin_object(json, key);
     ss_json_int(json, "bytes", moment->bytes);
     ss_json_micros(json, "time_us", ss_moment_offset(process, moment));
-    ss_json_count(json, "step", moment->step);
+    ss_json_count(json, "step", moment->step < 0 ? SS_UNKNOWN : moment->step + (int64_t)process->cycle.steps_before);
     ss_json_string(json, "phase", moment->phase ? ss_text(process, moment->phase) : NULL);
     ss_json_string(json, "operator", moment->operator_name ? ss_text(process, moment->operator_name) : NULL);
     ss_json_string(json, "file", frame ? ss_text(process, frame->file) : NULL);
@@ -64,7 +64,7 @@ static void write_steps(ss_json *json, const ss_device_memory *memory)
     ss_json_begin_array(json, "steps");
     SS_VEC_EACH (const ss_step_memory, step, &memory->steps) {
         ss_json_begin_object(json, NULL);
-        ss_json_int(json, "step", (int64_t)step->step);
+        ss_json_int(json, "step", (int64_t)(memory->process->cycle.steps_before + step->step));
         ss_json_int(json, "peak_bytes", step->peak_bytes);
         ss_json_int(json, "after_step_bytes", ss_by_owner_total(&step->after));
         write_owners(json, "at_peak", &step->at_peak, false);

@@ -130,7 +130,7 @@ static void print_steps(FILE *out, const ss_device_memory *memory)
         ss_buffer_printf(&headings, "\t>%s", ss_owner_in_words(order[i]));
     ss_table table = {.headings = ss_buffer_text(&headings)};
     SS_VEC_EACH (const ss_step_memory, step, &memory->steps) {
-        ss_table_cell(&table, "%zu", step->step);
+        ss_table_cell(&table, "%zu", memory->process->cycle.steps_before + step->step);
         add_bytes(&table, step->peak_bytes);
         add_bytes(&table, ss_by_owner_total(&step->after));
         for (size_t i = 0; i < count; i++)
