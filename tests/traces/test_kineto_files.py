@@ -254,6 +254,37 @@ def test_files_that_state_no_rank_are_numbered(files, ranks, tmp_path):
     assert [(process["rank"], process["pid"]) for process in ask("info", tmp_path)["processes"]] == ranks
 
 
+def nested_trace(*events):
+    """Each of the (category, name, start, duration, args) is on one thread."""
+    keys = ("cat", "name", "ts", "dur", "args")
+    events = [{"ph": "X", "pid": 1, "tid": 1, **dict(zip(keys, event, strict=True))} for event in events]
+    return json.dumps({"traceEvents": events}, indent=1).encode()
+
+
+def test_a_trace_that_says_where_calls_came_from_gives_their_lines(tmp_path):
+    def call(name, start, duration, place):
+        return "python_function", name, start, duration, {"CallFrom": place, "Python id": start}
+
+    content = nested_trace(
+        call("train.py(3): main", 0, 9000, "<module>:0"),
+        *(call("<built-in function len>", 1000 + each, 0.5, "train.py:4") for each in range(300)),
+        call("<built-in method ones of type object at 0x7f00>", 10, 10, "train.py:5"),
+        ("cpu_op", "aten::ones", 11, 5, {}),
+        call("torch/functional.py(80): split", 2000, 10, "train.py:6"),
+        ("cpu_op", "aten::split", 2001, 5, {}),
+        call("<built-in function sum>", 3000, 10, "other.py:7"),
+        ("cpu_op", "aten::add", 3001, 5, {}),
+    )
+    rows = read(tmp_path, content, "ops", "--by", "name,line")["ops"]
+    assert {row["name"]: row["line"] for row in rows} == {"aten::ones": 5, "aten::split": 6, "aten::add": 3}
+
+
+def test_a_gloo_collective_has_no_self_time_as_in_pytorch(tmp_path):
+    content = nested_trace(("user_annotation", "gloo:all_reduce", 0, 90, {}), ("cpu_op", "aten::copy_", 5, 10, {}))
+    rows = {row["name"]: (row["total_us"], row["self_us"]) for row in read(tmp_path, content, "ops")["ops"]}
+    assert rows == {"gloo:all_reduce": (90, 0), "aten::copy_": (10, 10)}
+
+
 def test_a_trace_beside_its_zipped_twin_counts_once(tmp_path):
     (tmp_path / "a.json").write_text(small_trace())
     (tmp_path / "a.json.gz").write_bytes(gzip.compress(small_trace().encode()))

@@ -33,7 +33,9 @@ void ss_growth_headline(const ss_growth *growth, ss_buffer *out)
 void ss_growth_place(const ss_growth *growth, const ss_growth_line *line, ss_buffer *out)
 {
     if (!line->frame) {
-        ss_buffer_printf(out, "a place with no Python stack");
+        bool could_have = ss_process_property(growth->process, "events") && !(growth->process->has & SS_HAS_STACKS);
+        ss_buffer_printf(out, "a place with no Python stack%s",
+                         could_have ? "; give torch.profiler with_stack=True" : "");
         return;
     }
     const char *file = ss_text(growth->process, line->frame->file);

@@ -56,6 +56,8 @@ static ss_stack_hint hint_of_frame(const ss_process *process, const ss_frame *fr
         hint.phase = SS_PHASE_BACKWARD;
     else if (hint.phase == SS_PHASE_OTHER && is_optimizer_step(process, frame, function))
         hint.phase = SS_PHASE_OPTIMIZER;
+    else if (ss_starts_with(function, "at::cuda::getCurrentCUDABlasHandle"))
+        hint.phase = SS_PHASE_OTHER; /* a thread's first product makes a workspace that stays */
     if (frame->kind == SS_FRAME_MODULE) {
         hint.module = frame->function;
         hint.communicates = false;

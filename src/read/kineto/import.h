@@ -16,6 +16,7 @@ typedef enum ss_kineto_arg {
     SS_ARG_FORWARD_THREAD,
     SS_ARG_FINISHED,
     SS_ARG_CALL_STACK,
+    SS_ARG_CALL_FROM,
     SS_ARG_DEVICE,
     SS_ARG_STREAM,
     SS_ARG_NAME,
@@ -115,6 +116,9 @@ typedef struct ss_kineto_import {
     ss_name first_uncounted; /* in category_names */
     uint64_t memory_corrections;
     bool lacks_memory_totals, lacks_forward;
+    ss_chrome_parser *parser;
+    uint64_t bare_calls; /* Python calls that did not say where they came from */
+    bool names_callers;
 } ss_kineto_import;
 
 /* header.c. Takes the value of a top-level key other than traceEvents. True when the key shows that this is a trace. */
@@ -139,6 +143,8 @@ int64_t ss_kineto_argument_bytes(const ss_process *process, const ss_detail *det
 
 /* stacks.c. The stack of a call from `parent` to a python_function event's name. */
 ss_stack ss_kineto_call(ss_process *process, ss_stack parent, ss_name name);
+/* The same stack, standing at `place`, which reads "train.py:12"; unchanged when its last frame is in another file. */
+ss_stack ss_kineto_move_to(ss_process *process, ss_stack stack, ss_name place);
 void ss_kineto_describe_paths(ss_process *process);
 
 /* sweep.c */

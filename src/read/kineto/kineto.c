@@ -77,6 +77,7 @@ static ss_status parse(ss_kineto_import *import, ss_load *load, ss_error *err)
     ss_lexer lexer;
     ss_lexer_init(&lexer, load->input);
     ss_chrome_parser *parser = ss_kineto_parser_create(&lexer);
+    import->parser = parser;
     ss_status status = parser ? take_document(import, &lexer, parser, load, err) : ss_fail_nomem(err);
     ss_chrome_parser_destroy(parser);
     ss_lexer_release(&lexer);

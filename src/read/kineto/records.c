@@ -12,6 +12,7 @@ static const ss_chrome_arg args[] = {
     ARG(FORWARD_THREAD) = {"Fwd thread id", SS_CHROME_INTEGER},
     ARG(FINISHED) = {"finished", SS_CHROME_TEXT},
     ARG(CALL_STACK) = {"Call stack", SS_CHROME_TEXT},
+    ARG(CALL_FROM) = {"CallFrom", SS_CHROME_TEXT},
     ARG(DEVICE) = {"device", SS_CHROME_INTEGER},
     ARG(STREAM) = {"stream", SS_CHROME_INTEGER},
     ARG(NAME) = {"name", SS_CHROME_TEXT},
@@ -52,10 +53,8 @@ enum { SYNC_TRACK_OFFSET = 1000000 }; /* Kineto draws a stream's synchronisation
 ss_chrome_parser *ss_kineto_parser_create(ss_lexer *lexer)
 {
     ss_chrome_parser *parser = ss_chrome_parser_create(lexer, args, SS_COUNT(args));
-    if (!parser)
-        return NULL;
-    ss_chrome_pass_over_flows(parser);
-    ss_chrome_pass_over_args(parser, "python_function"); /* they only number the calls */
+    if (parser)
+        ss_chrome_pass_over_flows(parser);
     return parser;
 }
 
@@ -198,6 +197,8 @@ static void refine_category(ss_kineto_import *import, ss_record *record)
         *category = meaning.kernel_category;
     if (*category != SS_CATEGORY_OPERATOR && *category != SS_CATEGORY_ANNOTATION)
         return;
+    if (meaning.role == SS_KINETO_COLLECTIVE && ss_starts_with(ss_text(import->process, record->range.name), "gloo:"))
+        record->flags |= SS_RANGE_ASYNC; /* PyTorch holds them to be so, but its file does not say it */
     if (meaning.role == SS_KINETO_STEP)
         *category = SS_CATEGORY_ANNOTATION;
     else if (meaning.role == SS_KINETO_COLLECTIVE)
@@ -222,6 +223,21 @@ static inline void take_args(ss_kineto_import *import, const ss_chrome_event *ev
         record->flags |= SS_RANGE_CUT;
 }
 
+/* Newer versions say from which line each call came. Until the sweep, `external_id` holds that as a name. In older ones
+ * the args only number the calls, and are better passed over. */
+static void take_caller(ss_kineto_import *import, const ss_chrome_event *event, ss_record *record)
+{
+    enum { ENOUGH_TO_TELL = 256 };
+    record->range.external_id = 0;
+    if (import->bare_calls == ENOUGH_TO_TELL)
+        return;
+    ss_span place = ss_chrome_text(event, SS_ARG_CALL_FROM);
+    record->range.external_id = ss_process_intern(import->process, place.text, place.length);
+    import->names_callers |= place.length != 0;
+    if (!import->names_callers && ++import->bare_calls == ENOUGH_TO_TELL)
+        ss_chrome_pass_over_args(import->parser, "python_function");
+}
+
 static void describe_range(ss_kineto_import *import, const ss_chrome_event *event, ss_record *record)
 {
     ss_process *process = import->process;
@@ -232,6 +248,8 @@ static void describe_range(ss_kineto_import *import, const ss_chrome_event *even
     record->range.sequence = SS_UNKNOWN;
     if (event->present >> SS_CHROME_ARGS)
         take_args(import, event, record);
+    if (record->range.category == SS_CATEGORY_PYTHON)
+        take_caller(import, event, record);
     refine_category(import, record);
 }
 

@@ -33,6 +33,21 @@ ss_stack ss_kineto_call(ss_process *process, ss_stack parent, ss_name name)
     return ss_call_frame_parse(process, text, &frame) ? ss_process_intern_frame(process, frame) : parent;
 }
 
+ss_stack ss_kineto_move_to(ss_process *process, ss_stack stack, ss_name place)
+{
+    const ss_frame *frame = ss_stack_frame(process, stack);
+    const char *text = ss_text(process, place);
+    const char *colon = strrchr(text, ':');
+    int64_t line;
+    if (!frame || frame->kind != SS_FRAME_PYTHON || !colon ||
+        !ss_span_is((ss_span){text, (size_t)(colon - text)}, ss_text(process, frame->file)) ||
+        !ss_parse_fixed((ss_span){colon + 1, strlen(colon + 1)}, 0, &line) || line <= 0 || line > UINT32_MAX)
+        return stack;
+    ss_frame moved = *frame;
+    moved.line = (uint32_t)line;
+    return ss_process_intern_frame(process, moved);
+}
+
 /* PyTorch strips the import path from file names, and with it the "site-packages" that would mark a library. These are
  * the parts of the standard library, and the packages, that commonly stand between a script and its operators. */
 void ss_kineto_describe_paths(ss_process *process)

@@ -20,22 +20,32 @@ typedef struct thread_state {
 typedef struct sweep {
     ss_kineto_import *import;
     thread_state *threads;
-    ss_map callees;     /* stack + 1, by parent stack and name */
-    ss_map collectives; /* how many so far in this step, by group */
+    ss_map callees, callers; /* stack + 1, by parent stack and name */
+    ss_map collectives;      /* how many so far in this step, by group */
     int64_t step_number;
     ss_blocks blocks;
     ss_phases phases;
     unsigned categories;
 } sweep;
 
-static ss_stack callee(sweep *self, ss_stack parent, ss_name name)
+static inline ss_stack recall(sweep *self, ss_map *made, ss_stack (*make)(ss_process *, ss_stack, ss_name),
+                              ss_stack parent, ss_name name)
 {
-    uint64_t *known = ss_map_put(&self->callees, ss_map_key(parent, name));
+    uint64_t *known = ss_map_put(made, ss_map_key(parent, name));
     if (!ss_kineto_got(self->import->process, known))
         return parent;
     if (!*known)
-        *known = (uint64_t)ss_kineto_call(self->import->process, parent, name) + 1;
+        *known = (uint64_t)make(self->import->process, parent, name) + 1;
     return (ss_stack)(*known - 1);
+}
+
+static void place_call(sweep *self, ss_stack outer, ss_record *call)
+{
+    if (call->range.external_id)
+        call->stack = outer = recall(self, &self->callers, ss_kineto_move_to, outer, call->range.external_id);
+    call->range.external_id = 0;
+    if (call->tag != SS_KINETO_BUILT_IN)
+        call->stack = recall(self, &self->callees, ss_kineto_call, outer, call->range.name);
 }
 
 static void find_stack(sweep *self, thread_state *thread, ss_record *record)
@@ -45,8 +55,8 @@ static void find_stack(sweep *self, thread_state *thread, ss_record *record)
         thread->calls.count--;
     ss_stack outer = thread->calls.count ? ss_vec_last(&thread->calls)->stack : 0;
     bool has_room = is_range && thread->calls.count < MAX_STACK_DEPTH;
-    if (has_room && record->range.category == SS_CATEGORY_PYTHON && record->tag != SS_KINETO_BUILT_IN)
-        record->stack = callee(self, outer, record->range.name);
+    if (has_room && record->range.category == SS_CATEGORY_PYTHON)
+        place_call(self, outer, record);
     if (!record->stack)
         record->stack = outer;
     if (has_room && record->stack != outer)
@@ -160,6 +170,7 @@ ss_status ss_kineto_sweep(ss_kineto_import *import, ss_error *err)
         ss_vec_release(&self.threads[i].calls);
     free(self.threads);
     ss_map_release(&self.callees);
+    ss_map_release(&self.callers);
     ss_map_release(&self.collectives);
     ss_blocks_release(&self.blocks);
     ss_phases_release(&self.phases);
