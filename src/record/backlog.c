@@ -4,6 +4,7 @@
 
 /* An allocation and the unseen free before it, with every number at its longest. */
 enum { ROOM_PER_BLOCK = 64 };
+enum { FEWEST_PLACES = 128 };
 
 typedef struct young_block {
     uint64_t address, id;
@@ -74,7 +75,6 @@ SS_HOT void ss_backlog_write(ss_session *session)
     ss_waiting_block *block = backlog->unwritten;
     for (uint64_t address; (address = atomic_load_explicit(&block->address, memory_order_acquire)); block++) {
         atomic_store_explicit(&block->address, 0, memory_order_relaxed);
-        ss_ledger_prefetch(&session->ledger, atomic_load_explicit(&block[SS_BACKLOG_LOOK_AHEAD].address, memory_order_relaxed));
         ss_block_fact fact = {.address = address, .bytes = block->bytes, .reserved = -1};
         int64_t time = ss_clock_line_at(line, block->ticks);
         if (fact.bytes)
@@ -106,7 +106,7 @@ SS_HOT bool ss_backlog_open(ss_writer *writer)
     ss_session *session = writer->session;
     if (writer->depth || atomic_load_explicit(&session->native_depth, memory_order_relaxed) ||
         !atomic_load_explicit(&session->clock.line, memory_order_relaxed) ||
-        !ss_make_room(writer, SS_BACKLOG_SIZE / 8 * (size_t)ROOM_PER_BLOCK))
+        !ss_make_room(writer, FEWEST_PLACES * (size_t)ROOM_PER_BLOCK))
         return false;
     ss_backlog *backlog = &session->backlog;
     ss_lock_state(session);

@@ -14,7 +14,7 @@ typedef struct ss_session ss_session;
 typedef struct ss_writer ss_writer;
 
 /* A kill loses what waits, so a block that could be its cause never does. */
-enum { SS_BACKLOG_SIZE = 256, SS_BACKLOG_LOOK_AHEAD = 6, SS_LARGEST_WAITING_BLOCK = 64 * 1024 };
+enum { SS_BACKLOG_SIZE = 256, SS_LARGEST_WAITING_BLOCK = 64 * 1024 };
 
 typedef struct ss_waiting_block {
     _Atomic uint64_t address; /* stored last; 0 where nothing waits */
@@ -28,7 +28,7 @@ typedef struct ss_backlog {
     bool is_open;
     ss_pen pen;
     ss_waiting_block *unwritten;
-    ss_waiting_block blocks[SS_BACKLOG_SIZE + SS_BACKLOG_LOOK_AHEAD]; /* those past the size stay empty */
+    ss_waiting_block blocks[SS_BACKLOG_SIZE + 1]; /* the last stays empty */
 } ss_backlog;
 
 /* Closes it first if it is full. False, and the writer has its pen, when blocks cannot wait now. */

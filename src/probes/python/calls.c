@@ -195,6 +195,31 @@ INTERCEPTOR(on_zero_grad)
     return call_as(&(call)THIS_CALL, SS_ACTIVITY_ZERO_GRAD);
 }
 
+/* The very start of `optimizer.step()`, before PyTorch's wrapper and any scheduler's. */
+static SS_HOT PyObject *get_optimizer_attribute(PyObject *optimizer, PyObject *name)
+{
+    if (name == step_name && !inside.in_update && !ss_is_compiling()) {
+        ss_record_prelude();
+        inside.looked_up_step = true;
+    }
+    return PyObject_GenericGetAttr(optimizer, name);
+}
+
+/* Any lookup but CPython's own makes `hasattr` build an exception, so ours stands aside during the update. */
+static PyObject *pass_on_update(const call *made, PyObject *optimizer)
+{
+    PyTypeObject *type = Py_TYPE(optimizer);
+    if (type->tp_getattro != get_optimizer_attribute)
+        return pass_on(made);
+    Py_INCREF(type);
+    type->tp_getattro = PyObject_GenericGetAttr;
+    PyObject *result = pass_on(made);
+    if (type->tp_getattro == PyObject_GenericGetAttr)
+        type->tp_getattro = get_optimizer_attribute;
+    Py_DECREF(type);
+    return result;
+}
+
 static SS_HOT PyObject *call_update(const call *made, size_t optimizer_index)
 {
     if (!is_recorded(made, optimizer_index + 1))
@@ -206,7 +231,8 @@ static SS_HOT PyObject *call_update(const call *made, size_t optimizer_index)
         begin_activity((ss_activity){.kind = SS_ACTIVITY_UPDATE, .identity = known ? known->identity : 0});
     bool observed = !inside.in_update;
     inside.in_update = true;
-    PyObject *result = !observed || ss_observe(SS_MOMENT_BEFORE_UPDATE, optimizer, is_new) ? pass_on(made) : NULL;
+    PyObject *result =
+        !observed || ss_observe(SS_MOMENT_BEFORE_UPDATE, optimizer, is_new) ? pass_on_update(made, optimizer) : NULL;
     return end_activity(&running, observed ? observe_after(result, SS_MOMENT_AFTER_UPDATE, optimizer, is_new) : result);
 }
 
@@ -241,16 +267,6 @@ INTERCEPTOR(on_label)
         update_label = args[0];
     }
     return pass_on(&made);
-}
-
-/* The very start of `optimizer.step()`, before PyTorch's wrapper and any scheduler's. */
-static SS_HOT PyObject *get_optimizer_attribute(PyObject *optimizer, PyObject *name)
-{
-    if (name == step_name && !inside.in_update && !ss_is_compiling()) {
-        ss_record_prelude();
-        inside.looked_up_step = true;
-    }
-    return PyObject_GenericGetAttr(optimizer, name);
 }
 
 INTERCEPTOR(on_compile_context)
