@@ -313,9 +313,11 @@ if __name__ == "__main__":
     Job(recorded=True).start()  # so that what loads on first use is loaded once
     Job(recorded=False).step()
     stepscope.stop()
-    # Each start looks through the heap for earlier tensors. Most of it is the import of torch, which this hides.
+    # Each start looks through the heap for earlier tensors, but only once through a frozen part that has none.
+    gc.collect()
     gc.freeze()
-    gc.get_freeze_count = lambda: 0
+    stepscope.start("warm")
+    stepscope.stop()
     request = serve()
     os.chdir(request["folder"])
     for descriptor, name in enumerate(["out", "err"], 1):

@@ -53,7 +53,7 @@ void ss_collector_visit_newest(visitproc visit, void *argument)
 }
 
 /* sys.modules is older than any call of gc.freeze(), so its ring is the frozen one if it has that one's length. */
-static bool append_frozen(PyObject *list, size_t count)
+static bool append_ring(PyObject *list, PyTypeObject *type, size_t count)
 {
     uintptr_t heads = (uintptr_t)find_generations();
     if (!heads || !PyObject_GC_IsTracked(PyImport_GetModuleDict()))
@@ -71,23 +71,59 @@ static bool append_frozen(PyObject *list, size_t count)
     }
     bool is_frozen = link == start && length == count + 1 && ring.count == count;
     for (size_t i = 0; fits && is_frozen && i < count; i++)
-        fits = PyList_Append(list, ring.items[i]) == 0;
+        fits = !PyObject_TypeCheck(ring.items[i], type) || PyList_Append(list, ring.items[i]) == 0;
     ss_vec_release(&ring);
     return fits;
 }
 
-PyObject *ss_collector_objects(Py_ssize_t *first_frozen)
+static PyObject *call_collector(const char *function)
 {
     PyObject *collector = PyDict_GetItemString(PyImport_GetModuleDict(), "gc"); /* an import would run Python code */
     if (!collector)
         return PyErr_Format(PyExc_RuntimeError, "the gc module has not been imported");
-    PyObject *frozen = PyObject_CallMethod(collector, "get_freeze_count", NULL);
-    Py_ssize_t frozen_count = frozen ? PyLong_AsSsize_t(frozen) : -1;
-    Py_XDECREF(frozen);
-    PyObject *all = frozen_count >= 0 ? PyObject_CallMethod(collector, "get_objects", NULL) : NULL;
+    return PyObject_CallMethod(collector, function, NULL);
+}
+
+static bool append_frozen(PyObject *list, PyTypeObject *type)
+{
+    PyObject *answer = call_collector("get_freeze_count");
+    Py_ssize_t count = answer ? PyLong_AsSsize_t(answer) : -1;
+    Py_XDECREF(answer);
+    if (count > 0 && !append_ring(list, type, (size_t)count) && !PyErr_Occurred())
+        PyErr_NoMemory();
+    return !PyErr_Occurred();
+}
+
+PyObject *ss_collector_objects(Py_ssize_t *first_frozen)
+{
+    PyObject *all = call_collector("get_objects");
     *first_frozen = all ? PyList_Size(all) : -1;
-    if (*first_frozen >= 0 && (!frozen_count || append_frozen(all, (size_t)frozen_count)))
-        return all;
+    if (*first_frozen < 0 || !append_frozen(all, &PyBaseObject_Type))
+        Py_CLEAR(all);
+    return all;
+}
+
+PyObject *ss_collector_instances(PyTypeObject *type)
+{
+    /* While the witness is not frozen itself, nothing else has been since the type was found absent there. */
+    static PyObject *witness;
+    static const PyTypeObject *absent;
+    bool is_still_absent = false;
+    PyObject *all = call_collector("get_objects");
+    PyObject *instances = all && PyList_Size(all) >= 0 ? PyList_New(0) : NULL;
+    for (Py_ssize_t i = 0; instances && i < PyList_GET_SIZE(all); i++) {
+        PyObject *each = PyList_GET_ITEM(all, i);
+        is_still_absent |= each == witness && type == absent;
+        if (PyObject_TypeCheck(each, type) && PyList_Append(instances, each) != 0)
+            Py_CLEAR(instances);
+    }
     Py_XDECREF(all);
-    return PyErr_Occurred() ? NULL : PyErr_NoMemory();
+    if (!instances || is_still_absent)
+        return instances;
+    Py_ssize_t unfrozen = PyList_GET_SIZE(instances);
+    Py_XSETREF(witness, PyList_New(0));
+    if (!witness || !append_frozen(instances, type))
+        Py_CLEAR(instances);
+    absent = instances && PyList_GET_SIZE(instances) == unfrozen ? type : NULL;
+    return instances;
 }

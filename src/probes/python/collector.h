@@ -11,6 +11,8 @@
 /* A new list like that of gc.get_objects(), followed by what gc.freeze() has set aside. *first_frozen is where that
  * part begins. NULL, with a Python error set, on failure. */
 PyObject *ss_collector_objects(Py_ssize_t *first_frozen);
+/* Likewise, those that are of this type, which must live as long as the process. */
+PyObject *ss_collector_instances(PyTypeObject *type);
 /* From the newest object back, until `visit` returns other than 0. It must neither make nor free an object. A
  * collection shuffles those that it examines, so the order is only roughly that of their making. */
 void ss_collector_visit_newest(visitproc visit, void *argument);

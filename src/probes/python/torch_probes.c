@@ -18,16 +18,7 @@ static PyObject *instances_of(PyObject *module, PyObject *type)
     (void)module;
     if (!PyType_Check(type))
         return PyErr_Format(PyExc_TypeError, "it needs a class");
-    Py_ssize_t first_frozen;
-    PyObject *all = ss_collector_objects(&first_frozen);
-    PyObject *instances = all ? PyList_New(0) : NULL;
-    for (Py_ssize_t i = 0; instances && i < PyList_GET_SIZE(all); i++) {
-        PyObject *each = PyList_GET_ITEM(all, i);
-        if (PyObject_TypeCheck(each, (PyTypeObject *)type) && PyList_Append(instances, each) != 0)
-            Py_CLEAR(instances);
-    }
-    Py_XDECREF(all);
-    return instances;
+    return ss_collector_instances((PyTypeObject *)type);
 }
 
 static PyObject *probe_cpu_allocator(PyObject *module, PyObject *argument)
