@@ -213,16 +213,14 @@ static ss_diff_row joined(const line *a, const line *b)
 static bool replace_rows(ss_diff_table *table, const line_list *in_a, const line_list *in_b)
 {
     ss_diff_table matched = {0};
-    if (!ss_vec_reserve(&matched.rows, in_a->count + in_b->count))
-        return false;
+    bool fits = true;
     SS_VEC_EACH (const line, a, in_a)
-        matched.rows.items[matched.rows.count++] = joined(a, a->match);
+        fits = fits && ss_vec_push(&matched.rows, joined(a, a->match));
     SS_VEC_EACH (const line, b, in_b)
-        if (!b->match)
-            matched.rows.items[matched.rows.count++] = joined(NULL, b);
+        fits = fits && (b->match || ss_vec_push(&matched.rows, joined(NULL, b)));
     ss_vec_release(&table->rows);
     table->rows = matched.rows;
-    return true;
+    return fits;
 }
 
 /* An edit that moves lines leaves some number in use on one side only. */

@@ -476,6 +476,19 @@ def beside_a_list_that_is_trimmed():
         del losses[:-40]
 
 
+def count_latest(kept):
+    kept = kept[-100:]
+    return len(kept)
+
+
+@leaks(OUTPUT, "kept (list, ")
+def cut_only_within_a_helper():
+    kept = []
+    for output in Job().outputs():
+        kept.append(output)
+        count_latest(kept)
+
+
 @leaks(OUTPUT, "Trainer.outputs (list, ")
 def trimmed_under_another_name():
     trainer = Trainer()
@@ -871,6 +884,20 @@ def five_best_still_filling():
         if step % 6 == 0:
             best.append((job.loss.item(), {name: value.clone() for name, value in job.model.state_dict().items()}))
             best = sorted(best, key=lambda each: each[0])[:keep]
+
+
+def offer(entry, top, size=5):
+    heapq.heappush(top, entry)
+    if len(top) > size:
+        heapq.heappop(top)
+
+
+@healthy("undecided", "best (list, ")
+def best_few_kept_by_a_helper():
+    best, most = [], 6
+    for step, output in enumerate(Job().outputs()):
+        if step % 5 == 0:
+            offer((step, output.clone()), best, size=most)
 
 
 class Podium:

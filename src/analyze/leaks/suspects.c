@@ -130,13 +130,13 @@ static void keep_holders_share(ss_suspect *suspect)
 {
     const ss_sighting *sighting = &suspect->sighting;
     ss_trend *trend = &suspect->trend;
-    if (!sighting->holder.share || sighting->holder.share >= sighting->note->value ||
-        sighting->step <= trend->first_step)
+    static const double NEARLY_ALL = 0.9; /* the newest block is often in neither yet */
+    double share = (double)sighting->holder.share / (double)SS_MAX(sighting->note ? sighting->note->value : 0, 1);
+    if (share <= 0 || share >= NEARLY_ALL || sighting->step <= trend->first_step)
         return;
     const ss_levels *levels = &suspect->site->levels;
     double gained =
         (double)(ss_levels_at(levels, sighting->step).bytes - ss_levels_at(levels, trend->first_step).bytes);
-    double share = (double)sighting->holder.share / (double)sighting->note->value;
     double rate = share * gained / (double)(sighting->step - trend->first_step);
     if (rate > 0)
         trend->bytes_per_step = SS_MIN(trend->bytes_per_step, rate);

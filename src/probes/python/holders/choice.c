@@ -206,7 +206,8 @@ static ss_choice find_rival(const poll *self, const ss_quarry *quarry, uint32_t 
             find(self, place->parent)->is_outer = true; /* children come first */
         if (each->is_outer || each->place == bounded || each->branches < 2 || ss_own_limit(place->object))
             continue;
-        if (ss_heap_is_old(self->heap, place->object) && each->branches > best.branches)
+        bool is_known = quarry->rival->has_grown && quarry->rival->address == (uintptr_t)place->object;
+        if ((is_known || ss_heap_is_old(self->heap, place->object)) && each->branches > best.branches)
             best = (ss_choice){each->place, each->branches, .weight = SS_MIN(each->weight, quarry->bytes)};
     }
     return best;

@@ -53,6 +53,7 @@ typedef struct ss_shared_item {
 typedef struct ss_rival {
     uintptr_t address; /* 0 when there is none */
     int64_t first_branches;
+    bool has_grown;    /* since it was first seen */
     bool needs_search; /* at the next check */
 } ss_rival;
 

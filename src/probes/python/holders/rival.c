@@ -32,5 +32,6 @@ ss_choice ss_prefer_rival(const ss_heap *heap, const ss_quarry *quarry, ss_choic
     if (known->address != (uintptr_t)object)
         *known = (ss_rival){(uintptr_t)object, rival.branches};
     known->needs_search = true; /* nor would the series show it being emptied */
-    return rival.branches >= FEWEST_BRANCHES && rival.branches > known->first_branches ? rival : chosen;
+    known->has_grown = rival.branches > known->first_branches;
+    return known->has_grown && rival.branches >= FEWEST_BRANCHES ? rival : chosen;
 }

@@ -15,6 +15,10 @@ typedef struct reading {
     PyObject *globals; /* of the code that is being read */
     bool in_method;    /* where "self" is the container's owner */
     ss_source_file source;
+    /* When the code is that of a function to which the container is passed. */
+    const struct reading *caller;
+    PyObject *function, *parameters;
+    const char *arguments; /* the text after the call's bracket */
 } reading;
 
 /* Where a line names the container, with any "self." or "trainer." before it. */
@@ -61,6 +65,35 @@ static const char *take_name(const char **text, char name[LONGEST_NAME])
     return name;
 }
 
+/* The argument after this one in a call; NULL after the last. */
+static const char *next_argument(const char *text)
+{
+    for (int depth = 0; *text && depth >= 0; text++) {
+        if (*text == ',' && !depth)
+            return text + 1;
+        depth += (strchr("([{", *text) != NULL) - (strchr(")]}", *text) != NULL);
+    }
+    return NULL;
+}
+
+static int64_t evaluate(const reading *self, const char *text);
+
+/* What the call gives for a parameter, or else its default. */
+static int64_t evaluate_parameter(const reading *self, const char *name, Py_ssize_t index)
+{
+    Py_ssize_t position = 0;
+    for (const char *argument = self->arguments; argument; argument = next_argument(argument), position++) {
+        char keyword[LONGEST_NAME];
+        const char *rest = argument;
+        take_name(&rest, keyword);
+        if (*rest == '=' ? strcmp(keyword, name) == 0 : position == index)
+            return evaluate(self->caller, *rest == '=' ? rest + 1 : argument);
+    }
+    PyObject *defaults = PyFunction_GET_DEFAULTS(self->function);
+    index += (defaults ? PyTuple_GET_SIZE(defaults) : 0) - PyTuple_GET_SIZE(self->parameters);
+    return defaults && index >= 0 ? ss_positive_number(PyTuple_GET_ITEM(defaults, index)) : 0;
+}
+
 /* Of the number or the dotted name with which the text begins; 0 when it is not known. */
 static int64_t evaluate(const reading *self, const char *text)
 {
@@ -73,7 +106,10 @@ static int64_t evaluate(const reading *self, const char *text)
         return number;
     char name[LONGEST_NAME];
     take_name(&text, name);
-    PyObject *value = self->in_method ? NULL : ss_root_local(self->chain->root, name);
+    for (Py_ssize_t i = 0; self->caller && i < PyTuple_GET_SIZE(self->parameters); i++)
+        if (PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(self->parameters, i), name) == 0)
+            return evaluate_parameter(self, name, i);
+    PyObject *value = self->in_method || self->caller ? NULL : ss_root_local(self->chain->root, name);
     if (self->in_method && strcmp(name, "self") == 0)
         value = attribute(self->chain->owner, self->chain->owner_type, take_name(&text, name));
     else if (!value)
@@ -83,17 +119,18 @@ static int64_t evaluate(const reading *self, const char *text)
     return ss_positive_number(value);
 }
 
-static bool is_assigned(mention it)
+/* Binding a parameter anew does nothing to the caller's container. */
+static bool is_assigned(const reading *self, mention it)
 {
     const char *rest = ss_starts_with(it.end, "[:]") ? it.end + 3 : it.end;
-    return rest[0] == '=' && rest[1] != '=';
+    return rest[0] == '=' && rest[1] != '=' && (rest > it.end || !self->caller);
 }
 
-static bool loses_items(mention it)
+static bool loses_items(const reading *self, mention it)
 {
     return ss_starts_with(it.end, ".pop") || ss_starts_with(it.end, ".clear(") || ss_starts_with(it.end, ".remove(") ||
            comes_after(it, "del ") || comes_after(it, "heappop(") || comes_after(it, "heappushpop(") ||
-           comes_after(it, "heapreplace(") || is_assigned(it);
+           comes_after(it, "heapreplace(") || is_assigned(self, it);
 }
 
 static bool gains_items(mention it)
@@ -107,11 +144,10 @@ static int64_t guarded_length(const reading *self, size_t line, mention test)
 {
     if (!comes_after(test, "len(") || test.end[0] != ')' || !test.end[1] || !strchr("<>=", test.end[1]))
         return 0;
-    bool (*is_guarded)(mention) = test.end[1] == '<' ? gains_items : loses_items;
     for (size_t i = line, end = ss_source_block_end(&self->source, line); i < end; i++) {
         const char *text = self->source.lines.items[i].text;
         for (mention it = {text, .end = i == line ? test.end : text}; next_mention(self, &it);)
-            if (is_guarded(it))
+            if (test.end[1] == '<' ? gains_items(it) : loses_items(self, it))
                 return evaluate(self, test.end + (test.end[2] == '=' ? 3 : 2));
     }
     return 0;
@@ -131,7 +167,7 @@ static int64_t deleted_length(const reading *self, mention it)
 static int64_t sliced_length(const reading *self, mention target)
 {
     mention source = target;
-    if (!is_assigned(target) || !next_mention(self, &source))
+    if (!is_assigned(self, target) || !next_mention(self, &source))
         return 0;
     for (const char *at = target.end + 1; *at; at++) {
         if (ss_starts_with(at, "nlargest(") || ss_starts_with(at, "nsmallest("))
@@ -143,6 +179,78 @@ static int64_t sliced_length(const reading *self, mention target)
             return evaluate(self, at + 2);
     }
     return 0;
+}
+
+static int64_t read_code(reading *self, PyObject *file, int first_line);
+
+static int64_t read_function(reading *self, PyObject *function)
+{
+    const PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(function);
+    self->globals = PyFunction_GET_GLOBALS(function);
+    return read_code(self, code->co_filename, code->co_firstlineno);
+}
+
+/* A new tuple of the names of those that can be given by position, or NULL. */
+static PyObject *parameters_of(PyObject *function)
+{
+    PyObject *code = PyFunction_GET_CODE(function);
+    PyObject *variables = PyObject_GetAttrString(code, "co_varnames");
+    PyObject *parameters = variables ? PyTuple_GetSlice(variables, 0, ((PyCodeObject *)code)->co_argcount) : NULL;
+    Py_XDECREF(variables);
+    PyErr_Clear();
+    return parameters;
+}
+
+static const char *enclosing_bracket(mention it)
+{
+    int depth = 0;
+    for (const char *at = it.start; at-- > it.line;) {
+        depth += (*at == ')') - (*at == '(');
+        if (depth < 0)
+            return at;
+    }
+    return NULL;
+}
+
+/* "offer(best, entry)", where a function of the same module does the cutting. */
+static int64_t delegated_length(const reading *self, mention it)
+{
+    const char *bracket = enclosing_bracket(it);
+    if (self->caller || !bracket || (*it.end != ',' && *it.end != ')'))
+        return 0;
+    const char *start = bracket;
+    while (start > it.line && (ss_is_name_character(start[-1]) || start[-1] == '.'))
+        start--;
+    char name[LONGEST_NAME];
+    PyObject *function = attribute(self->globals, NULL, take_name(&start, name));
+    Py_ssize_t index = 0;
+    const char *argument = bracket + 1;
+    for (; argument && argument < it.start; index++)
+        argument = next_argument(argument);
+    if (start != bracket || argument != it.start || !function || !PyFunction_Check(function))
+        return 0;
+    reading callee = {self->chain, .caller = self, .function = function, .arguments = bracket + 1};
+    callee.parameters = parameters_of(function);
+    if (callee.parameters && index < PyTuple_GET_SIZE(callee.parameters))
+        callee.name = PyUnicode_AsUTF8(PyTuple_GET_ITEM(callee.parameters, index));
+    PyErr_Clear();
+    int64_t length = callee.name ? read_function(&callee, function) : 0;
+    ss_source_release(&callee.source);
+    Py_XDECREF(callee.parameters);
+    return length;
+}
+
+static int64_t read_line(const reading *self, size_t line)
+{
+    const char *text = self->source.lines.items[line].text;
+    int64_t length = 0;
+    for (mention it = {text, .end = text}; next_mention(self, &it);) {
+        const int64_t found[] = {guarded_length(self, line, it), deleted_length(self, it), sliced_length(self, it),
+                                 delegated_length(self, it)};
+        for (size_t i = 0; i < SS_COUNT(found); i++)
+            length = SS_MAX(length, found[i]);
+    }
+    return length;
 }
 
 /* `first_line` counts from 1, and is 0 for the whole file. */
@@ -161,11 +269,13 @@ static int64_t read_code(reading *self, PyObject *file, int first_line)
     if (first_line && line < end)
         end = ss_source_block_end(&self->source, line);
     int64_t length = 0;
-    for (; line < end; line++) {
-        for (mention it = {lines[line].text, .end = lines[line].text}; next_mention(self, &it);) {
-            const int64_t found[] = {guarded_length(self, line, it), deleted_length(self, it), sliced_length(self, it)};
-            for (size_t i = 0; i < SS_COUNT(found); i++)
-                length = SS_MAX(length, found[i]);
+    for (size_t first = line; line < end; line++) {
+        mention parameter = {lines[line].text, .end = lines[line].text};
+        if (!ss_starts_with(parameter.line, "def ")) {
+            int64_t found = read_line(self, line);
+            length = SS_MAX(length, found);
+        } else if ((line > first || !first_line) && next_mention(self, &parameter)) {
+            line = ss_source_block_end(&self->source, line) - 1; /* in there the name means something else */
         }
     }
     return length;
@@ -179,11 +289,8 @@ static int64_t read_methods(reading *self)
     self->in_method = true;
     for (const PyTypeObject *type = self->chain->owner_type; type && type->tp_dict; type = type->tp_base) {
         for (Py_ssize_t position = 0; !length && PyDict_Next(type->tp_dict, &position, &name, &method);) {
-            if (!PyFunction_Check(method) || !ss_function_mentions(method, self->name))
-                continue;
-            const PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(method);
-            self->globals = PyFunction_GET_GLOBALS(method);
-            length = read_code(self, code->co_filename, code->co_firstlineno);
+            if (PyFunction_Check(method) && ss_function_mentions(method, self->name))
+                length = read_function(self, method);
         }
     }
     return length;
