@@ -1,11 +1,12 @@
 """What recording costs, beside the floor and torch.profiler, from one interleaved run.
 
     python benchmarks/overhead.py                   # tiny, tiny under 40 more frames, ResNet-18
-    python benchmarks/overhead.py --instructions    # the same by instruction count, under valgrind
+    python benchmarks/overhead.py --instructions    # the same by instruction count, under valgrind 3.23 or later
 
-The floor is a RecordFunction callback that does nothing. A shared machine changes speed by more than recording costs,
-so each timed block is set against a bare one that follows at once, and the median of the pairs is taken. The CPU time
-of background threads, which comes in bursts, is measured over a longer stretch and added.
+The floor is a RecordFunction callback that does nothing. Each mode trains in a process of its own, beside a bare one
+that has no probe. A shared machine changes speed by more than recording costs, so they take short turns on one core,
+and a round's figure is the median over its turns. Each round has new processes, since where memory happens to lie
+matters too. The CPU time of background threads, which comes in bursts, is measured over a longer stretch and added.
 """
 
 import argparse
@@ -57,17 +58,17 @@ class Plan(NamedTuple):
 
 TINY = Plan(20, 24, 2, 4, 140, 2000)
 WORKLOADS = {"tiny": TINY, "tiny-deep": TINY, "resnet18": Plan(2, 4, 0, 1, 7, 10)}
-# A step at full size takes valgrind many minutes. It has the same operators, so our share of it is smaller still.
-COUNTED_IMAGE_SIZE = 32
 PROFILER_ROUNDS, PROFILER_STEPS = 4, 100  # its stop is slow, and its memory grows
 
 
-def make_step(workload: str, image_size: int = 224) -> Step:
+def make_step(workload: str, quick_steps: int = 0) -> Step:
+    """The first `quick_steps` of ResNet-18 take small images."""
     torch.manual_seed(0)
     if workload == "resnet18":
-        model, inputs = models.resnet18(), torch.randn(2, 3, image_size, image_size)
+        model, inputs = models.resnet18(), torch.randn(2, 3, 224, 224)
+        first_inputs = [torch.randn(2, 3, 32, 32)] * quick_steps
     else:
-        model, inputs = models.tiny(), torch.randn(4, 16)
+        model, inputs, first_inputs = models.tiny(), torch.randn(4, 16), []
     optimizer = torch.optim.Adam(model.parameters())
 
     def step(frames: int = 40 if workload == "tiny-deep" else 0) -> None:
@@ -75,7 +76,7 @@ def make_step(workload: str, image_size: int = 224) -> Step:
             step(frames - 1)
             return
         optimizer.zero_grad()
-        model(inputs).sum().backward()
+        model(first_inputs.pop() if first_inputs else inputs).sum().backward()
         optimizer.step()
 
     return step
@@ -99,10 +100,6 @@ def switched_on(mode: str, folder: Path) -> Iterator[None]:
 def repeat(step: Step, steps: int) -> None:
     for _ in range(steps):
         step()
-
-
-def settling_steps(mode: str, plan: Plan) -> int:
-    return plan.settling_steps if mode in _recording.LEVELS else 1
 
 
 def measure(step: Step, settling: int, steps: int, read: Callable[[], float] = time.thread_time) -> float:
@@ -296,8 +293,9 @@ def run_counted(workload: str, folder: Path) -> None:
         return os.getsid(0) if state == "on" else 0
 
     plan = WORKLOADS[workload]
-    for mode in (BARE, FLOOR, *_recording.LEVELS):
-        step = make_step(workload, COUNTED_IMAGE_SIZE)  # the count depends on the values, so each mode gets the same
+    make_step(workload)()  # the first step of a size generates its kernels
+    for mode in (BARE, FLOOR, *_recording.LEVELS):  # bare comes before there is any probe
+        step = make_step(workload, plan.settling_steps)  # the count depends on the values, so each mode gets the same
         with switched_on(mode, folder / mode):
             measure(step, plan.settling_steps, plan.timed_steps, switch_counting)
 

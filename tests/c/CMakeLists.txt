@@ -8,7 +8,10 @@ foreach(source ${test_sources})
 endforeach()
 
 file(GLOB recorder_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/record/*.c)
-target_sources(test_recorder PRIVATE ${recorder_sources})
+add_library(recorder_objects OBJECT ${recorder_sources})
+target_link_libraries(recorder_objects PRIVATE ss_common)
+target_link_libraries(test_recorder PRIVATE recorder_objects)
+target_link_libraries(test_backlog PRIVATE recorder_objects)
 
 add_executable(simulate_ranks simulate_ranks.c)
 target_link_libraries(simulate_ranks PRIVATE ss_analysis)

@@ -1,9 +1,11 @@
 """Level `light` gives the same verdicts from far less, and more detail on request."""
 
+import csv
+import gc
 import time
 
 import torch
-from recording_support import mlp, recorded, train
+from recording_support import mlp, recorded, train, transformer
 
 from helpers import ask, stepscope
 
@@ -36,6 +38,24 @@ def test_verdicts_are_those_of_level_ops():
     steps, leaks, owners = verdicts("light")
     assert steps == 40 and leaks[0][1] == 200_000
     assert (steps, leaks, owners) == verdicts("ops")
+
+
+def allocations_and_frees(level):
+    gc.collect()
+    with recorded(level) as capture:
+        train(transformer, steps=12)
+        gc.collect()
+    stepscope("export", capture, "--format", "csv", "--table", "blocks", "-o", "blocks.csv")
+    with open("blocks.csv", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["origin"] == "allocator"]
+    events = [(int(row[kind]), kind, row) for row in rows for kind in ("allocated_ns", "freed_ns") if row[kind]]
+    events.sort(key=lambda event: event[0])
+    return [(kind, *(row[key] for key in ("bytes", "step", "module", "file", "line"))) for _, kind, row in events]
+
+
+def test_every_allocation_and_free_comes_in_the_order_of_level_ops():
+    light, ops = (allocations_and_frees(level) for level in ("light", "ops"))
+    assert len(light) > 5000 and light == ops
 
 
 def test_operators_are_sampled_and_say_so_while_ranges_are_whole():
