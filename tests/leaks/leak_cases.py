@@ -476,6 +476,13 @@ def beside_a_list_that_is_trimmed():
         del losses[:-40]
 
 
+@leaks(OUTPUT, "kept (list, ")
+def training_until_enough_is_kept():
+    job, kept = Job(), []
+    while len(kept) < STEPS:
+        kept.append(job.step())
+
+
 def count_latest(kept):
     kept = kept[-100:]
     return len(kept)

@@ -144,6 +144,8 @@ static int64_t guarded_length(const reading *self, size_t line, mention test)
 {
     if (!comes_after(test, "len(") || test.end[0] != ')' || !test.end[1] || !strchr("<>=", test.end[1]))
         return 0;
+    if (test.end[1] == '<' && ss_starts_with(test.line, "while "))
+        return 0; /* it says how long the loop runs, which may be the whole of training */
     for (size_t i = line, end = ss_source_block_end(&self->source, line); i < end; i++) {
         const char *text = self->source.lines.items[i].text;
         for (mention it = {text, .end = i == line ? test.end : text}; next_mention(self, &it);)
