@@ -35,6 +35,13 @@ static uint64_t place_key(const char *file, uint32_t number)
     return ss_hash_pair(hash_of(ss_path_base(file)), number);
 }
 
+/* Without its class, which Python 3.10 does not give. */
+static uint64_t function_key(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return hash_of(dot ? dot + 1 : name);
+}
+
 static bool is_on_side(const ss_diff_row *row, int side)
 {
     for (int measure = 0; measure < SS_DIFF_MEASURE_COUNT; measure++)
@@ -53,7 +60,7 @@ static ss_status find_functions(const ss_trace *trace, ss_map *functions, ss_err
             uint64_t *function = ss_map_put(functions, place_key(ss_text(process, frame->file), frame->line));
             if (!function)
                 return ss_fail_nomem(err);
-            *function = *function ? *function : hash_of(ss_text(process, frame->function));
+            *function = *function ? *function : function_key(ss_text(process, frame->function));
         }
     }
     return SS_OK;
@@ -126,7 +133,10 @@ static float likeness(const line *a, const line *b)
     float score = shared && 2 * shared >= all ? 4.0F * (float)shared / (float)all : 0;
     if ((score > 0 || !all) && a->bytes > 0 && a->bytes == b->bytes)
         score += 1;
-    return score > 0 && a->row->line == b->row->line ? score + 0.25F : score;
+    if (a->row->line != b->row->line)
+        return score;
+    /* With only sizes to go by, one size in common is no reason to move two lines. */
+    return all ? (score > 0 ? score + 0.25F : 0) : score + 0.6F;
 }
 
 static void pair(line *a, line *b)
@@ -184,6 +194,34 @@ static stretch take_function(const line_list *lines, size_t *next, const line *f
     return taken;
 }
 
+static bool have_same_numbers(stretch a, stretch b)
+{
+    for (size_t i = 0; a.count == b.count && i < a.count; i++)
+        if (a.items[i].row != b.items[i].row)
+            return false;
+    return a.count == b.count;
+}
+
+/* A function that was renamed keeps its lines. */
+static bool pair_renamed(const line_list *in_a, const line_list *in_b)
+{
+    ss_map unmatched = {0};
+    bool fits = true;
+    for (size_t i = 0; fits && i < in_b->count; i++) {
+        uint64_t *index = in_b->items[i].match ? NULL : ss_map_put(&unmatched, (uintptr_t)in_b->items[i].row);
+        fits = index || in_b->items[i].match;
+        if (index)
+            *index = i;
+    }
+    SS_VEC_EACH (line, a, in_a) {
+        const uint64_t *index = a->match ? NULL : ss_map_get(&unmatched, (uintptr_t)a->row);
+        if (index && in_b->items[*index].function != a->function)
+            pair(a, &in_b->items[*index]);
+    }
+    ss_map_release(&unmatched);
+    return fits;
+}
+
 static bool match_all(const line_list *in_a, const line_list *in_b)
 {
     for (size_t i = 0, j = 0; i < in_a->count && j < in_b->count;) {
@@ -192,11 +230,11 @@ static bool match_all(const line_list *in_a, const line_list *in_b)
         stretch b = take_function(in_b, &j, first);
         if (!a.count || !b.count)
             continue;
-        if (a.count * b.count <= MOST_PAIRS && !align(a, b))
+        if (a.count * b.count <= MOST_PAIRS && !have_same_numbers(a, b) && !align(a, b))
             return false;
         pair_edited(a, b);
     }
-    return true;
+    return pair_renamed(in_a, in_b);
 }
 
 static ss_diff_row joined(const line *a, const line *b)

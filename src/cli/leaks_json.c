@@ -43,8 +43,9 @@ void ss_write_growth(ss_json *json, const ss_growth *growth)
     write_rate(json, growth->bytes_per_step);
     ss_json_count(json, "bytes", growth->bytes);
     ss_json_string(json, "series", growth->per_evaluation ? "evaluation" : "training");
-    ss_json_int(json, "first_step", growth->first_step);
-    ss_json_int(json, "last_step", growth->last_step);
+    int64_t earlier = (int64_t)growth->process->cycle.steps_before;
+    ss_json_int(json, "first_step", earlier + growth->first_step);
+    ss_json_int(json, "last_step", earlier + growth->last_step);
     ss_json_count(json, "steps_left", growth->steps_left);
     write_place(json, growth->process, growth->lines.count ? growth->lines.items : NULL);
     ss_json_string(json, "dtype", growth->dtype);

@@ -327,7 +327,7 @@ static void write_steps_until(dump *self, ss_window window, ss_time time)
     const ss_steps *steps = ss_process_main_steps(self->process);
     for (; self->next_step < steps->count && steps->items[self->next_step].end < time; self->next_step++) {
         char number[24];
-        snprintf(number, sizeof number, "%zu", self->next_step + 1);
+        snprintf(number, sizeof number, "%zu", self->process->cycle.steps_before + self->next_step + 1);
         if (!self->has_step_ranges && ss_window_holds_step(window, &steps->items[self->next_step]))
             write_system(self, "STEP", number, steps->items[self->next_step].end);
     }

@@ -47,7 +47,7 @@ static void put_step(tables *self, ss_time time)
     int64_t index = ss_steps_find(steps, time);
     if (index >= 0 && (size_t)index + 1 < steps->count && steps->items[index + 1].begin <= time)
         index++; /* the instant that two steps share belongs to the later */
-    ss_rows_count(&self->rows, index);
+    ss_rows_count(&self->rows, index < 0 ? index : index + (int64_t)self->process->cycle.steps_before);
 }
 
 static const ss_frame *user_frame(tables *self, ss_stack stack)
@@ -183,7 +183,7 @@ static void write_series(tables *self, const ss_steps *steps, const char *kind)
             continue;
         begin_row(self);
         ss_rows_string(&self->rows, kind);
-        ss_rows_int(&self->rows, (int64_t)i);
+        ss_rows_int(&self->rows, (int64_t)(i + self->process->cycle.steps_before));
         put_time(self, step->begin);
         put_time(self, step->end);
         ss_rows_int(&self->rows, step->duration);

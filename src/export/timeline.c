@@ -179,12 +179,15 @@ static void place_event(layout *self, ss_pass *pass, const ss_event *event)
     }
 }
 
-static void place_steps(layout *self, const ss_steps *steps, uint32_t number, ss_window window, ss_output *output)
+static void place_steps(layout *self, const ss_export_part *part, uint32_t number, ss_output *output)
 {
+    const ss_steps *steps = number == LANE_STEPS ? &part->process->steps : &part->process->evaluations;
+    size_t steps_before = part->process->cycle.steps_before;
     for (size_t i = 0; i < steps->count && ss_output_drain(output); i++) {
-        const lane *own = ss_window_holds_step(window, &steps->items[i]) ? find_lane(self, 0, number) : NULL;
+        const lane *own = ss_window_holds_step(part->window, &steps->items[i]) ? find_lane(self, 0, number) : NULL;
         if (own)
-            self->writer->step(self->state, &own->track, &steps->items[i], i, number == LANE_EVALUATIONS);
+            self->writer->step(self->state, &own->track, &steps->items[i], steps_before + i,
+                               number == LANE_EVALUATIONS);
     }
 }
 
@@ -196,8 +199,8 @@ static ss_status place_all(layout *self, const ss_export_part *part, ss_output *
     for (const ss_event *event; !self->out_of_memory && ss_output_drain(output) && (event = ss_pass_next(pass));)
         place_event(self, pass, event);
     SS_TRY(ss_pass_close(pass, err));
-    place_steps(self, &part->process->steps, LANE_STEPS, part->window, output);
-    place_steps(self, &part->process->evaluations, LANE_EVALUATIONS, part->window, output);
+    place_steps(self, part, LANE_STEPS, output);
+    place_steps(self, part, LANE_EVALUATIONS, output);
     return self->out_of_memory ? ss_fail_nomem(err) : SS_OK;
 }
 

@@ -12,7 +12,8 @@ typedef struct young_block {
     uint32_t bytes, stack;
 } young_block;
 
-/* Most blocks are freed in the backlog that allocated them, and need never enter the ledger. */
+/* Most blocks are freed in the backlog that allocated them, and need never enter the ledger. So only one that
+ * outlives it shows that an older block at its address was freed unseen. */
 typedef struct nursery {
     uint64_t in_use; /* a bit for each */
     young_block blocks[64];

@@ -1,4 +1,4 @@
-/* backlog.h - at level `light`, the training thread's small allocations and frees wait here, to be written many at
+/* backlog.h - at level `light`, the training thread's frees and small allocations wait here, to be written many at
  * once.
  *
  * Entered one by one, each would find the ledger and its code gone from the processor's caches. While the backlog is

@@ -78,6 +78,33 @@ def test_two_runs_of_different_lengths_from_two_folders(runs):
     assert leak["net_bytes"]["change"] == 2 * LEAK_BYTES
 
 
+def test_lines_that_stayed_are_not_moved_by_their_sizes_or_a_new_name(tmp_path_factory):
+    script = """\
+import torch
+def NAME():
+    return [
+        torch.ones(SIZE * 4),
+        torch.ones(SIZE * 2),
+        torch.ones(SIZE),
+    ]
+def other():
+    return [
+        torch.ones(SIZE * 64),
+        torch.ones(SIZE * 32),
+        torch.ones(SIZE * 16),
+    ]
+kept = NAME(), other()
+extra = torch.ones(9) if SIZE > 1000 else None
+"""
+    captures = [
+        record(tmp_path_factory.mktemp(name), script.replace("NAME", name), SIZE=size)
+        for name, size in (("make", 1000), ("build", 2000))
+    ]
+    rows = [row for row in ask("diff", *captures)["lines"] if "train.py" in (row["file"] or "") and row["line"] < 15]
+    sizes = {row["line"]: (row["moved_from"], row["peak_bytes"]["b"] / row["peak_bytes"]["a"]) for row in rows}
+    assert sizes == dict.fromkeys((4, 5, 6, 10, 11, 12), (None, 2))
+
+
 def test_lines_that_an_edit_has_moved_are_still_paired(runs, tmp_path):
     edited = "# two\n\n" + SCRIPT.replace("    model(", "    noise = torch.randn(64).cumsum(0)\n    model(")
     capture = record(tmp_path, edited.replace("eye(64)", "rand(64, 64)"), WIDTH=64, STEPS=20, KEPT=2)

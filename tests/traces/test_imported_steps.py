@@ -1,5 +1,6 @@
 """Verdicts about the steps of traces that torch.profiler wrote."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -73,6 +74,8 @@ def test_the_steps_of_a_schedules_cycles_count_on():
     assert {row["line"]: row["count"] for row in rows if row["name"] == "aten::mm"} == {1: 1, 2: 2}
     (device,) = ask("kernels", folder, "--steps", "3:")["ranks"]
     assert ([step["step"] for step in device["steps"]], device["span_us"]) == ([3, 4, 5], 70 + 100_070)
+    table = stepscope("export", folder, "--format", "csv", "--table", "steps", "--steps", "3:5", "-o", "-").stdout
+    assert [row["step"] for row in csv.DictReader(table.splitlines())] == ["3", "4"]
     assert "its steps are 0 to 5" in stepscope("ops", folder, "--steps", "6", status=1).stderr
 
 

@@ -43,8 +43,10 @@ static void print_growth(const ss_growth *growth, bool name_rank)
     if (growth->held_by)
         ss_buffer_append_string(&text, growth->held_by);
     print_detail("held by", &text);
+    int64_t earlier = (int64_t)growth->process->cycle.steps_before;
     ss_buffer_printf(&text, "%s %s to %s: %s", growth->per_evaluation ? "evaluation batches" : "steps",
-                     ss_format_count(growth->first_step).text, ss_format_count(growth->last_step).text, growth->reason);
+                     ss_format_count(earlier + growth->first_step).text,
+                     ss_format_count(earlier + growth->last_step).text, growth->reason);
     print_detail("grew over", &text);
     ss_buffer_release(&text);
 }
