@@ -1,7 +1,8 @@
 #include "capture/framing.h"
 
+#include "capture/checksum.h"
+
 #include <string.h>
-#include <zlib.h>
 
 enum { SYNC_FIRST = 0xf5, SYNC_SECOND = 0x9c };
 
@@ -27,23 +28,27 @@ ss_status ss_file_header_check(const void *bytes, size_t length, ss_error *err)
     return SS_OK;
 }
 
-static uint32_t checksum(const uint8_t *from, const uint8_t *to)
-{
-    return (uint32_t)crc32_z(0, from, (size_t)(to - from));
-}
-
-SS_HOT size_t ss_record_write(uint8_t *out, ss_record_type type, const void *payload, size_t length)
+SS_HOT uint8_t *ss_record_open(uint8_t *out, ss_record_type type, size_t length)
 {
     out[0] = SYNC_FIRST;
     out[1] = SYNC_SECOND;
     out[2] = (uint8_t)type;
-    uint8_t *at = ss_put_varint(out + 3, length);
+    return ss_put_varint(out + 3, length);
+}
+
+SS_HOT size_t ss_record_seal(const uint8_t *out, uint8_t *payload_end)
+{
+    uint32_t crc = ss_checksum(out, (size_t)(payload_end - out));
+    memcpy(payload_end, &crc, sizeof crc);
+    return (size_t)(payload_end - out) + sizeof crc;
+}
+
+SS_HOT size_t ss_record_write(uint8_t *out, ss_record_type type, const void *payload, size_t length)
+{
+    uint8_t *at = ss_record_open(out, type, length);
     if (length)
         memcpy(at, payload, length);
-    at += length;
-    uint32_t crc = checksum(out, at);
-    memcpy(at, &crc, sizeof crc);
-    return (size_t)(at - out) + sizeof crc;
+    return ss_record_seal(out, at + length);
 }
 
 static bool read_here(ss_scanner *bytes, unsigned *type, ss_scanner *payload)
@@ -58,7 +63,7 @@ static bool read_here(ss_scanner *bytes, unsigned *type, ss_scanner *payload)
     if (rest.failed)
         return false;
     memcpy(&crc, stored.at, sizeof crc);
-    if (crc != checksum(head.at, stored.at))
+    if (crc != ss_checksum(head.at, (size_t)(stored.at - head.at)))
         return false;
     *type = head.at[2];
     *bytes = rest;

@@ -56,35 +56,71 @@ static void add_new_definitions(ss_session *session)
     drain->definitions_written = length;
 }
 
-/* A chunk is stored from its start, with how much of it earlier batches held, since it only decodes from there. */
-static void add_piece(ss_drain *drain, const ss_chunk *chunk, const ss_piece *piece, size_t drained)
+static size_t pattern_bytes(const ss_piece *piece)
 {
-    size_t pattern_bytes = piece->commit & 0xffff;
-    size_t noise_bytes = (size_t)(piece->commit >> 16) * 2;
-    const uint64_t fields[] = {
-        chunk->thread, atomic_load(&chunk->serial), (uint64_t)chunk->begin, drained, pattern_bytes, noise_bytes};
-    for (size_t i = 0; i < SS_COUNT(fields); i++)
-        ss_buffer_varint(&drain->directory, fields[i]);
-    ss_buffer_append(&drain->pattern, chunk->bytes, pattern_bytes);
-    ss_buffer_append(&drain->noise, chunk->bytes + sizeof chunk->bytes - noise_bytes, noise_bytes);
+    return piece->commit & 0xffff;
+}
+
+static size_t noise_bytes(const ss_piece *piece)
+{
+    return (size_t)(piece->commit >> 16) * 2;
 }
 
 /* The batch that opens a segment has no new events: it only shows what each thread has open. */
-static void add_batch(ss_session *session, size_t count, bool opens_segment)
+static bool is_in_batch(const ss_piece *piece, bool opens_segment)
+{
+    return opens_segment ? !piece->full : pattern_bytes(piece) > piece->drained;
+}
+
+/* A chunk is stored from its start, with how much of it earlier batches held, since it only decodes from there. */
+static void add_piece(ss_drain *drain, const ss_chunk *chunk, const ss_piece *piece, size_t drained)
+{
+    const uint64_t fields[] = {chunk->thread, atomic_load(&chunk->serial), (uint64_t)chunk->begin,
+                               drained,       pattern_bytes(piece),        noise_bytes(piece)};
+    for (size_t i = 0; i < SS_COUNT(fields); i++)
+        ss_buffer_varint(&drain->directory, fields[i]);
+    ss_buffer_append(&drain->pattern, chunk->bytes, pattern_bytes(piece));
+}
+
+/* All but the noise itself, whose length it returns. */
+static size_t begin_batch(ss_session *session, size_t count, bool opens_segment)
 {
     ss_drain *drain = &session->drain;
-    drain->directory.length = drain->pattern.length = drain->noise.length = 0;
+    size_t noise = 0;
+    drain->directory.length = drain->pattern.length = 0;
     for (const ss_piece *piece = drain->pieces; piece < drain->pieces + count; piece++) {
-        size_t written = piece->commit & 0xffff;
-        if (opens_segment ? !piece->full : written > piece->drained)
-            add_piece(drain, ss_tail_chunk(&session->tail, piece->index), piece,
-                      opens_segment ? written : piece->drained);
+        if (!is_in_batch(piece, opens_segment))
+            continue;
+        add_piece(drain, ss_tail_chunk(&session->tail, piece->index), piece,
+                  opens_segment ? pattern_bytes(piece) : piece->drained);
+        noise += noise_bytes(piece);
     }
     ss_buffer_varint(&drain->payload, ++drain->batches);
     ss_pack_uncompressed(&drain->directory, &drain->payload);
     ss_pack(&drain->compression, &drain->pattern, &drain->payload);
-    ss_pack_uncompressed(&drain->noise, &drain->payload); /* a quarter smaller, at several times the cost */
-    add_record(drain, SS_RECORD_BATCH);
+    ss_buffer_varint(&drain->payload, noise);
+    ss_buffer_varint(&drain->payload, noise); /* packed, it would be a quarter smaller at several times the cost */
+    return noise;
+}
+
+/* The noise is nearly all of it, so that goes straight from the chunks into the record. */
+static void add_batch(ss_session *session, size_t count, bool opens_segment)
+{
+    ss_drain *drain = &session->drain;
+    size_t noise = begin_batch(session, count, opens_segment);
+    size_t head = drain->payload.length;
+    drain->payload.length = 0;
+    drain->output.failed |= drain->payload.failed;
+    uint8_t *record = ss_buffer_reserve(&drain->output, head + noise + SS_RECORD_OVERHEAD);
+    if (!record)
+        return;
+    uint8_t *at = mempcpy(ss_record_open(record, SS_RECORD_BATCH, head + noise), drain->payload.bytes, head);
+    for (const ss_piece *piece = drain->pieces; piece < drain->pieces + count; piece++) {
+        const ss_chunk *chunk = ss_tail_chunk(&session->tail, piece->index);
+        if (is_in_batch(piece, opens_segment))
+            at = mempcpy(at, chunk->bytes + sizeof chunk->bytes - noise_bytes(piece), noise_bytes(piece));
+    }
+    drain->output.length += ss_record_seal(record, at);
 }
 
 /* Under the state lock. */
@@ -116,8 +152,7 @@ static ss_status open_segment(ss_session *session, size_t piece_count, ss_error 
 
 static void account_for_buffers(ss_drain *drain)
 {
-    ss_buffer *buffers[] = {&drain->directory, &drain->pattern, &drain->noise,
-                            &drain->keyframe,  &drain->payload, &drain->output};
+    ss_buffer *buffers[] = {&drain->directory, &drain->pattern, &drain->keyframe, &drain->payload, &drain->output};
     size_t memory = 0;
     for (size_t i = 0; i < SS_COUNT(buffers); i++) {
         if (buffers[i]->capacity > LARGE_BUFFER)
@@ -247,7 +282,6 @@ void ss_drain_release(ss_drain *drain)
     ss_compression_release(&drain->compression);
     ss_buffer_release(&drain->directory);
     ss_buffer_release(&drain->pattern);
-    ss_buffer_release(&drain->noise);
     ss_buffer_release(&drain->keyframe);
     ss_buffer_release(&drain->payload);
     ss_buffer_release(&drain->output);

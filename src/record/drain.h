@@ -12,7 +12,7 @@ typedef struct ss_session ss_session;
 typedef struct ss_drain {
     pthread_t thread;
     ss_compression compression;
-    ss_buffer directory, pattern, noise, keyframe, payload, output;
+    ss_buffer directory, pattern, keyframe, payload, output;
     _Atomic size_t memory; /* held by those buffers */
     uint64_t batches, segments, written;
     int64_t stored_at; /* when private memory was last written out */

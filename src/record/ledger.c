@@ -2,7 +2,7 @@
 
 static bool grow_buckets(ss_ledger *ledger)
 {
-    size_t count = ledger->bucket_count ? ledger->bucket_count * 2 : 4096;
+    size_t count = ledger->bucket_count ? ledger->bucket_count * 2 : 1024;
     uint32_t *buckets = calloc(count, sizeof *buckets);
     if (!buckets || !ss_vec_extend(&ledger->blocks, 1) || !ss_vec_extend(&ledger->sites, 1)) {
         free(buckets);
