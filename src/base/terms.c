@@ -2,8 +2,6 @@
 
 #include "base/error.h"
 
-#include "base/error.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

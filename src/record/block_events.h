@@ -57,7 +57,8 @@ SS_RARE ss_pen ss_write_unseen_free(ss_session *session, ss_pen pen, const ss_bl
 SS_INLINE void ss_write_alloc(ss_session *session, ss_pen *pen, ss_block_fact fact, uint32_t stack, int64_t now)
 {
     if (SS_UNLIKELY(ss_block_link(session, fact)))
-        *pen = ss_write_unseen_free(session, *pen, &(ss_block_fact){fact.address, 0, fact.reserved, fact.device, fact.origin}, now);
+        *pen = ss_write_unseen_free(session, *pen,
+                                    &(ss_block_fact){fact.address, 0, fact.reserved, fact.device, fact.origin}, now);
     int64_t birth = ss_state_time(session, pen, now);
     uint64_t id = ss_ledger_add(&session->ledger, fact, stack, birth);
     if (SS_LIKELY(id))

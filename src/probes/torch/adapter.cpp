@@ -108,8 +108,8 @@ void on_end(const at::RecordFunction &function, at::ObserverContext *context)
         sink->operator_end(&function);
 }
 
-// Autograd sets its thread's state twice for each node, and PyTorch then rebuilds all its lists of callbacks. Ours makes
-// that dearer once it has been registered, even while it is disabled.
+// Autograd sets its thread's state twice for each node, and PyTorch then rebuilds all its lists of callbacks. Ours
+// makes that dearer once it has been registered, even while it is disabled.
 void set_state_if_changed(const at::RecordFunctionTLS &state)
 {
     constexpr bool has_no_other_field = sizeof state == sizeof(at::RecordFunctionCallbacks) + sizeof(void *);
