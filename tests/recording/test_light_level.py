@@ -58,6 +58,15 @@ def test_every_allocation_and_free_comes_in_the_order_of_level_ops():
     assert len(light) > 5000 and light == ops
 
 
+def test_a_hot_constructor_adds_no_frame_of_the_interpreters():
+    with recorded("light") as capture:
+        for _ in range(100):
+            torch.nn.Linear(2, 2)
+    stepscope("export", capture, "--format", "csv", "--table", "blocks", "-o", "blocks.csv")
+    with open("blocks.csv", newline="") as file:
+        assert {row["file"] for row in csv.DictReader(file) if row["origin"] == "allocator"} == {__file__}
+
+
 def test_operators_are_sampled_and_say_so_while_ranges_are_whole():
     with recorded("light") as capture:
         losses = train(mlp, steps=20)

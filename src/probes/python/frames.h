@@ -85,4 +85,15 @@ static inline bool ss_frame_is_shim(const ss_py_frame *frame)
 #endif
 }
 
+/* From 3.13 a hot call of a class has one more, which is known only by its code. */
+static inline bool ss_code_is_shim(const PyCodeObject *code)
+{
+#ifdef CO_NO_MONITORING_EVENTS
+    return code->co_flags & CO_NO_MONITORING_EVENTS;
+#else
+    (void)code;
+    return false;
+#endif
+}
+
 #endif

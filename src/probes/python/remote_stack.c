@@ -110,6 +110,7 @@ static bool describe(ss_remote_reader *reader, ss_session *session, const PyCode
                            .file = ss_python_define_text(session, file),
                            .function = ss_python_define_text(session, function),
                            .line = (uint32_t)(line > 0 ? line : code.co_firstlineno)},
+            .is_shim = ss_code_is_shim(&code),
             .fetches = ss_is_fetch_function(plain_text(file), plain_text(function)),
             .is_generator = (code.co_flags & CO_GENERATOR) && !ss_ends_with(plain_text(function), "<genexpr>"),
             .is_module_method = ss_ends_with(plain_text(file), "torch/nn/modules/module.py")};
@@ -173,9 +174,11 @@ bool ss_remote_stack_read(ss_remote_reader *reader, ss_session *session, const P
     out->count = 0;
     for (size_t visits = 0; address && address != before.anchor && visits < SS_MAX_REMOTE_FRAMES; visits++) {
         ss_py_frame frame;
+        ss_remote_frame *found = &out->frames[out->count];
         if (!copy_frame(reader, &frame, address) ||
-            (!ss_frame_is_shim(&frame) && !look_up(reader, session, &frame, &out->frames[out->count++])))
+            (!ss_frame_is_shim(&frame) && !look_up(reader, session, &frame, found)))
             return false;
+        out->count += !ss_frame_is_shim(&frame) && !found->is_shim;
         address = SS_CALLING_FRAME(&frame);
     }
     out->base = address == before.anchor ? before.anchor_stack : 0;

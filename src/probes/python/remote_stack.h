@@ -13,9 +13,10 @@ typedef struct ss_remote_frame {
     const void *code;
     ptrdiff_t offset;               /* of its instruction */
     ss_frame_definition definition; /* with no parent */
-    bool fetches;                   /* by its name */
-    bool is_generator;              /* other than a generator expression */
-    bool is_module_method;          /* of torch.nn.Module, such as parameters() */
+    bool is_shim;
+    bool fetches;          /* by its name */
+    bool is_generator;     /* other than a generator expression */
+    bool is_module_method; /* of torch.nn.Module, such as parameters() */
 } ss_remote_frame;
 
 typedef struct ss_remote_stack {

@@ -99,7 +99,7 @@ static __attribute__((noinline)) uint32_t define_frame(ss_writer *writer, uint64
 {
     PyCodeObject *code = SS_FRAME_CODE(frame);
     const uint8_t *instruction = SS_FRAME_INSTRUCTION(frame);
-    if (!code || !PyCode_Check(code))
+    if (!code || !PyCode_Check(code) || ss_code_is_shim(code))
         return parent;
     ss_python_watch_code(code);
     ptrdiff_t offset = instruction - SS_FIRST_INSTRUCTION(code);
