@@ -4,8 +4,8 @@
     python benchmarks/overhead.py --instructions    # the same by instruction count, under valgrind 3.23 or later
 
 The floor is a RecordFunction callback that does nothing. Each mode trains in a process of its own, beside a bare one
-that has no probe. A shared machine changes speed by more than recording costs, so they take short turns on one core,
-and a round's figure is the median over its turns. Each round has new processes, since where memory happens to lie
+that has no probe. A shared machine changes speed by more than recording costs, so the two take short turns on one
+core, and a round's figure is the median over its turns. Each round has new processes, since where memory happens to lie
 matters too. The CPU time of background threads, which comes in bursts, is measured over a longer stretch and added.
 """
 
@@ -17,7 +17,6 @@ import itertools
 import json
 import multiprocessing
 import os
-import random
 import re
 import shutil
 import statistics
@@ -56,7 +55,7 @@ class Plan(NamedTuple):
     long_steps: int  # for background threads, size and memory
 
 
-TINY = Plan(20, 24, 2, 4, 140, 2000)
+TINY = Plan(16, 24, 2, 4, 140, 2000)
 WORKLOADS = {"tiny": TINY, "tiny-deep": TINY, "resnet18": Plan(2, 4, 0, 1, 7, 10)}
 PROFILER_ROUNDS, PROFILER_STEPS = 4, 100  # its stop is slow, and its memory grows
 
@@ -142,18 +141,14 @@ class Trainer:
         self.process.join()
 
 
-def time_round(modes: list[str], workload: str, folder: Path) -> tuple[float, list[float]]:
-    """A bare step's seconds, and the share that each mode adds."""
-    trainers = [Trainer(mode, workload, folder) for mode in (BARE, *modes)]
-    turns = []
-    for _ in range(WORKLOADS[workload].turns):
-        seconds = {trainer: trainer.time_steps() for trainer in random.sample(trainers, len(trainers))}
-        turns.append([seconds[trainer] for trainer in trainers])
-    for trainer in trainers:
-        trainer.end()
+def time_pair(mode: str, workload: str, folder: Path) -> tuple[float, float]:
+    """A bare step's seconds, and the share that the mode adds."""
+    bare, other = Trainer(BARE, workload, folder), Trainer(mode, workload, folder)
+    turns = [(bare.time_steps(), other.time_steps()) for _ in range(WORKLOADS[workload].turns)]
+    bare.end()
+    other.end()
     shutil.rmtree(folder, ignore_errors=True)
-    shares = [statistics.median(turn[index] / turn[0] - 1 for turn in turns) for index in range(1, len(trainers))]
-    return statistics.median(turn[0] for turn in turns), shares
+    return statistics.median(off for off, _ in turns), statistics.median(on / off - 1 for off, on in turns)
 
 
 def apart(function: Callable[..., Result], *arguments: object) -> Result:
@@ -237,11 +232,11 @@ def compare_times(workload: str, modes: list[str], rounds: int, folder: Path) ->
     samples: dict[str, list[float]] = {mode: [] for mode in modes}
     bare_steps = []
     for number in range(rounds):
-        taking_part = [mode for mode in modes if mode not in PROFILERS or number < PROFILER_ROUNDS]
-        seconds, round_shares = time_round(taking_part, workload, folder)
-        bare_steps.append(seconds)
-        for mode, share in zip(taking_part, round_shares, strict=True):
-            samples[mode].append(share)
+        for mode in modes:
+            if mode not in PROFILERS or number < PROFILER_ROUNDS:
+                seconds, share = time_pair(mode, workload, folder)
+                bare_steps.append(seconds)
+                samples[mode].append(share)
     bare = statistics.median(bare_steps)
     shares = {mode: median_with_error(samples[mode]) for mode in modes}
     floor, floor_error = shares.get(FLOOR, (0, 0))
