@@ -27,10 +27,17 @@ static bool is_imported_trace(const ss_process *process)
            process->has & SS_HAS_OPERATORS && !ss_process_is_capture(process);
 }
 
+static bool starts_over(ss_count_span earlier, ss_count_span later)
+{
+    return later.first && later.first <= earlier.last;
+}
+
+/* In a container every run has the same pid. A trace's id is no help, since each cycle gets a new one. */
 static bool carries_on(const ss_process *earlier, const ss_process *later)
 {
     return later->pid > 0 && earlier->pid == later->pid && strcmp(earlier->host, later->host) == 0 &&
-           earlier->end <= later->begin;
+           earlier->end <= later->begin && !starts_over(earlier->step_labels, later->step_labels) &&
+           !starts_over(earlier->operator_ids, later->operator_ids);
 }
 
 ss_status ss_cycles_link(ss_trace *trace, ss_error *err)

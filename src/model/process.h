@@ -102,6 +102,11 @@ typedef struct ss_property {
     const char *key, *value;
 } ss_property;
 
+/* The first and last values in a trace of a count that only rises within one run; both 0 when it has none. */
+typedef struct ss_count_span {
+    int64_t first, last;
+} ss_count_span;
+
 typedef struct ss_process ss_process;
 
 enum { SS_WANT_RANGES = 1, SS_WANT_MEMORY = 2, SS_WANT_DETAILS = 4, SS_WANT_ALL = 7 };
@@ -152,6 +157,8 @@ struct ss_process {
 
     const char *device_trace; /* the path of what `run --kernels` left; see read/device_trace.h */
 
+    ss_count_span step_labels;  /* one more than the N of ProfilerStep#N */
+    ss_count_span operator_ids; /* torch.profiler's external ids */
     struct {
         ss_process *next, *whole;
         size_t steps_before, steps_after;

@@ -4,6 +4,8 @@ import csv
 import json
 from pathlib import Path
 
+import pytest
+
 from helpers import ask, stepscope
 
 MAIN, AUTOGRAD = 1, 2
@@ -47,7 +49,7 @@ def write(events):
     return "trace.json"
 
 
-def write_cycles(folder, pids):
+def write_cycles(folder, pids, first_steps=(0, 10, 20), first_ids=(1, 513, 1025)):
     """A file of two steps for each, a second apart. Each file meets its names and threads in another order."""
     Path(folder).mkdir()
     for cycle, pid in enumerate(pids):
@@ -55,7 +57,9 @@ def write_cycles(folder, pids):
         for number in (10 * cycle, 10 * cycle + 1):
             at = number * 100_000
             events += [
-                *training_step(number),
+                label(f"ProfilerStep#{first_steps[cycle] + number % 2}", at, 100_000),
+                *training_step(number)[1:],
+                span("aten::zero_", at + 95_000, 2, **{"External id": first_ids[cycle] + number % 2}),
                 span(f"train.py({cycle + 1}): step", at + 5, 40_020, category="python_function"),
                 span("cudaLaunchKernel", at + 20, 5, category="cuda_runtime", correlation=number % 2 + 1),
                 span("gemm", at + 30, 70, 7, "kernel", correlation=number % 2 + 1),
@@ -79,8 +83,13 @@ def test_the_steps_of_a_schedules_cycles_count_on():
     assert "its steps are 0 to 5" in stepscope("ops", folder, "--steps", "6", status=1).stderr
 
 
-def test_several_runs_in_one_folder_are_pointed_out():
-    answer = ask("steps", write_cycles("runs", [5, 6]))
+@pytest.mark.parametrize(
+    "runs",
+    [{"pids": [5, 6]}, {"pids": [5, 5], "first_steps": [0, 0]}, {"pids": [5, 5], "first_ids": [1, 1]}],
+    ids=["another pid", "steps start over", "later steps of a new process"],
+)
+def test_several_runs_in_one_folder_are_pointed_out(runs):
+    answer = ask("steps", write_cycles("runs", **runs))
     assert answer["ranks"][0]["steps"] == 2
     assert "rank 0 has traces of several runs" in answer["remarks"][0]
 

@@ -64,12 +64,20 @@ static void find_stack(sweep *self, thread_state *thread, ss_record *record)
                       ss_vec_push(&thread->calls, (open_call){record->range.end, record->stack}));
 }
 
+static void extend_span(ss_count_span *span, int64_t count)
+{
+    span->first = span->first ? span->first : count;
+    span->last = count;
+}
+
 static void see_step(sweep *self, const ss_record *record)
 {
     const char *digits = strchr(ss_text(self->import->process, record->range.name), '#') + 1;
     int64_t number;
-    if (!ss_parse_fixed((ss_span){digits, strlen(digits)}, 0, &number) || number <= self->step_number ||
-        number > INT32_MAX)
+    if (!ss_parse_fixed((ss_span){digits, strlen(digits)}, 0, &number) || number < 0 || number > INT32_MAX)
+        return;
+    extend_span(&self->import->process->step_labels, number + 1);
+    if (number <= self->step_number)
         return;
     self->step_number = number;
     ss_map_release(&self->collectives);
@@ -107,6 +115,8 @@ static void describe_collective(sweep *self, const thread_state *thread, ss_reco
 static void see_host_range(sweep *self, thread_state *thread, ss_record *record)
 {
     ss_phases_see(&self->phases, record);
+    if (record->range.category == SS_CATEGORY_OPERATOR && record->range.external_id)
+        extend_span(&self->import->process->operator_ids, record->range.external_id);
     if (record->range.category == SS_CATEGORY_COLLECTIVE) {
         describe_collective(self, thread, record);
     } else if (record->tag == SS_KINETO_STEP) {
