@@ -42,7 +42,7 @@ static ss_status read_rows(ss_dump *dump, sqlite3_stmt *rows, ss_csv_report *rep
     }
     int code;
     for (size_t number = 1; (code = sqlite3_step(rows)) == SQLITE_ROW; number++) {
-        ss_dump_cells cells;
+        ss_dump_cells cells = {0};
         int bad;
         read_cells(rows, positions, &cells);
         SS_TRY(ss_dump_add_row(dump, &cells, &bad, err));

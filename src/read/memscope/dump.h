@@ -78,11 +78,21 @@ typedef struct ss_dump {
     ss_map early_ranges; /* by process id: see early.c */
 } ss_dump;
 
+/* In bytes, as written; SS_DUMP_NO_FIGURE when absent. `used` and `reserved` are the pool's. */
+typedef struct ss_dump_figures {
+    int64_t size, used, reserved;
+} ss_dump_figures;
+
+#define SS_DUMP_NO_FIGURE INT64_MAX
+
 /* One row as either kind of file holds it. `numbers` has the id, time, process, thread, device and pointer, each
  * SS_UNKNOWN when it is no number. */
 typedef struct ss_dump_cells {
     const char *text[SS_DUMP_COLUMNS];
     int64_t numbers[SS_DUMP_COLUMNS];
+    bool is_early; /* then these stand for its attributes, and for the number in a range's name: */
+    ss_dump_figures figures;
+    uint32_t ended_range;
 } ss_dump_cells;
 
 extern const ss_csv_layout ss_dump_layout;
@@ -90,12 +100,8 @@ extern const ss_csv_layout ss_dump_layout;
 /* msleaks's table until April 2025. Its first columns are numbered as today's; the rest say what Attr does. */
 extern const ss_csv_layout ss_early_dump_layout;
 
-typedef struct ss_early_dump_text {
-    char text[160];
-} ss_early_dump_text;
-
-/* Rewords the cells of such a row as today's. Some then lie in `room`. False when memory runs out. */
-bool ss_dump_reword_early_row(ss_dump *dump, const ss_csv *row, ss_dump_cells *cells, ss_early_dump_text *room);
+/* Rewords the cells of such a row as today's. False when memory runs out. */
+bool ss_dump_reword_early_row(ss_dump *dump, const ss_csv *row, ss_dump_cells *cells);
 
 /* *bad_column is the cell that made the row unreadable, or SS_UNKNOWN. */
 ss_status ss_dump_add_row(ss_dump *dump, const ss_dump_cells *cells, int *bad_column, ss_error *err);

@@ -1,8 +1,6 @@
 /* Until April 2025, msleaks had other words for its events, a column for each of a block's figures, and no messages. */
 #include "read/memscope/dump.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <strings.h>
 
 enum { SIZE = SS_DUMP_ATTRIBUTES, USED = SS_DUMP_COLUMNS, RESERVED };
@@ -30,53 +28,51 @@ static void reword(ss_dump_cells *cells, const char *event, const char *type, co
     cells->text[SS_DUMP_NAME] = name;
 }
 
-/* A figure that is missing becomes too large to be believed. */
 static int64_t figure(const ss_csv *row, size_t column)
 {
-    int64_t bytes = INT64_MAX;
+    int64_t bytes = SS_DUMP_NO_FIGURE;
     ss_csv_number(row, column, 1, &bytes);
     return bytes;
 }
 
-static void reword_block(const ss_csv *row, ss_dump_cells *cells, const char *verb, const char *pool,
-                         ss_early_dump_text *room)
+static void reword_block(const ss_csv *row, ss_dump_cells *cells, const char *verb, const char *pool)
 {
-    snprintf(room->text, sizeof room->text, "size:%" PRId64 ",used:%" PRId64 ",total:%" PRId64, figure(row, SIZE),
-             figure(row, USED), figure(row, RESERVED));
     reword(cells, verb, pool, "");
-    cells->text[SS_DUMP_ATTRIBUTES] = room->text;
+    cells->figures = (ss_dump_figures){figure(row, SIZE), figure(row, USED), figure(row, RESERVED)};
 }
 
 /* Ranges were there to mark steps. A process's state is how many outermost ones began, and how many are open. */
-static bool reword_range(ss_dump *dump, ss_dump_cells *cells, bool starts, ss_early_dump_text *room)
+static bool reword_range(ss_dump *dump, ss_dump_cells *cells, bool starts)
 {
     uint64_t *state = ss_map_put(&dump->early_ranges, (uint64_t)cells->numbers[SS_DUMP_PID]);
     if (!state)
         return false;
     uint32_t begun = (uint32_t)(*state >> 32);
     uint32_t open = (uint32_t)*state;
-    snprintf(room->text, sizeof room->text, "Range end from id %" PRIu32, begun);
+    cells->ended_range = begun;
     if (open == !starts)
-        cells->text[SS_DUMP_NAME] = starts ? "step start" : room->text;
+        cells->text[SS_DUMP_NAME] = starts ? "step start" : "";
     else
         reword(cells, "SYSTEM", "", "");
     *state = starts ? ss_map_key(begun + !open, open + 1) : ss_map_key(begun, open - (open != 0));
     return true;
 }
 
-bool ss_dump_reword_early_row(ss_dump *dump, const ss_csv *row, ss_dump_cells *cells, ss_early_dump_text *room)
+bool ss_dump_reword_early_row(ss_dump *dump, const ss_csv *row, ss_dump_cells *cells)
 {
     const char *event = cells->text[SS_DUMP_EVENT];
     const char *type = cells->text[SS_DUMP_TYPE];
+    cells->is_early = true;
+    cells->text[SS_DUMP_ATTRIBUTES] = "";
     if (!strcasecmp(event, "malloc") || !strcasecmp(event, "free"))
-        reword_block(row, cells, event, "HAL", room);
+        reword_block(row, cells, event, "HAL");
     else if (!strcasecmp(type, "malloc") || !strcasecmp(type, "free"))
-        reword_block(row, cells, type, strcasecmp(event, "pytorch") == 0 ? "PTA" : event, room);
+        reword_block(row, cells, type, strcasecmp(event, "pytorch") == 0 ? "PTA" : event);
     else if (!strcasecmp(event, "kernelLaunch"))
         reword(cells, "KERNEL_LAUNCH", "KERNEL_LAUNCH", type);
     else if (!strcasecmp(event, "aclItfRecord"))
         reword(cells, "SYSTEM", "", "");
     else if (!strcasecmp(type, "Range_start") || !strcasecmp(type, "Range_end"))
-        return reword_range(dump, cells, !strcasecmp(type, "Range_start"), room);
+        return reword_range(dump, cells, !strcasecmp(type, "Range_start"));
     return true;
 }

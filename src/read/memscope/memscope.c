@@ -67,7 +67,7 @@ static bool claims_folder(const char *folder)
 
 static ss_dump_cells read_cells(ss_dump *dump, const ss_csv *row)
 {
-    ss_dump_cells cells;
+    ss_dump_cells cells = {0};
     for (size_t i = 0; i < SS_DUMP_COLUMNS; i++) {
         cells.text[i] = ss_csv_text(row, i);
         cells.numbers[i] = SS_UNKNOWN;
@@ -96,8 +96,7 @@ static ss_status visit_row(void *dump, ss_csv *row, ss_error *err)
 static ss_status visit_early_row(void *dump, ss_csv *row, ss_error *err)
 {
     ss_dump_cells cells = read_cells(dump, row);
-    ss_early_dump_text room;
-    return ss_dump_reword_early_row(dump, row, &cells, &room) ? add_cells(dump, row, &cells, err) : ss_fail_nomem(err);
+    return ss_dump_reword_early_row(dump, row, &cells) ? add_cells(dump, row, &cells, err) : ss_fail_nomem(err);
 }
 
 static ss_status read_input(ss_dump *dump, dump_file *file, ss_input *input, ss_error *err)

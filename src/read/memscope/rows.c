@@ -134,9 +134,15 @@ static int64_t attribute_number(const attributes *found, int key, int64_t fallba
     return fallback;
 }
 
-static int64_t attribute_size(const attributes *found, int key)
+static ss_dump_figures attribute_figures(const attributes *found)
 {
-    int64_t bytes = attribute_number(found, key, INT64_MAX);
+    return (ss_dump_figures){attribute_number(found, SIZE, SS_DUMP_NO_FIGURE),
+                             attribute_number(found, USED, SS_DUMP_NO_FIGURE),
+                             attribute_number(found, TOTAL, SS_DUMP_NO_FIGURE)};
+}
+
+static int64_t believable_size(int64_t bytes)
+{
     /* The oldest dialect makes the size of a free negative. */
     return bytes < -SS_MAX_BLOCK_BYTES || bytes > SS_MAX_BLOCK_BYTES ? SS_UNKNOWN : SS_MAX(bytes, -bytes);
 }
@@ -168,7 +174,8 @@ static int read_block(ss_process *process, const ss_dump_cells *cells, const att
 {
     int pool = find_pool(cells->text[SS_DUMP_TYPE]);
     row->key = (uint64_t)attribute_number(found, ADDRESS, cells->numbers[SS_DUMP_POINTER]);
-    row->bytes = attribute_size(found, SIZE);
+    ss_dump_figures figures = cells->is_early ? cells->figures : attribute_figures(found);
+    row->bytes = believable_size(figures.size);
     if (pool < 0)
         return SS_DUMP_TYPE;
     if (row->key == (uint64_t)SS_UNKNOWN || (row->bytes < 0 && row->action == SS_DUMP_MALLOC))
@@ -180,8 +187,8 @@ static int read_block(ss_process *process, const ss_dump_cells *cells, const att
     row->owner = (uint8_t)(*label ? owner_of(label) : SS_OWNER_OTHER);
     row->pool = (uint8_t)(ss_starts_with(label, "PTA_WORKSPACE") ? SS_POOL_WORKSPACE : pool);
     row->shadow = ss_span_is(found->values[SHADOW], "true");
-    row->reserved = pool < SS_POOL_DRIVER ? attribute_size(found, TOTAL) : SS_UNKNOWN;
-    row->used = pool < SS_POOL_DRIVER ? attribute_size(found, USED) : SS_UNKNOWN;
+    row->reserved = pool < SS_POOL_DRIVER ? believable_size(figures.reserved) : SS_UNKNOWN;
+    row->used = pool < SS_POOL_DRIVER ? believable_size(figures.used) : SS_UNKNOWN;
     return SS_UNKNOWN;
 }
 
@@ -243,10 +250,10 @@ static int read_particulars(ss_dump_process *into, const ss_dump_cells *cells, s
         return read_block(into->process, cells, &found, row);
     row->name = read_name(into, cells->text[SS_DUMP_NAME]);
     if (row->action == SS_DUMP_OOM) {
-        row->bytes = attribute_size(&found, REQUEST);
+        row->bytes = believable_size(attribute_number(&found, REQUEST, SS_DUMP_NO_FIGURE));
     } else if (row->action == SS_DUMP_RANGE_END) {
         const char *number = strrchr(ss_text(into->process, row->name), ' ');
-        row->key = number ? strtoull(number, NULL, 10) : 0;
+        row->key = number ? strtoull(number, NULL, 10) : cells->ended_range;
     } else if (is_execution(row->action)) {
         row->tid = attribute_number(&found, STREAM, 0);
         row->key = (uint64_t)attribute_number(&found, TASK, 0);
