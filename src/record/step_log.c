@@ -296,7 +296,7 @@ int64_t ss_record_latest_step(ss_slice *step)
         return 0;
     ss_step_log *steps = &writer->session->steps;
     pthread_mutex_lock(&steps->lock);
-    *step = steps->live.ended;
+    *step = *ss_live_step_read(&steps->live);
     int64_t count = steps->live.count;
     pthread_mutex_unlock(&steps->lock);
     ss_writer_leave(writer);

@@ -8,6 +8,7 @@ static SS_HOT void add(ss_slice *sum, const ss_slice *slice)
     sum->flags |= slice->flags;
     for (int phase = 0; phase < SS_PHASE_COUNT; phase++)
         sum->phases[phase] += slice->phases[phase];
+    sum->preparing += slice->preparing;
     sum->fetched.samples += slice->fetched.samples;
     if (!sum->forwarded.samples || (slice->flags & SS_SLICE_BACKWARD))
         sum->forwarded.samples += slice->forwarded.samples;
@@ -23,20 +24,42 @@ static bool ends_step(const ss_live_step *live, int64_t flags)
 
 SS_HOT void ss_live_step_add(ss_live_step *live, const ss_slice *slice)
 {
-    if (!live->count && !live->open.flags && !live->doubtful.flags)
-        live->open.phases[SS_PHASE_OTHER] = -slice->lead_in; /* set-up is no part of the first step */
-    if (!(slice->flags & SS_SLICE_FETCH))
+    if (!live->count && !live->open.flags && !live->doubtful.flags) { /* set-up is no part of the first step */
+        live->open.phases[SS_PHASE_OTHER] = -slice->lead_in;
+        live->open.preparing = -slice->preparing;
+    }
+    if (live->doubtful.flags && !(slice->flags & SS_SLICE_FETCH))
         add(&live->open, &live->doubtful);
     live->is_told |= (slice->flags & SS_SLICE_STEP_END) != 0;
     int64_t kind = slice->flags & (SS_SLICE_FETCH | SS_SLICE_NO_GRAD | SS_SLICE_BACKWARD | SS_SLICE_UPDATE);
-    bool is_doubtful = !live->is_told && kind == (SS_SLICE_FETCH | SS_SLICE_NO_GRAD);
-    live->doubtful = is_doubtful ? *slice : (ss_slice){0};
-    if (is_doubtful)
+    if (!live->is_told && kind == (SS_SLICE_FETCH | SS_SLICE_NO_GRAD)) {
+        live->doubtful = *slice;
         return;
+    }
+    live->doubtful.flags = 0;
     add(&live->open, slice);
     if (ends_step(live, slice->flags)) {
         live->ended = live->open;
         live->open = (ss_slice){0};
         live->count++;
     }
+}
+
+const ss_slice *ss_live_step_read(ss_live_step *live)
+{
+    ss_slice *step = &live->ended;
+    if (live->read_count == live->count)
+        return step;
+    live->totals.has_loader |= (step->flags & SS_SLICE_FETCH) != 0;
+    live->totals.fetching += (double)step->phases[SS_PHASE_DATA];
+    live->totals.preparing += (double)step->preparing;
+    int64_t usual = live->read_count > 1 ? live->latest_preparing : INT64_MAX;
+    if (ss_loop_makes_batches(live->totals)) {
+        int64_t making = ss_batch_making_time(step->preparing, usual, step->phases[SS_PHASE_OTHER]);
+        step->phases[SS_PHASE_OTHER] -= making;
+        step->phases[SS_PHASE_DATA] += making;
+    }
+    live->read_count = live->count;
+    live->latest_preparing = step->preparing;
+    return step;
 }

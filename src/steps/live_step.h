@@ -5,15 +5,21 @@
 #ifndef SS_STEPS_LIVE_STEP_H
 #define SS_STEPS_LIVE_STEP_H
 
+#include "steps/preparing.h"
 #include "steps/slice.h"
 
 typedef struct ss_live_step {
     ss_slice open, ended; /* sums */
-    ss_slice doubtful;    /* a batch without gradients: evaluation, if the next slice fetches another */
+    ss_slice doubtful;    /* a batch without gradients: evaluation, if the next slice fetches another; or no flags */
     int64_t count;        /* of steps that have ended */
     bool is_told;
+    /* Of the steps that have been read: */
+    int64_t read_count, latest_preparing;
+    ss_input_totals totals;
 } ss_live_step;
 
 void ss_live_step_add(ss_live_step *live, const ss_slice *slice);
+/* The step that ended last. Batches that the loop made itself become data here, so that only a reader pays for it. */
+const ss_slice *ss_live_step_read(ss_live_step *live);
 
 #endif

@@ -1,5 +1,7 @@
 """stepscope.log_steps(), against what the capture says afterwards."""
 
+import time
+
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -44,6 +46,25 @@ def test_figures_are_those_of_the_capture(loop):
         )
     assert logged[5]["stepscope/step_ms"] * 1000 == pytest.approx(steps[5]["duration_us"], abs=0.01)
     assert logged[5]["stepscope/peak_bytes"] == steps[5]["peak_bytes"]
+
+
+def test_batches_that_the_loop_makes_are_data():
+    model, logged = torch.nn.Linear(8, 2), []
+    optimizer = torch.optim.SGD(model.parameters())
+    stepscope.start("capture")
+    try:
+        stepscope.log_steps(lambda figures, _: logged.append(figures["stepscope/data_ms"] * 1000))
+        for _ in range(20):
+            time.sleep(0.01)
+            model(torch.randn(4, 8)).sum().backward()
+            optimizer.step()
+    finally:
+        stepscope.stop()
+    steps = ask("steps", "capture", "--each")["ranks"][0]["each"]
+    same = [
+        live == pytest.approx(step["phases_us"]["data"], abs=0.01) for live, step in zip(logged, steps, strict=True)
+    ]
+    assert sum(same) > len(steps) / 2  # with hindsight, a step that stalled up there is judged by the next one too
 
 
 def test_tensorboard_reads_them():
