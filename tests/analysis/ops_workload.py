@@ -39,10 +39,21 @@ def table(rows):
     ]
 
 
+def in_no_row(events):
+    """Recent PyTorch takes Python calls off the self time of the range around them, and then leaves out their rows."""
+    for call in (event for event in events if getattr(event, "is_python_function", False)):
+        around = call
+        while around and around.is_python_function:
+            around = around.cpu_parent
+        if around:
+            yield {"name": around.key, "count": 0, "total_us": 0, "self_us": call.self_cpu_time_total}
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     with profile(activities=[ProfilerActivity.CPU], record_shapes=True, profile_memory=True, with_stack=True) as run:
         train_all()
     run.export_chrome_trace("trace.json")
     tables = {"by_name": table(run.key_averages()), "by_shape": table(run.key_averages(group_by_input_shape=True))}
+    tables["in_no_row"] = list(in_no_row(run.events()))
     Path("tables.json").write_text(json.dumps(tables))

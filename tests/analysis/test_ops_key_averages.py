@@ -34,14 +34,8 @@ def figures(rows, key):
 
 @pytest.mark.parametrize("key", ["count", "total_us", "self_us"])
 def test_a_trace_gives_the_same_figures(run, key):
-    ours = ask("ops", run / "trace.json")["ops"]
-    found, expected = figures(ours, key), figures(theirs(run, "by_name"), key)
-    if (
-        key == "self_us"
-    ):  # with stacks, recent PyTorch takes Python calls off a range's self time and shows them nowhere
-        for name in (row["name"] for row in ours if row["category"] == "annotation"):
-            assert found.pop(name) >= expected.pop(name) - 0.01
-    assert found == pytest.approx(expected, abs=0.01)
+    expected = figures(theirs(run, "by_name") + theirs(run, "in_no_row"), key)
+    assert figures(ask("ops", run / "trace.json")["ops"], key) == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("source", ["trace.json", "capture"])
