@@ -30,6 +30,9 @@ enum {
     SS_HOLDER_IN_PART = 512       /* the search was cut short, and this holds what it found */
 };
 
+/* A holder's `limit` when its code cuts it back, to a length that only running that code would tell. */
+#define SS_COMPUTED_LIMIT INT64_C(999999999999999999)
+
 #define SS_HOLDER_ITEMS " items)" /* follows the count in a chain */
 
 typedef struct ss_holder {

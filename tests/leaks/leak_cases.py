@@ -9,6 +9,7 @@ import ctypes
 import functools
 import gc
 import heapq
+import linecache
 import logging
 import queue
 import random
@@ -905,6 +906,95 @@ def best_few_kept_by_a_helper():
     for step, output in enumerate(Job().outputs()):
         if step % 5 == 0:
             offer((step, output.clone()), best, size=most)
+
+
+@healthy("undecided", "best (list, ")
+def limit_that_is_arithmetic():
+    best, settings = [], {"folds": 4}
+    for output in Job().outputs(12):
+        best.append(output)
+        del best[2 * max(1, settings["folds"] + 1) ** 2 :]
+
+
+@healthy("undecided", "best (list, ")
+def limit_that_a_call_gives():
+    best = []
+    for step, output in enumerate(Job().outputs(18)):
+        best = sorted([*best, (step, output)])[::-1][: len(range(STEPS))]
+
+
+@leaks(OUTPUT, "kept (list, ")
+def limit_that_is_switched_off():
+    kept, settings = [], {"keep": None}
+    for output in Job().outputs(12):
+        kept = kept[: settings["keep"]]
+        kept = [*kept, output.view(-1)[: output.numel()]]
+
+
+@leaks(OUTPUT, "kept (list, ")
+def slices_that_only_insert():
+    kept = []
+    for output in Job().outputs(12):
+        kept = [*kept[: len(kept) // 2], output, *kept[len(kept) // 2 :]]
+
+
+@leaks(OUTPUT, "kept (list, ")
+def limit_that_will_not_fit():
+    kept = []
+    for output in Job().outputs(12):
+        kept.append(output)
+        if len(kept) > 10**12 // 2:
+            kept.pop(0)
+
+
+@leaks(OUTPUT, "layers")
+def computed_limit_on_items_that_grow():
+    layers = []
+    for output in Job().outputs(12):
+        for layer, half in enumerate(output.chunk(2)):
+            if len(layers) <= abs(layer):
+                layers.append(half.clone())
+            else:
+                layers[layer] = torch.cat([layers[layer], half])  # allocates
+
+
+def run_cells(*cells):
+    """As IPython does: the variables belong to no file, and only linecache has the source."""
+    variables = {"Job": Job, "get_ipython": Shell}
+    for cell in cells:
+        name = f"<ipython-input-{len(linecache.cache)}>"
+        linecache.cache[name] = (len(cell), None, cell.splitlines(keepends=True), name)
+        exec(compile(cell, name, "exec"), variables)
+    return variables
+
+
+TRAINING_CELL = "best = []\nfor output in Job().outputs(12):\n    best.append(output)\n"
+
+
+@healthy("undecided", "best (list, ")
+def cut_back_in_a_cell():
+    return run_cells("keep = 20", TRAINING_CELL + "    best = best[-keep:]")
+
+
+class Shell:
+    def run_cell_magic(self, _name, _line, cell):
+        exec(compile(cell, "<timed exec>", "exec"), sys._getframe(1).f_globals)
+
+
+@healthy("undecided", "best (list, ")
+def cut_back_in_a_timed_cell():
+    cell = TRAINING_CELL + "    if len(best) > 20:\n        best.pop()\n"
+    return run_cells(f"get_ipython().run_cell_magic('time', '', {cell!r})")
+
+
+@healthy("undecided", "best (list, ")
+def cut_back_by_an_earlier_cells_function():
+    return run_cells("def prune():\n    del best[20:]", TRAINING_CELL + "    prune()")
+
+
+@leaks(OUTPUT, "best (list, ")
+def cut_back_only_in_a_cell_that_has_ended():
+    return run_cells("best = []\nbest = best[-20:]", TRAINING_CELL)
 
 
 class Podium:

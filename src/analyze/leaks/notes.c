@@ -64,12 +64,24 @@ static void find_fixed_length(ss_inquiry *inquiry, ss_sighting *latest, size_t i
     holder->items = holder->filled;
 }
 
+/* A container that holds more without having got longer is at its limit, whatever that was computed to be. */
+static void settle_computed_limit(ss_inquiry *inquiry, ss_sighting *latest, size_t index)
+{
+    if (latest->holder.limit != SS_COMPUTED_LIMIT)
+        return;
+    ss_sighting earlier = earlier_sighting(inquiry, latest, index);
+    if (earlier.note && earlier.holder.items >= latest->holder.items && earlier.note->value < latest->note->value)
+        latest->holder.limit = latest->holder.items;
+}
+
 ss_sighting ss_inquiry_site_holder(ss_inquiry *inquiry, ss_stack stack)
 {
     const uint64_t *slot = ss_map_get(&inquiry->holder_notes, stack);
     ss_sighting latest = slot ? read_sighting(inquiry, &inquiry->process->notes.items[*slot - 1]) : (ss_sighting){0};
-    if (latest.note)
+    if (latest.note) {
         find_fixed_length(inquiry, &latest, *slot - 1);
+        settle_computed_limit(inquiry, &latest, *slot - 1);
+    }
     return latest;
 }
 
@@ -88,6 +100,7 @@ ss_sighting ss_inquiry_growing_holder(ss_inquiry *inquiry, const char *topic, do
         if (!latest.note || latest.step < last_step)
             break;
         last_step = latest.step;
+        settle_computed_limit(inquiry, &latest, i);
         ss_sighting earlier = earlier_sighting(inquiry, &latest, i);
         double rate =
             earlier.note ? (double)(note->value - earlier.note->value) / (double)(latest.step - earlier.step) : 0;

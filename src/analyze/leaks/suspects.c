@@ -22,6 +22,10 @@ static ss_verdict judge_limit(ss_inquiry *inquiry, const ss_sighting *sighting, 
                               const char **reason)
 {
     const ss_holder *holder = &sighting->holder;
+    if (holder->limit == SS_COMPUTED_LIMIT) {
+        *reason = "it is still filling, and seems meant to stop at a length that the program computes";
+        return SS_VERDICT_UNDECIDED;
+    }
     double full = (double)sighting->note->value / (double)SS_MAX(holder->items, 1) * (double)holder->limit;
     int64_t steps_left = ss_inquiry_steps_left(inquiry, device, bytes_per_step);
     bool fits = steps_left == SS_UNKNOWN || full - (double)sighting->note->value < (double)steps_left * bytes_per_step;
@@ -149,6 +153,8 @@ static void judge_growing(ss_inquiry *inquiry, ss_suspect *suspect)
     int64_t *flags = &suspect->sighting.holder.flags;
     if (*flags & SS_HOLDER_PER_PARAMETER && (!suspect->trend.piles_up || parameters_pile_up(inquiry)))
         *flags &= ~SS_HOLDER_PER_PARAMETER;
+    if (suspect->sighting.holder.limit == SS_COMPUTED_LIMIT && !suspect->trend.piles_up)
+        suspect->sighting.holder.limit = 0; /* no length bounds the size of an item */
     suspect->verdict = ss_inquiry_judge_holder(inquiry, &suspect->sighting, suspect->site->device,
                                                suspect->trend.bytes_per_step, &suspect->reason);
     if (suspect->verdict != SS_VERDICT_LEAK)

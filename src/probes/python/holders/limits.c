@@ -128,8 +128,9 @@ void ss_find_limit(PyObject *container, const ss_chain *chain, ss_holder *holder
         holder->limit = holder->items;
         holder->items -= empty;
     } else {
-        holder->limit = ss_trimmed_length(container, chain);
-        holder->limit = holder->limit ? holder->limit : limit_beside(container, chain);
+        int64_t trimmed = ss_trimmed_length(container, chain);
+        int64_t beside = trimmed && trimmed != SS_COMPUTED_LIMIT ? 0 : limit_beside(container, chain);
+        holder->limit = beside ? beside : trimmed;
     }
     holder->flags |= holder->limit ? SS_HOLDER_LIMIT_GUESSED : 0;
 }

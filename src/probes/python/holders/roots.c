@@ -142,7 +142,25 @@ static void add_locals(ss_heap *heap, bool of_libraries)
             add_frame(heap, frame, of_libraries);
 }
 
+PyObject *ss_running_cell(const PyObject *globals)
+{
+    const PyThreadState *state = PyThreadState_Get();
+    PyObject *outermost = NULL;
+    for (const ss_py_frame *frame = SS_TOP_FRAME(state); frame; frame = SS_CALLING_FRAME(frame)) {
+        const PyCodeObject *code = ss_frame_is_shim(frame) ? NULL : SS_FRAME_CODE(frame);
+        if (code && PyCode_Check(code) && frame->f_globals == globals && !(code->co_flags & CO_OPTIMIZED))
+            outermost = code->co_filename;
+    }
+    return outermost;
+}
+
 #else
+
+PyObject *ss_running_cell(const PyObject *globals)
+{
+    (void)globals;
+    return NULL;
+}
 
 PyObject *ss_root_local(const ss_root *root, const char *name)
 {

@@ -1,4 +1,4 @@
-/* source.h - a file of Python source, as lines with no comments and no optional spaces: "if len(best)>5:". */
+/* source.h - a file or cell of Python source, as lines with no comments and no optional spaces: "if len(best)>5:". */
 #ifndef SS_PROBES_PYTHON_HOLDERS_SOURCE_H
 #define SS_PROBES_PYTHON_HOLDERS_SOURCE_H
 

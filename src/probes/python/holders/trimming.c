@@ -1,12 +1,14 @@
 #include "probes/python/holders/trimming.h"
 
 #include "base/names.h"
+#include "capture/holder_note.h"
+#include "probes/python/holders/expression.h"
 #include "probes/python/holders/source.h"
 #include "probes/python/holders/tensors.h"
 
-#include <ctype.h>
+#include <math.h>
 
-enum { LONGEST_NAME = 64, LONGEST_NUMBER = 12 };
+enum { LONGEST_NAME = 64 };
 
 typedef struct reading {
     const ss_chain *chain;
@@ -65,21 +67,36 @@ static const char *take_name(const char **text, char name[LONGEST_NAME])
     return name;
 }
 
+static int nesting_change(char character)
+{
+    return (strchr("([{", character) != NULL) - (strchr(")]}", character) != NULL);
+}
+
 /* The argument after this one in a call; NULL after the last. */
 static const char *next_argument(const char *text)
 {
     for (int depth = 0; *text && depth >= 0; text++) {
         if (*text == ',' && !depth)
             return text + 1;
-        depth += (strchr("([{", *text) != NULL) - (strchr(")]}", *text) != NULL);
+        depth += nesting_change(*text);
     }
     return NULL;
 }
 
-static int64_t evaluate(const reading *self, const char *text);
+/* None is how a program says that there is no limit. */
+static double number_in(PyObject *value)
+{
+    if (value == Py_None)
+        return INFINITY;
+    if (value && PyFloat_Check(value))
+        return PyFloat_AS_DOUBLE(value);
+    return value && PyLong_Check(value) ? (double)ss_positive_number(value) : NAN;
+}
+
+static double read_name(const void *context, const char **text);
 
 /* What the call gives for a parameter, or else its default. */
-static int64_t evaluate_parameter(const reading *self, const char *name, Py_ssize_t index)
+static double read_parameter(const reading *self, const char *name, Py_ssize_t index)
 {
     Py_ssize_t position = 0;
     for (const char *argument = self->arguments; argument; argument = next_argument(argument), position++) {
@@ -87,36 +104,59 @@ static int64_t evaluate_parameter(const reading *self, const char *name, Py_ssiz
         const char *rest = argument;
         take_name(&rest, keyword);
         if (*rest == '=' ? strcmp(keyword, name) == 0 : position == index)
-            return evaluate(self->caller, *rest == '=' ? rest + 1 : argument);
+            return ss_expression_value(*rest == '=' ? rest + 1 : argument, read_name, self->caller);
     }
     PyObject *defaults = PyFunction_GET_DEFAULTS(self->function);
     index += (defaults ? PyTuple_GET_SIZE(defaults) : 0) - PyTuple_GET_SIZE(self->parameters);
-    return defaults && index >= 0 ? ss_positive_number(PyTuple_GET_ITEM(defaults, index)) : 0;
+    return number_in(defaults && index >= 0 ? PyTuple_GET_ITEM(defaults, index) : NULL);
 }
 
-/* Of the number or the dotted name with which the text begins; 0 when it is not known. */
-static int64_t evaluate(const reading *self, const char *text)
+/* Follows the attributes and keys after a name, as in `config.saving["keep"]`. */
+static PyObject *follow(PyObject *value, const char **text)
 {
-    int64_t number = 0;
-    for (int digits = 0; digits < LONGEST_NUMBER && (isdigit((uint8_t)*text) || (number && *text == '_')); text++) {
-        number = *text == '_' ? number : 10 * number + (*text - '0');
-        digits++;
-    }
-    if (number)
-        return number;
     char name[LONGEST_NAME];
-    take_name(&text, name);
+    while (value) {
+        if ((*text)[-1] == '.') {
+            value = attribute(ss_attributes_of(value), Py_TYPE(value), take_name(text, name));
+        } else if (PyDict_Check(value) && (ss_starts_with(*text, "['") || ss_starts_with(*text, "[\""))) {
+            *text += 2;
+            value = PyDict_GetItemString(value, take_name(text, name));
+            if (!**text || (*text)[1] != ']')
+                return NULL;
+            *text += (*text)[2] == '.' ? 3 : 2;
+        } else {
+            break;
+        }
+    }
+    return value;
+}
+
+static double read_name(const void *context, const char **text)
+{
+    const reading *self = context;
+    char name[LONGEST_NAME];
+    if (strcmp(take_name(text, name), "None") == 0)
+        return number_in(Py_None);
     for (Py_ssize_t i = 0; self->caller && i < PyTuple_GET_SIZE(self->parameters); i++)
         if (PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(self->parameters, i), name) == 0)
-            return evaluate_parameter(self, name, i);
+            return (*text)[-1] == '.' ? NAN : read_parameter(self, name, i);
     PyObject *value = self->in_method || self->caller ? NULL : ss_root_local(self->chain->root, name);
     if (self->in_method && strcmp(name, "self") == 0)
-        value = attribute(self->chain->owner, self->chain->owner_type, take_name(&text, name));
+        value = attribute(self->chain->owner, self->chain->owner_type, take_name(text, name));
     else if (!value)
         value = attribute(self->globals, NULL, name);
-    while (value && text[-1] == '.')
-        value = attribute(ss_attributes_of(value), Py_TYPE(value), take_name(&text, name));
-    return ss_positive_number(value);
+    return number_in(follow(value, text));
+}
+
+/* The length that the text begins with. 0 when it states none, as in "[:]", or none that can be reached. */
+static int64_t evaluate(const reading *self, const char *text)
+{
+    if (strchr("-:,]", *text))
+        return 0;
+    double length = ss_expression_value(text, read_name, self);
+    if (isnan(length))
+        return SS_COMPUTED_LIMIT;
+    return length >= 1 && length < (double)SS_COMPUTED_LIMIT ? (int64_t)length : 0;
 }
 
 /* Binding a parameter anew does nothing to the caller's container. */
@@ -155,6 +195,15 @@ static int64_t guarded_length(const reading *self, size_t line, mention test)
     return 0;
 }
 
+/* Whether the subscript that opens here ends with a colon. */
+static bool is_open_ended(const char *bracket)
+{
+    const char *at = bracket + 1;
+    for (int depth = 1; *at && (depth += nesting_change(*at));)
+        at++;
+    return *at == ']' && at[-1] == ':';
+}
+
 /* "del best[5:]" or "del best[:-5]". */
 static int64_t deleted_length(const reading *self, mention it)
 {
@@ -162,25 +211,38 @@ static int64_t deleted_length(const reading *self, mention it)
         return 0;
     if (ss_starts_with(it.end, "[:-"))
         return evaluate(self, it.end + 3);
-    return ss_starts_with(it.end + strcspn(it.end, ":]"), ":]") ? evaluate(self, it.end + 1) : 0;
+    return is_open_ended(it.end) ? evaluate(self, it.end + 1) : 0;
 }
 
-/* "best = sorted(best)[:5]", "best = best[-5:]" or "best = heapq.nlargest(5, best)". */
+/* "best[-5:]", or "sorted(best + [entry])[:5]": a slice of the container, or of brackets that hold it. */
+static int64_t slice_of(const reading *self, mention it)
+{
+    int depth = 0; /* of the brackets that were opened after it */
+    bool follows_it = true;
+    for (const char *at = it.end; *at; at++) {
+        at += follows_it && ss_starts_with(at, "[::-1][") ? strlen("[::-1]") : 0;
+        if (follows_it && (ss_starts_with(at, "[:") || (ss_starts_with(at, "[-") && is_open_ended(at))))
+            return evaluate(self, at + 2);
+        depth += nesting_change(*at);
+        follows_it = depth < 0;
+        depth = SS_MAX(depth, 0);
+    }
+    return 0;
+}
+
+/* "best = sorted(best)[:5]" or "best = heapq.nlargest(5, best)". */
 static int64_t sliced_length(const reading *self, mention target)
 {
     mention source = target;
     if (!is_assigned(self, target) || !next_mention(self, &source))
         return 0;
-    for (const char *at = target.end + 1; *at; at++) {
+    for (const char *at = target.end; at < source.start; at++)
         if (ss_starts_with(at, "nlargest(") || ss_starts_with(at, "nsmallest("))
             return evaluate(self, strchr(at, '(') + 1);
-        if (at < source.end || (at > source.end && at[-1] != ')' && at[-1] != ']'))
-            continue;
-        const char *close = *at == '[' ? strchr(at, ']') : NULL;
-        if (close && (at[1] == ':' || (at[1] == '-' && close[-1] == ':')))
-            return evaluate(self, at + 2);
-    }
-    return 0;
+    for (mention rest = source; next_mention(self, &rest);)
+        if (*rest.end == '[' && rest.end[1] != '-' && is_open_ended(rest.end))
+            return 0; /* "kept = kept[:at] + [entry] + kept[at:]" only inserts */
+    return slice_of(self, source);
 }
 
 static int64_t read_code(reading *self, PyObject *file, int first_line);
@@ -298,6 +360,21 @@ static int64_t read_methods(reading *self)
     return length;
 }
 
+/* A notebook's module has no file. What can reach its variables is the cell that runs, and the functions of any cell.
+ */
+static int64_t read_notebook(reading *self)
+{
+    PyObject *globals = self->globals;
+    int64_t length = read_code(self, ss_running_cell(globals), 0);
+    PyObject *name;
+    PyObject *value;
+    for (Py_ssize_t position = 0; !length && PyDict_Next(globals, &position, &name, &value);)
+        if (PyFunction_Check(value) && PyFunction_GET_GLOBALS(value) == globals &&
+            ss_function_mentions(value, self->name))
+            length = read_function(self, value);
+    return length;
+}
+
 int64_t ss_trimmed_length(PyObject *container, const ss_chain *chain)
 {
     const ss_root *root = chain->root;
@@ -307,11 +384,14 @@ int64_t ss_trimmed_length(PyObject *container, const ss_chain *chain)
     if (!name || !*name)
         return 0;
     reading self = {chain, name, chain->owner_type != NULL, root->globals};
+    PyObject *file = attribute(root->globals, NULL, "__file__");
     int64_t length = 0;
     if (root->code)
         length = read_code(&self, root->code->co_filename, root->code->co_firstlineno);
+    else if (file)
+        length = read_code(&self, file, 0);
     else if (root->globals)
-        length = read_code(&self, PyDict_GetItemString(root->globals, "__file__"), 0);
+        length = read_notebook(&self);
     length = length ? length : read_methods(&self);
     ss_source_release(&self.source);
     return length;
