@@ -49,6 +49,8 @@
 /* Empty files in a process's folder: the size cap has deleted some of its segments, or of its finished workers. */
 #define SS_DROPPED_SEGMENTS_FILE "dropped-segments"
 #define SS_DROPPED_WORKERS_FILE "dropped-workers"
+/* Another: the cap had no room for some of its workers. The reader turns these two into properties of the same name. */
+#define SS_UNRECORDED_WORKERS_FILE "unrecorded-workers"
 /* "no" where the file system cannot share a mapping, so that a kill loses what was not yet written out. */
 #define SS_PROPERTY_SHARED_MAPS "shared_maps"
 

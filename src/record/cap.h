@@ -1,11 +1,13 @@
-/* cap.h - keeps a process's folder, with those of its workers, under the size cap. For the drain thread.
+/* cap.h - when a process makes room under the size cap (room.h), and what it keeps. For the drain thread.
  *
  * Each segment opens with a keyframe, so whole ones can go. A child process enrols with its parent, and leaves again
- * when it turns out to train: it is then a rank, with a cap of its own. */
+ * when it turns out to train: it is then a rank, with a cap of its own. A DataLoader's worker makes room for what it
+ * writes, by the rules that its rank leaves in a file. */
 #ifndef SS_RECORD_CAP_H
 #define SS_RECORD_CAP_H
 
 #include "record/ledger.h"
+#include "record/room.h"
 
 #include <stdatomic.h>
 
@@ -13,13 +15,12 @@ typedef struct ss_session ss_session;
 
 typedef struct ss_cap {
     char *enrolment;              /* our entry in the parent's folder, or NULL */
+    char *parent;                 /* that folder; it stays set */
     atomic_bool is_loader_worker; /* set from any thread */
-    bool has_workload, has_first_steps;
-    uint64_t first_steps_from, first_steps_to; /* segments */
-    struct {
-        int64_t time;
-        uint64_t segment;
-    } peaks[UINT8_MAX + 1]; /* like the ledger's totals */
+    bool has_workload, has_first_steps, has_warned;
+    ss_room_rules rules, stored_rules;
+    int64_t peak_times[UINT8_MAX + 1]; /* like the ledger's totals */
+    size_t running_workers;
     /* The folders are looked at again when either is reached. */
     int64_t due_time;
     uint64_t due_bytes;
@@ -31,10 +32,15 @@ int64_t ss_cap_share_of_child(int64_t max_size);
 int64_t ss_cap_share_of_log(const ss_cap *cap, int64_t max_size);
 /* `parent` is the name of a folder beside `folder`. Where there is none, the process stands alone. */
 void ss_cap_enrol(ss_cap *cap, const char *folder, const char *parent);
+/* For any thread of worker number `index` of a DataLoader's `count`. False when the cap has no room for it; its
+ * folder is then the caller's to remove. */
+bool ss_cap_admit_worker(ss_session *session, size_t index, size_t count);
 /* At a cut, under the state lock: the events so far go into `segment`. */
 void ss_cap_note_peaks(ss_cap *cap, const ss_ledger *ledger, uint64_t segment);
-/* Deletes what has to go. Unless `at_once`, it only looks when the cap may be near. */
-void ss_cap_hold(ss_session *session, bool at_once);
+/* Deletes what has to go before `coming` bytes are written. It only looks when the cap may be near. */
+void ss_cap_hold(ss_session *session, size_t coming);
+/* The last look, when everything has been written. */
+void ss_cap_close(ss_session *session);
 void ss_cap_release(ss_cap *cap);
 
 #endif

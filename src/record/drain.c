@@ -186,6 +186,7 @@ static ss_status drain_once(ss_session *session, bool last, ss_error *err)
     add_batch(session, count, false);
     if (rolls || last)
         add_record(drain, SS_RECORD_CLOSE);
+    ss_cap_hold(session, drain->output.length + (rolls ? drain->opening_size : 0));
     SS_TRY(append_to_segment(session, err));
     if (rolls)
         SS_TRY(open_segment(session, count, err));
@@ -224,7 +225,7 @@ static ss_status do_round(ss_session *session, ss_tail_news news, ss_error *err)
     if (!atomic_load(&session->failed))
         SS_TRY(ss_thinning_advance(&drain->thinning, &session->steps,
                                    ss_cap_share_of_log(&session->cap, session->max_size), err));
-    ss_cap_hold(session, false);
+    ss_cap_hold(session, 0);
     return SS_OK;
 }
 
@@ -274,7 +275,7 @@ void ss_drain_stop(ss_session *session)
     }
     if (!session->drain.broken)
         ss_mapped_file_trim(&session->tail.file, 0);
-    ss_cap_hold(session, true);
+    ss_cap_close(session);
 }
 
 void ss_drain_release(ss_drain *drain)

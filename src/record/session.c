@@ -147,14 +147,19 @@ void ss_record_property(const char *key, const char *value)
     ss_writer_leave(writer);
 }
 
-void ss_record_loader_worker(void)
+void ss_record_loader_worker(size_t index, size_t count)
 {
     ss_writer *writer = ss_writer_enter();
     if (!writer)
         return;
     ss_define_property(writer->session, "role", "loader_worker");
-    atomic_store(&writer->session->cap.is_loader_worker, true);
+    bool fits = ss_cap_admit_worker(writer->session, index, count);
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", writer->session->folder);
     ss_writer_leave(writer);
+    ss_error ignored;
+    if (!fits && ss_session_stop(NULL, &ignored) == SS_OK)
+        ss_folder_remove(folder, NULL);
 }
 
 bool ss_session_folder(char *path, size_t size)

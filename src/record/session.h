@@ -68,8 +68,9 @@ SS_RARE void ss_session_fail_for_memory(ss_session *session);
 
 /* These do nothing when there is no recording. */
 SS_API void ss_record_property(const char *key, const char *value);
-/* States that this process is a DataLoader's worker. */
-SS_API void ss_record_loader_worker(void);
+/* States that this process is worker number `index` of a DataLoader's `count`. If the size cap has no room for it, that
+ * ends its recording and removes its folder. */
+SS_API void ss_record_loader_worker(size_t index, size_t count);
 /* Copies the path of this process's folder. False when there is no recording. */
 SS_API bool ss_session_folder(char *path, size_t size);
 

@@ -13,11 +13,24 @@ static size_t offset_of(size_t index)
     return sizeof(ss_tail_header) + index * sizeof(ss_chunk);
 }
 
-ss_status ss_tail_create(ss_tail *tail, const char *folder, int64_t max_size, ss_error *err)
+size_t ss_tail_most_full(int64_t max_size)
 {
     size_t eighth = (size_t)max_size / 8 / SS_CHUNK_SIZE;
-    tail->most_full = eighth < MAX_BACKLOG ? eighth : MAX_BACKLOG;
-    tail->batch_chunks = eighth / 4 < CHUNKS_PER_BATCH ? eighth / 4 : CHUNKS_PER_BATCH;
+    return eighth < MAX_BACKLOG ? eighth : MAX_BACKLOG;
+}
+
+void ss_tail_fit(ss_tail *tail, int64_t max_size)
+{
+    pthread_mutex_lock(&tail->lock);
+    tail->most_full = ss_tail_most_full(max_size);
+    tail->batch_chunks = tail->most_full / 4 < CHUNKS_PER_BATCH ? tail->most_full / 4 : CHUNKS_PER_BATCH;
+    if (tail->full_count >= tail->batch_chunks)
+        pthread_cond_signal(&tail->filled);
+    pthread_mutex_unlock(&tail->lock);
+}
+
+ss_status ss_tail_create(ss_tail *tail, const char *folder, int64_t max_size, ss_error *err)
+{
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -25,6 +38,7 @@ ss_status ss_tail_create(ss_tail *tail, const char *folder, int64_t max_size, ss
     pthread_cond_init(&tail->freed, &monotonic);
     pthread_condattr_destroy(&monotonic);
     pthread_mutex_init(&tail->lock, NULL);
+    ss_tail_fit(tail, max_size);
     return ss_mapped_file_create(&tail->file, folder, SS_TAIL_FILE, (size_t)(SS_MAX_CHUNKS + 2) * SS_CHUNK_SIZE, err);
 }
 

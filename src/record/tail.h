@@ -32,6 +32,9 @@ typedef struct ss_piece {
 } ss_piece;
 
 ss_status ss_tail_create(ss_tail *tail, const char *folder, int64_t max_size, ss_error *err);
+/* How many chunks may wait for the disk under that cap, and applying it. */
+size_t ss_tail_most_full(int64_t max_size);
+void ss_tail_fit(ss_tail *tail, int64_t max_size);
 ss_chunk *ss_tail_chunk(const ss_tail *tail, size_t index);
 
 /* A free chunk, now the thread's. Waits a bounded time when the disk has fallen behind. */

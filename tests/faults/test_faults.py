@@ -159,6 +159,10 @@ def test_past_the_cap_the_leak_and_the_peak_are_still_right(run):
     assert names_the_leak()
     (device,) = ask("memory", "capture")["devices"]
     assert device["peak_bytes"] == sum(device["at_peak"].values()) > (32 << 20) + 150 * 12288
+    chart, note = stepscope("memory", "capture").stdout.splitlines()[2:4]
+    bars = chart.split()[2].replace("█", "#")
+    assert bars.index("#") / len(bars) == pytest.approx(150 / 500, abs=0.05)
+    assert f"{500 - len(device['steps'])} of these 500 steps have lost their events" in note
 
 
 @pytest.mark.parametrize("case", ["persistent_workers", "restarted_workers"])
@@ -175,6 +179,19 @@ def test_workers_share_their_ranks_cap(run, case):
 def test_a_dozen_running_workers_fit_under_a_small_cap(run):
     status, size_at_the_end, said = run("many_workers")
     assert (status, said) == (0, []) and int(size_at_the_end) <= 8 << 20
+
+
+def test_the_cap_holds_while_busy_workers_join_a_full_capture(run):
+    status, most, said = run("workers_join_a_full_capture", "3M")
+    assert (status, said) == (0, []) and 0 < int(most) <= 3 << 20
+    assert steps() == 404 and names_the_leak()
+
+
+def test_workers_that_the_cap_has_no_room_for_run_unrecorded(run):
+    status, most, (said,) = run("workers_join_a_full_capture", "2M")
+    assert status == 0 and int(most) <= 2 << 20
+    assert "2 of 4 DataLoader workers" in said and said.endswith("--max-size 3M")
+    assert any("no room" in flaw for flaw in flaws()) and steps() == 404
 
 
 def test_a_workers_log_is_thinned_to_its_share_and_keeps_its_leak(run):

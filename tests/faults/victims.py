@@ -1,5 +1,6 @@
 """Training jobs that things go wrong in. It imports torch once, and forks a job for each line on standard input."""
 
+import contextlib
 import ctypes
 import errno
 import gc
@@ -239,6 +240,40 @@ def many_workers(job):
         job.step()
     job.stop()
     print(sum(path.stat().st_size for path in Path("capture").rglob("*") if path.is_file()))
+
+
+def file_sizes():
+    sizes = {}
+    for folder, _, names in os.walk("capture"):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                sizes[folder, name] = os.path.getsize(f"{folder}/{name}")
+    return sizes
+
+
+def most_on_disk(work):
+    """A look takes time, so it only counts what the one before it also saw."""
+    if not (child := os.fork()):
+        work()
+        os._exit(0)
+    most, before = 0, {}
+    while not os.waitpid(child, os.WNOHANG)[0]:
+        now = file_sizes()
+        most, before = max(most, sum(min(size, before.get(file, 0)) for file, size in now.items())), now
+        time.sleep(0.005)
+    return most
+
+
+def workers_join_a_full_capture(job, max_size):
+    def work():
+        job.start(max_size=max_size)
+        for _ in range(400):
+            job.step()
+        for _ in torch.utils.data.DataLoader(Busy(4, 20_000), num_workers=4):
+            job.step()
+        job.stop()
+
+    print(most_on_disk(work))
 
 
 class Hoarding(torch.utils.data.Dataset):

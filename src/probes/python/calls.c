@@ -247,13 +247,25 @@ INTERCEPTOR(on_scaled_update)
     return call_update(&(call)THIS_CALL, 1);
 }
 
+/* 0 unless the argument is such a number. */
+static size_t count_at(const call *made, size_t position)
+{
+    int overflow;
+    bool is_number = position < positional_count(made) && PyLong_CheckExact(made->args[position]);
+    long value = is_number ? PyLong_AsLongAndOverflow(made->args[position], &overflow) : 0;
+    return value > 0 ? (size_t)value : 0;
+}
+
+/* _worker_loop(..., init_fn, worker_id, num_workers, ...) */
 INTERCEPTOR(on_worker_loop)
 {
-    ss_record_loader_worker();
+    enum { WORKER_ID = 10, NUM_WORKERS };
+    const call made = THIS_CALL;
+    ss_record_loader_worker(count_at(&made, WORKER_ID), count_at(&made, NUM_WORKERS));
     inside = (context){.in_fetch = true};
     ss_sampler_follow(false);
     ss_follow_worker_batches();
-    return pass_on(&(call)THIS_CALL);
+    return pass_on(&made);
 }
 
 /* record_function.__init__(self, name), which comes early in the wrapper of an optimizer's step. */

@@ -90,6 +90,14 @@ static void apply_properties(ss_capture *capture)
 }
 
 /* From the segments' names and sizes alone, so that a command that reads no event still says so. */
+static void notice_mark(ss_capture *capture, const char *file, const char *flaw)
+{
+    if (!ss_capture_has_file(capture, file))
+        return;
+    ss_process_add_flaw(capture->process, "%s", flaw);
+    ss_process_set_property(capture->process, file, "true");
+}
+
 static ss_status notice_missing_segments(ss_capture *capture, ss_error *err)
 {
     ss_arena arena = {0};
@@ -142,8 +150,8 @@ static ss_status read_process(ss_load *load, ss_error *err)
     ss_process_set_property(process, "folder", capture->folder);
     SS_TRY(ss_capture_read_step_log(capture, err));
     SS_TRY(notice_missing_segments(capture, err));
-    if (ss_capture_has_file(capture, SS_DROPPED_WORKERS_FILE))
-        ss_process_add_flaw(process, "workers that had finished were dropped to stay under the size cap");
+    notice_mark(capture, SS_DROPPED_WORKERS_FILE, "workers that had finished were dropped to stay under the size cap");
+    notice_mark(capture, SS_UNRECORDED_WORKERS_FILE, "the size cap had no room to record all DataLoader workers");
     SS_TRY(remark_on_unmeasured(load->trace, process, err));
     return ss_process_check(process, err);
 }
