@@ -13,7 +13,8 @@ typedef struct ss_chart {
     ss_formatted (*format)(double value);
 } ss_chart;
 
-/* Bars rise from zero. One that stands for several values shows their largest, so no peak is lost. Prints nothing for
+/* Bars rise from zero. One that stands for several values shows their largest, so no peak is lost. A negative
+ * value is not known, and a bar of only those is a question mark. Prints nothing for
  * fewer than three values, or when none is above zero. `columns` is the room on the line. */
 void ss_chart_print(FILE *out, const ss_chart *chart, size_t columns);
 

@@ -19,7 +19,7 @@ typedef struct survey {
     size_t step;      /* the first that has not ended */
     bool step_begun;  /* and whether it has begun, */
     bool step_closed; /* and had its update */
-    bool window_begun, in_gap;
+    bool window_begun, in_gap, lacks_steps;
     ss_time chosen;   /* INT64_MAX when there is none to wait for */
     ss_time deadline; /* no step, window or chosen moment has an edge before this */
     size_t next_note;
@@ -84,6 +84,7 @@ static void end_step(survey *self, const ss_step *step)
     SS_VEC_EACH (device_state, state, &self->devices)
         if (is_step_chosen(self, step) && !ss_vec_push(&state->result.steps, state->step))
             self->out_of_memory = true;
+    self->lacks_steps |= self->in_gap;
     self->step++;
     self->step_begun = self->step_closed = false;
 }
@@ -310,6 +311,7 @@ static ss_status analyze_process(survey *self, bool holdings, ss_memory *out, ss
             if (kind != SS_AFTER_STEP)
                 memory->moments[kind].step = ss_steps_find(self->steps, memory->moments[kind].time);
         add_unseen_peak(memory, self->window);
+        memory->has_gaps = self->lacks_steps;
         bool wanted = status == SS_OK && (memory->moments[SS_AT_PEAK].exists || memory->failures);
         if (wanted && ss_vec_push(out, *memory))
             continue;

@@ -46,7 +46,7 @@ typedef struct ss_device_memory {
     int64_t failures, failed_bytes, reserved_at_failure;
     int64_t capacity, capacity_at_failure; /* for tensors, as last measured; 0 when it was not */
     int64_t newest_bytes;                  /* the largest block allocated since the latest release */
-    bool knows_reserved;
+    bool knows_reserved, has_gaps;
     uint64_t changes;
 } ss_device_memory;
 

@@ -60,7 +60,9 @@ static ss_status parse_request(const ss_arguments *arguments, void *out, ss_erro
     int64_t top = DEFAULT_TOP;
     SS_TRY(ss_argument_number(arguments, "top", &top, err));
     wanted->view.top = (size_t)top;
-    return ss_argument_steps(arguments, &wanted->options.steps, err);
+    SS_TRY(ss_argument_steps(arguments, &wanted->options.steps, err));
+    wanted->view.steps = wanted->options.steps;
+    return SS_OK;
 }
 
 static bool knows_reserved(const ss_memory *memory)

@@ -12,6 +12,7 @@ typedef struct ss_memory_view {
     bool moment_is_chosen; /* if not, the moment when memory ran out comes before the peak */
     size_t top;            /* rows of each, or 0 for all */
     bool per_step;
+    ss_step_range steps; /* as in the analysis */
 } ss_memory_view;
 
 /* Writes the member "devices". */

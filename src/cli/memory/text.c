@@ -141,6 +141,39 @@ static void print_steps(FILE *out, const ss_device_memory *memory)
     ss_buffer_release(&headings);
 }
 
+/* The step log has each step's peak on the device that held most, but not which one that was. */
+static int64_t logged_peak(const ss_device_memory *memory, const ss_step *step)
+{
+    SS_VEC_EACH (const ss_device_peak, other, &memory->process->peaks)
+        if (other->device != memory->device && other->bytes >= step->peak_bytes)
+            return SS_UNKNOWN;
+    return step->peak_bytes;
+}
+
+static void print_chart(FILE *out, const ss_device_memory *memory, ss_step_range range)
+{
+    const ss_steps *steps = ss_process_main_steps(memory->process);
+    size_t first = 0;
+    size_t end = steps->count;
+    if (range.chosen)
+        ss_step_range_pick(range, memory->process, &first, &end);
+    int64_t *peaks = first < end ? calloc(end - first, sizeof *peaks) : NULL;
+    if (!peaks)
+        return;
+    for (size_t i = first; memory->has_gaps && i < end; i++)
+        peaks[i - first] = logged_peak(memory, &steps->items[i]);
+    SS_VEC_EACH (const ss_step_memory, step, &memory->steps)
+        if (step->step >= first && step->step < end)
+            peaks[step->step - first] = step->peak_bytes;
+    ss_chart_print(out, &(ss_chart){"step peak", peaks, sizeof *peaks, end - first, ss_format_bytes},
+                   ss_terminal_columns(out));
+    if (memory->has_gaps && memory->steps.count < end - first)
+        ss_print_line(out, "%s of these %s steps have lost their events, and so their owners",
+                      ss_format_count((int64_t)(end - first - memory->steps.count)).text,
+                      ss_format_count((int64_t)(end - first)).text);
+    free(peaks);
+}
+
 static void print_exhaustion(FILE *out, const ss_device_memory *memory, const ss_exhaustion *exhaustion)
 {
     ss_buffer text = {0};
@@ -164,11 +197,7 @@ static void print_device(FILE *out, const ss_device_memory *memory, ss_memory_vi
         ss_print_line(out, "Nothing is on record %s.", moment_words[view.moment]);
         return;
     }
-    const ss_step_memory *steps = memory->steps.items;
-    if (steps)
-        ss_chart_print(
-            out, &(ss_chart){"step peak", &steps->peak_bytes, sizeof *steps, memory->steps.count, ss_format_bytes},
-            ss_terminal_columns(out));
+    print_chart(out, memory, view.steps);
     print_owners(out, memory, view.moment);
     for (int by = 0; by < SS_GROUPING_COUNT; by++)
         print_holdings(out, &memory->moments[view.moment], by, &view);
