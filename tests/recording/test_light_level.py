@@ -75,6 +75,31 @@ def test_operators_are_sampled_and_say_so_while_ranges_are_whole():
     assert "sampled" in stepscope("ops", capture).stdout
 
 
+def test_the_sample_is_counted_from_the_first_training_step():
+    model = torch.nn.Linear(4, 4)
+    optimizer = torch.optim.SGD(model.parameters())
+    batches = torch.utils.data.DataLoader(torch.ones(16, 4), batch_size=2)
+    with recorded("light") as capture:
+        with torch.no_grad():
+            for batch in batches:
+                model(batch)
+        for batch in batches:
+            model(batch).sum().backward()
+            optimizer.step()
+    assert calls(capture, "aten::addmm", "--steps", "4:6") == 2
+
+
+def test_small_operators_are_weighed_against_the_usual_step_and_not_the_sampled_ones():
+    weight = torch.ones(2, requires_grad=True)
+    optimizer = torch.optim.SGD([weight])
+    with recorded("light") as capture:
+        for step in range(16):
+            sum(weight * 2 for _ in range(200 if step < 7 else 1)).sum().backward()
+            time.sleep(0 if step < 7 else 0.03)
+            optimizer.step()
+    assert "small-ops" not in [finding["kind"] for finding in ask("summary", capture)["findings"]]
+
+
 def test_a_running_job_gives_full_detail_on_request():
     with recorded("light") as capture:
         train(mlp, steps=10)

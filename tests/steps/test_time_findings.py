@@ -302,6 +302,26 @@ def test_slow_loops(loop, kind, words):
         assert "{}:{}".format(*marked_line(SlowBatches, "decoding")) in finding["evidence"]
 
 
+class BriefReads(Dataset):
+    def __len__(self):
+        return 16 * STEPS
+
+    def __getitem__(self, index):
+        time.sleep(0.001)  # reading
+        return FEATURES[0]
+
+
+@on_a_busy_machine
+def test_reads_that_are_shorter_than_the_time_between_samples_keep_their_line():
+    def loop():
+        model, optimizer = light_network()
+        for inputs in DataLoader(BriefReads(), batch_size=16):
+            update(model, optimizer, inputs)
+
+    (finding,) = slow_findings(record(loop))
+    assert "{}:{}".format(*marked_line(BriefReads, "reading")) in finding["evidence"]
+
+
 def one_long_pause():
     train(lambda step: step == 14 and time.sleep(0.4))
 

@@ -2,6 +2,7 @@
 #include "analyze/time/inquiry.h"
 #include "analyze/time/workers.h"
 #include "base/fetch_names.h"
+#include "capture/statements.h"
 
 #include <math.h>
 
@@ -45,10 +46,17 @@ ss_input_wait ss_find_input_wait(const ss_time_inquiry *inquiry)
     return waits ? SS_WAITS_IN_BURSTS : SS_WAITS_LITTLE;
 }
 
+static bool lacks_workers(const ss_process *process)
+{
+    return ss_process_property(process, SS_UNRECORDED_WORKERS_FILE) != NULL;
+}
+
 static void explain_workers(const ss_time_inquiry *inquiry, ss_finding *finding, const ss_worker_activity *workers)
 {
     ss_findings *findings = inquiry->findings;
     const char *plural = workers->at_once == 1 ? "" : "s";
+    if (lacks_workers(inquiry->process))
+        plural = workers->at_once == 1 ? " or more" : "s or more";
     if (isnan(workers->busy))
         ss_finding_explain(findings, finding, "%zu worker%s", workers->at_once, plural);
     else
@@ -63,6 +71,7 @@ static void explain_workers(const ss_time_inquiry *inquiry, ss_finding *finding,
     if (restarted)
         ss_finding_explain(findings, finding, "%zu %swere started in all", workers->started,
                            inquiry->timing->process->flaws.count ? "or more " : "");
+    restarted |= ss_process_property(inquiry->process, SS_DROPPED_WORKERS_FILE) != NULL;
     if (workers->busy >= busy_share)
         finding->fix = "raise num_workers if cores are free, or make each sample cheaper: cache it or prepare it once";
     else if (restarted)
@@ -83,8 +92,9 @@ static void explain_own_loading(const ss_time_inquiry *inquiry, ss_finding *find
 {
     ss_findings *findings = inquiry->findings;
     ss_cost line = ss_costliest_line(&inquiry->survey, SS_MEASURE_FETCHING);
-    const char *place = ss_findings_place(findings, inquiry->process, line.stack);
-    bool sees_workers = ss_process_is_capture(inquiry->process);
+    const char *place =
+        lacks_workers(inquiry->process) ? NULL : ss_findings_place(findings, inquiry->process, line.stack);
+    bool sees_workers = ss_process_is_capture(inquiry->process) && !lacks_workers(inquiry->process);
     if (place && waits_on_queue(inquiry->process, line.stack)) {
         ss_finding_explain(findings, finding, "the queue at %s is empty: its producer is slower than a step", place);
         finding->fix = "make the producer's work cheaper, or run several; for work in Python, in processes";

@@ -11,12 +11,23 @@ static const double least_share_of_many = 0.33;
 static const double least_share_beside_unseen_device = 0.8;
 static const double busy_device = 0.5;
 
+/* The few steps that have operators may be quicker than the run's usual one, which is what the finding speaks of. */
+static double least_step_time(const ss_time_inquiry *inquiry)
+{
+    if (2 * inquiry->survey.steps_covered >= inquiry->survey.steps.count)
+        return 1;
+    for (size_t i = 0; i < inquiry->count; i++)
+        inquiry->scratch[i] = (double)ss_step_own_time(&inquiry->steps[i]);
+    return fmax(ss_quantile(inquiry->scratch, inquiry->count, 0.5), 1);
+}
+
 static double median_share(const ss_time_inquiry *inquiry)
 {
+    double least_time = least_step_time(inquiry);
     size_t count = 0;
     for (size_t i = 0; i < inquiry->survey.steps.count; i++) {
         const ss_surveyed_step *step = &inquiry->survey.steps.items[i];
-        double time = fmax((double)ss_step_own_time(&inquiry->steps[i]), 1);
+        double time = fmax((double)ss_step_own_time(&inquiry->steps[i]), least_time);
         bool counts = step->small_count >= FEWEST_PER_STEP && (double)step->device_time < busy_device * time;
         if (step->operators)
             inquiry->scratch[count++] = counts ? fmin((double)step->small_time / time, 1) : 0;

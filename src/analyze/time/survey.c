@@ -1,6 +1,7 @@
 #include "analyze/time/survey.h"
 
 #include "analyze/forward.h"
+#include "analyze/time/places.h"
 #include "base/fetch_names.h"
 #include "model/cursor.h"
 #include "model/stack.h"
@@ -9,6 +10,7 @@
 
 /* With no sample in it, a longer gap outside any pass says nothing about the operator after it. */
 enum { LONGEST_GUESS_NS = 2000000, MAX_NESTING = 64 };
+enum { FEWEST_FETCH_SAMPLES = 5, LONGEST_SAMPLE_NS = 100000000 };
 
 enum { NAME_SEEN = 1, NAME_COMPILED = 2, NAME_BACKWARD = 4, NAME_UPDATE = 8, NAME_PHASE_SHIFT = 4 };
 
@@ -47,6 +49,7 @@ typedef struct surveyor {
     ss_stack loop; /* where the latest pass or update was called */
     ss_time device_free, sample_time;
     uint32_t sampled_thread;
+    size_t fetch_samples;
     SS_VEC(thread_state) threads;
     SS_VEC(uint8_t) names;
     SS_VEC(fetch_verdict) fetches;
@@ -143,6 +146,11 @@ static void compare_steps(surveyor *s, ss_cost *cost, double elapsed)
         cost->of[SS_MEASURE_GROWTH] += elapsed;
 }
 
+static bool is_between_operators(const thread_state *thread)
+{
+    return !thread->operator_depth && !thread->collections;
+}
+
 /* Gives the thread's time since it was last charged to `stack`. */
 static void charge(surveyor *s, const ss_event *event, thread_state *thread, ss_stack stack)
 {
@@ -157,6 +165,7 @@ static void charge(surveyor *s, const ss_event *event, thread_state *thread, ss_
         cost_at(s, caller)->of[SS_MEASURE_AWAITING] += elapsed;
     ss_cost *cost = cost_at(s, stack);
     cost->of[SS_MEASURE_FETCHING] += fetching ? elapsed : 0;
+    cost->of[SS_MEASURE_FETCH_GAPS] += fetching && is_between_operators(thread) ? elapsed : 0;
     compare_steps(s, cost, elapsed);
     ss_surveyed_step *step = &s->survey->steps.items[s->step];
     if (s->samples_operators && !step->operators)
@@ -310,11 +319,30 @@ static bool is_in_users_hook(const surveyor *s, const thread_state *thread, ss_s
            ss_is_user_file(s->process, ss_text(s->process, frame->file));
 }
 
+static void count_fetch_sample(surveyor *s, const ss_event *event, const thread_state *thread)
+{
+    ss_stack caller;
+    if (!is_counted(s, event->thread, thread) || !is_between_operators(thread) ||
+        !is_fetching(s, thread, event->range.stack, &caller))
+        return;
+    double interval = fmax((double)event->time - (double)s->sample_time, 1);
+    cost_at(s, event->range.stack)->of[SS_MEASURE_FETCH_SEEN] += fmin(interval, LONGEST_SAMPLE_NS);
+    s->fetch_samples++;
+}
+
+static void share_out_fetch_gaps(ss_survey *survey)
+{
+    double scale = ss_survey_total(survey, SS_MEASURE_FETCH_GAPS) / ss_survey_total(survey, SS_MEASURE_FETCH_SEEN);
+    SS_VEC_EACH (ss_cost, cost, &survey->costs)
+        cost->of[SS_MEASURE_FETCHING] += cost->of[SS_MEASURE_FETCH_SEEN] * scale - cost->of[SS_MEASURE_FETCH_GAPS];
+}
+
 /* Inside an operator a sample adds nothing. */
 static void see_sample(surveyor *s, const ss_event *event, thread_state *thread)
 {
     if (s->sampled_thread != event->thread && !thread->operator_depth)
         thread->charged = SS_MAX(thread->charged, s->sample_time); /* nobody was looking at it */
+    count_fetch_sample(s, event, thread);
     s->sampled_thread = event->thread;
     s->sample_time = event->time;
     bool has_owner = thread->operator_depth || phase_of(thread) == SS_PHASE_BACKWARD;
@@ -441,6 +469,8 @@ ss_status ss_survey_steps(const ss_timing *timing, const bool *stalled, uint64_t
         out->steps_covered += out->steps.items[i].covered;
         out->time_covered += out->steps.items[i].covered ? (double)s.steps[i].duration : 0;
     }
+    if (s.fetch_samples >= FEWEST_FETCH_SAMPLES)
+        share_out_fetch_gaps(out);
     ss_survey_find_preparation(out);
     ss_vec_release(&s.threads);
     ss_vec_release(&s.names);

@@ -1,7 +1,9 @@
 /* survey.h - one pass over a rank's events that gives the time of its steady steps to stacks.
  *
  * Inside an operator, time belongs to the operator's stack, and in backward to the forward operator's. Between
- * operators it belongs to a stack sample if one fell there, and otherwise to the operator that comes next. */
+ * operators it belongs to a stack sample if one fell there, and otherwise to the operator that comes next. A
+ * fetch is mostly such gaps, each shorter than the time between samples, so its gaps are shared out by samples alone.
+ */
 #ifndef SS_ANALYZE_TIME_SURVEY_H
 #define SS_ANALYZE_TIME_SURVEY_H
 
@@ -23,7 +25,9 @@ typedef enum ss_measure {
     SS_MEASURE_SMALL,       /* in small operators, outside fetches */
     SS_MEASURE_SMALL_COUNT, /* with the operators inside them */
     SS_MEASURE_FETCHING,    /* while a batch was being fetched */
-    SS_MEASURE_AWAITING,    /* the same time, at the line that asked for the batch */
+    SS_MEASURE_FETCH_GAPS,  /* the part of that between operators, before samples correct it */
+    SS_MEASURE_FETCH_SEEN,  /* the time that the samples in those gaps stand for */
+    SS_MEASURE_AWAITING,    /* the time of fetching, at the line that asked for the batch */
     SS_MEASURE_STALLED,     /* in stalled steps, beyond what other steps spend there */
     SS_MEASURE_GROWTH,      /* in the last third of the steps, beyond the first third */
     SS_MEASURE_COUNT

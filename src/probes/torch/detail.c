@@ -19,6 +19,7 @@ enum {
 static struct {
     ss_adapter_mode usual, present;
     int64_t steps, requested_steps, next_look;
+    bool has_trained;
 } plan;
 
 bool ss_detail_set_usual(ss_adapter_mode mode)
@@ -26,6 +27,7 @@ bool ss_detail_set_usual(ss_adapter_mode mode)
     bool set = ss_adapter_set_mode(mode);
     plan.usual = plan.present = set ? mode : SS_ADAPTER_OFF;
     plan.steps = plan.requested_steps = plan.next_look = 0;
+    plan.has_trained = false;
     return set;
 }
 
@@ -53,12 +55,24 @@ static void look_for_request(ss_session *session)
     errno = saved;
 }
 
+/* Whatever came before the first training step, such as a validation, must not use up the sample. */
+static SS_RARE void count_from_first_training_step(ss_step_log *steps)
+{
+    pthread_mutex_lock(&steps->lock);
+    plan.has_trained = steps->live.count > 0;
+    pthread_mutex_unlock(&steps->lock);
+    if (plan.has_trained)
+        plan.steps = 0;
+}
+
 SS_HOT void ss_detail_step_ended(void)
 {
     ss_writer *writer = plan.usual == SS_ADAPTER_OFF ? NULL : ss_writer_enter();
     if (!writer)
         return;
     look_for_request(writer->session);
+    if (!plan.has_trained)
+        count_from_first_training_step(&writer->session->steps);
     ss_writer_leave(writer);
 
     ss_adapter_mode mode = plan.usual;
