@@ -12,7 +12,7 @@ typedef struct tables {
     size_t number; /* of the process */
     ss_time origin;
     ss_spellings names, modules;
-    SS_VEC(ss_stack) user_frames; /* by stack: 1 + the stack of its user frame, once known */
+    ss_user_frames user_frames;
     ss_buffer text;
 } tables;
 
@@ -50,23 +50,11 @@ static void put_step(tables *self, ss_time time)
     ss_rows_count(&self->rows, index < 0 ? index : index + (int64_t)self->process->cycle.steps_before);
 }
 
-static const ss_frame *user_frame(tables *self, ss_stack stack)
-{
-    if (!ss_vec_extend(&self->user_frames, (size_t)stack + 1))
-        return ss_stack_user_frame(self->process, stack);
-    ss_stack *known = &self->user_frames.items[stack];
-    if (!*known) {
-        const ss_frame *frame = ss_stack_user_frame(self->process, stack);
-        *known = frame ? (ss_stack)(frame - self->process->frames.items) + 2 : 1;
-    }
-    return ss_stack_frame(self->process, *known - 1);
-}
-
 #define PLACE_COLUMNS "module TEXT,file TEXT,line INTEGER,stack INTEGER"
 
 static void put_place(tables *self, ss_stack stack)
 {
-    const ss_frame *frame = user_frame(self, stack);
+    const ss_frame *frame = ss_recall_user_frame(&self->user_frames, self->process, stack);
     ss_rows_spelling(&self->rows, &self->modules, stack);
     ss_rows_spelling(&self->rows, &self->names, frame ? frame->file : 0);
     put_id(self, frame ? frame->line : 0);

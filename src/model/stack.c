@@ -72,6 +72,18 @@ const ss_frame *ss_stack_user_frame(const ss_process *process, ss_stack stack)
     return outside_torch ? outside_torch : innermost;
 }
 
+const ss_frame *ss_recall_user_frame(ss_user_frames *known, const ss_process *process, ss_stack stack)
+{
+    if (stack > process->frames.count || !ss_vec_extend(known, (size_t)stack + 1))
+        return ss_stack_user_frame(process, stack);
+    ss_stack *answer = &known->items[stack]; /* one more than the frame's stack */
+    if (!*answer) {
+        const ss_frame *frame = ss_stack_user_frame(process, stack);
+        *answer = frame ? (ss_stack)(frame - process->frames.items) + 2 : 1;
+    }
+    return ss_stack_frame(process, *answer - 1);
+}
+
 static ss_name innermost_of_kind(const ss_process *process, ss_stack stack, ss_frame_kind kind)
 {
     for (const ss_frame *frame = ss_stack_frame(process, stack); frame; frame = ss_stack_frame(process, frame->parent))

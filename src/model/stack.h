@@ -13,6 +13,9 @@ typedef struct ss_source_line {
  * outside torch, then the innermost of all. NULL when the stack has no Python frame. A path that contains one of the
  * colon-separated parts of $STEPSCOPE_USER_CODE always counts as the user's. */
 const ss_frame *ss_stack_user_frame(const ss_process *process, ss_stack stack);
+/* The same for a pass that asks at every event. `known` starts empty, and is for one process. */
+typedef SS_VEC(ss_stack) ss_user_frames;
+const ss_frame *ss_recall_user_frame(ss_user_frames *known, const ss_process *process, ss_stack stack);
 bool ss_is_user_file(const ss_process *process, const char *file);
 
 /* The innermost module's path, and the innermost label; 0 when there is none. */

@@ -22,7 +22,7 @@ typedef struct thread_state {
 typedef struct search {
     ss_waits waits;
     SS_VEC(thread_state) threads;
-    ss_map user_frames; /* by stack, the id of its frame */
+    ss_user_frames user_frames;
     uint64_t operators, statements;
     bool has_compiled_code;
 } search;
@@ -35,15 +35,7 @@ const char *ss_waste_kind_name(ss_waste_kind kind)
 
 static const ss_frame *user_frame(search *self, ss_stack stack)
 {
-    const ss_process *process = self->waits.process;
-    uint64_t *known = ss_map_put(&self->user_frames, stack);
-    if (!known)
-        return ss_stack_user_frame(process, stack);
-    if (!*known) {
-        const ss_frame *frame = ss_stack_user_frame(process, stack);
-        *known = frame ? (uint64_t)(frame - process->frames.items) + 1 : UINT32_MAX;
-    }
-    return ss_stack_frame(process, (ss_stack)*known);
+    return ss_recall_user_frame(&self->user_frames, self->waits.process, stack);
 }
 
 static void begin_waits(search *self, const thread_state *thread, block_ids *ids, ss_waste_kind kind)
@@ -276,7 +268,7 @@ static ss_status search_process(ss_process *process, ss_window window, int64_t i
         ss_vec_release(&thread->used_by_statement);
     }
     ss_vec_release(&self.threads);
-    ss_map_release(&self.user_frames);
+    ss_vec_release(&self.user_frames);
     ss_waits_release(&self.waits);
     return fits ? status : ss_fail_nomem(err);
 }
