@@ -51,8 +51,11 @@ int64_t ss_inquiry_steps_left(const ss_inquiry *inquiry, ss_device device, doubl
 const char *ss_inquiry_keep(ss_inquiry *inquiry, const char *text);
 #define ss_inquiry_say(inquiry, ...) ss_inquiry_keep(inquiry, ss_arena_printf(&(inquiry)->leaks->arena, __VA_ARGS__))
 
-/* suspects.c: finds them and gives each its verdict. */
+/* suspects.c: finds them, with their trends. */
 void ss_inquiry_find_suspects(ss_inquiry *inquiry);
+
+/* verdicts.c: gives each its holder and its verdict. */
+void ss_inquiry_judge_suspects(ss_inquiry *inquiry);
 /* The verdict on steady growth at this rate, given what holds it. */
 ss_verdict ss_inquiry_judge_holder(ss_inquiry *inquiry, const ss_sighting *sighting, ss_device device,
                                    double bytes_per_step, const char **reason);

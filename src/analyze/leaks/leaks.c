@@ -43,6 +43,7 @@ static ss_status inquire(ss_inquiry inquiry, const ss_trace *trace, const ss_ste
     if (status == SS_OK) {
         ss_inquiry_index_notes(&inquiry);
         ss_inquiry_find_suspects(&inquiry);
+        ss_inquiry_judge_suspects(&inquiry);
         ss_inquiry_report_suspects(&inquiry);
         if (!inquiry.between_training)
             ss_inquiry_report_untracked(&inquiry, trace);

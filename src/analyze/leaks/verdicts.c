@@ -1,0 +1,281 @@
+/* From the shape of each site's series, and from what holds its blocks, to a verdict. */
+#include "analyze/leaks/inquiry.h"
+#include "base/units.h"
+#include "model/cursor.h"
+
+enum {
+    WARM_UP_STEPS = 4,
+    UNCOLLECTED_STEPS = 100 /* with the collector off, garbage that has waited this long is a leak */
+};
+
+static void rule(ss_suspect *suspect, ss_verdict verdict, const char *reason)
+{
+    suspect->verdict = verdict;
+    suspect->reason = reason;
+}
+
+static ss_verdict judge_limit(ss_inquiry *inquiry, const ss_sighting *sighting, ss_device device, double bytes_per_step,
+                              const char **reason)
+{
+    const ss_holder *holder = &sighting->holder;
+    if (holder->limit == SS_COMPUTED_LIMIT) {
+        *reason = "it is still filling, and seems meant to stop at a length that the program computes";
+        return SS_VERDICT_UNDECIDED;
+    }
+    double full = (double)sighting->note->value / (double)SS_MAX(holder->items, 1) * (double)holder->limit;
+    int64_t steps_left = ss_inquiry_steps_left(inquiry, device, bytes_per_step);
+    bool fits = steps_left == SS_UNKNOWN || full - (double)sighting->note->value < (double)steps_left * bytes_per_step;
+    bool guessed = holder->flags & SS_HOLDER_LIMIT_GUESSED;
+    *reason = ss_inquiry_say(inquiry, "it is still filling, and %s at %s items, about %s%s",
+                             guessed ? "seems meant to stop" : "stops", ss_format_count(holder->limit).text,
+                             ss_format_bytes(full).text, fits ? "" : ", which will not fit");
+    if (!fits)
+        return SS_VERDICT_LEAK;
+    return guessed ? SS_VERDICT_UNDECIDED : SS_VERDICT_BOUNDED;
+}
+
+ss_verdict ss_inquiry_judge_holder(ss_inquiry *inquiry, const ss_sighting *sighting, ss_device device,
+                                   double bytes_per_step, const char **reason)
+{
+    const ss_holder *holder = &sighting->holder;
+    *reason = "what it keeps is never given back";
+    if (!sighting->note)
+        return SS_VERDICT_LEAK;
+    if (holder->flags & SS_HOLDER_GARBAGE && holder->flags & SS_HOLDER_IN_PART) {
+        *reason = "some of it waits for the garbage collector, and the heap was too large to search for the rest";
+        return SS_VERDICT_UNDECIDED;
+    }
+    if (holder->flags & SS_HOLDER_GARBAGE) {
+        bool off = holder->flags & SS_HOLDER_COLLECTOR_OFF;
+        *reason = off ? "it waits for the garbage collector, which is disabled" : "it waits for the garbage collector";
+        return off && inquiry->series.step_count >= UNCOLLECTED_STEPS ? SS_VERDICT_LEAK : SS_VERDICT_GARBAGE;
+    }
+    if (holder->flags & SS_HOLDER_PER_PARAMETER && !(holder->flags & SS_HOLDER_GRAPH)) {
+        *reason = "more parameters are being trained, and each has one gradient and one optimizer state";
+        return SS_VERDICT_BOUNDED;
+    }
+    /* A container that is full, or has outgrown its limit, does not explain growth. */
+    double items_now = (double)holder->items * (double)inquiry->series.step_count / (double)(sighting->step + 1);
+    if (holder->items < holder->limit && items_now < 2 * (double)holder->limit)
+        return judge_limit(inquiry, sighting, device, bytes_per_step, reason);
+    return SS_VERDICT_LEAK;
+}
+
+/* Whether the batches grew about as fast as the site did, as under a curriculum. */
+static bool follows_batch_size(const ss_inquiry *inquiry, const ss_suspect *suspect)
+{
+    const ss_trend *trend = &suspect->trend;
+    int64_t middle = (trend->first_step + trend->last_step) / 2;
+    const ss_step *steps = inquiry->series.steps;
+    double first = (double)steps[trend->first_step].input_bytes;
+    double between = (double)steps[middle].input_bytes;
+    double last = (double)steps[trend->last_step].input_bytes;
+    if (trend->piles_up || first <= 0 || between <= first || last <= between)
+        return false;
+    double site_growth = (double)ss_levels_at(&suspect->site->levels, trend->last_step).bytes /
+                         (double)SS_MAX(ss_levels_at(&suspect->site->levels, trend->first_step).bytes, 1);
+    return site_growth <= 1.1 * (last / first) * (last / first); /* attention is quadratic */
+}
+
+/* A history that is fed back into the model makes the batches grow, and not the other way round. */
+static bool is_concatenated(const ss_inquiry *inquiry, const ss_suspect *suspect)
+{
+    ss_cursor *cursor;
+    if (!(inquiry->process->has & SS_HAS_OPERATORS) ||
+        ss_cursor_open(inquiry->process, SS_WANT_RANGES | SS_WANT_MEMORY, &cursor, NULL) != SS_OK)
+        return false;
+    /* Other blocks may come and go on the same line. */
+    ss_level grown = ss_levels_at(&suspect->site->levels, suspect->trend.first_step + suspect->trend.period);
+    const ss_event *event;
+    do
+        event = ss_cursor_next(cursor);
+    while (event && (event->kind != SS_EVENT_ALLOC || event->block.stack != suspect->site->stack ||
+                     event->block.bytes < grown.bytes / SS_MAX(grown.blocks, 1)));
+    size_t count = 0;
+    const ss_block *blocks = event ? ss_cursor_live_blocks(cursor, &count) : NULL;
+    size_t from_site = 0;
+    for (size_t i = 0; i < count; i++)
+        from_site += blocks[i].stack == suspect->site->stack;
+    count = 0;
+    /* A history is made from the one before it, so both are alive. */
+    const ss_range *ranges = from_site > 1 ? ss_cursor_open_ranges(cursor, event->thread, &count) : NULL;
+    size_t outermost = 0;
+    while (outermost < count && ranges[outermost].category != SS_CATEGORY_OPERATOR)
+        outermost++;
+    const char *name = outermost < count ? ss_text(inquiry->process, ranges[outermost].name) : "";
+    ss_cursor_close(cursor, NULL); /* damage is among the process's flaws */
+    return strcmp(name, "aten::cat") == 0 || ss_starts_with(name, "aten::concat");
+}
+
+static bool parameters_pile_up(const ss_inquiry *inquiry)
+{
+    SS_VEC_EACH (const ss_suspect, suspect, &inquiry->suspects)
+        if (suspect->trend.shape == SS_SHAPE_GROWING && suspect->sighting.holder.flags & SS_HOLDER_TRAINABLE)
+            return true;
+    return false;
+}
+
+/* A container that is full explains the growth that filled it, an item at a time, as a few best checkpoints do. */
+static bool has_just_filled(const ss_suspect *suspect)
+{
+    const ss_holder *holder = &suspect->sighting.holder;
+    const ss_trend *trend = &suspect->trend;
+    double item = trend->bytes_per_step * (double)trend->period;
+    return holder->limit && holder->items == holder->limit && trend->piles_up && !(holder->flags & SS_HOLDER_GRAPH) &&
+           (double)trend->most_bytes <= item * (double)(holder->limit + 1);
+}
+
+/* What a bounded container gains beside the holder, while it fills, is no part of the leak. */
+static void keep_holders_share(ss_suspect *suspect)
+{
+    const ss_sighting *sighting = &suspect->sighting;
+    ss_trend *trend = &suspect->trend;
+    static const double NEARLY_ALL = 0.9; /* the newest block is often in neither yet */
+    double share = (double)sighting->holder.share / (double)SS_MAX(sighting->note ? sighting->note->value : 0, 1);
+    if (share <= 0 || share >= NEARLY_ALL || sighting->step <= trend->first_step)
+        return;
+    const ss_levels *levels = &suspect->site->levels;
+    double gained =
+        (double)(ss_levels_at(levels, sighting->step).bytes - ss_levels_at(levels, trend->first_step).bytes);
+    double rate = share * gained / (double)(sighting->step - trend->first_step);
+    if (rate > 0)
+        trend->bytes_per_step = SS_MIN(trend->bytes_per_step, rate);
+}
+
+static void judge_growing(ss_inquiry *inquiry, ss_suspect *suspect)
+{
+    /* The model's size is no bound if the model grows, or if one gradient does, as a sparse one that is never zeroed.
+     */
+    int64_t *flags = &suspect->sighting.holder.flags;
+    if (*flags & SS_HOLDER_PER_PARAMETER && (!suspect->trend.piles_up || parameters_pile_up(inquiry)))
+        *flags &= ~SS_HOLDER_PER_PARAMETER;
+    if (suspect->sighting.holder.limit == SS_COMPUTED_LIMIT && !suspect->trend.piles_up)
+        suspect->sighting.holder.limit = 0; /* no length bounds the size of an item */
+    suspect->verdict = ss_inquiry_judge_holder(inquiry, &suspect->sighting, suspect->site->device,
+                                               suspect->trend.bytes_per_step, &suspect->reason);
+    if (suspect->verdict != SS_VERDICT_LEAK)
+        return;
+    keep_holders_share(suspect);
+    bool in_graph = suspect->sighting.note && suspect->sighting.holder.flags & SS_HOLDER_GRAPH;
+    if (inquiry->series.step_count < SS_FEWEST_STEPS)
+        rule(suspect, SS_VERDICT_UNDECIDED, "the run was too short to tell");
+    else if (has_just_filled(suspect))
+        rule(suspect, *flags & SS_HOLDER_LIMIT_GUESSED ? SS_VERDICT_UNDECIDED : SS_VERDICT_BOUNDED,
+             ss_inquiry_say(inquiry, "it has just reached its limit of %s items",
+                            ss_format_count(suspect->sighting.holder.limit).text));
+    else if (follows_batch_size(inquiry, suspect) && !is_concatenated(inquiry, suspect))
+        rule(suspect, SS_VERDICT_UNDECIDED, "it grows as the batches do, and will stop if they do");
+    else if (inquiry->between_training && !in_graph)
+        rule(suspect, SS_VERDICT_UNDECIDED, "it grows during evaluation, and may be only that pass's results");
+    else if (!suspect->trend.piles_up)
+        suspect->reason = "a block keeps being replaced by a larger one";
+}
+
+static void judge_stopped(ss_inquiry *inquiry, ss_suspect *suspect)
+{
+    int64_t last = suspect->trend.last_step;
+    rule(suspect, last < WARM_UP_STEPS ? SS_VERDICT_WARM_UP : SS_VERDICT_BOUNDED,
+         ss_inquiry_say(inquiry, "it has not grown in the %s steps since",
+                        ss_format_count(inquiry->series.step_count - 1 - last).text));
+}
+
+/* A cache has keys, and misses ever less often even if it does in every step. A list that gains items at random can
+ * slow down a good deal by chance. */
+static void reconsider_slowing(ss_suspect *suspect)
+{
+    static const double LEAST_SHARE_BY_CHANCE = 0.3;
+    ss_trend *trend = &suspect->trend;
+    if (!suspect->sighting.holder.items || !trend->piles_up ||
+        (trend->shape != SS_SHAPE_GROWING && trend->shape != SS_SHAPE_SLOWING))
+        return;
+    if (suspect->sighting.holder.flags & SS_HOLDER_KEYED)
+        trend->shape = trend->period == 1 && trend->late_share < SS_SLOWING_SHARE ? SS_SHAPE_SLOWING : trend->shape;
+    else if (trend->late_share >= LEAST_SHARE_BY_CHANCE)
+        trend->shape = SS_SHAPE_GROWING;
+}
+
+static void judge(ss_inquiry *inquiry, ss_suspect *suspect)
+{
+    const ss_trend *trend = &suspect->trend;
+    bool garbage = suspect->sighting.note && suspect->sighting.holder.flags & SS_HOLDER_GARBAGE;
+    if (trend->shape == SS_SHAPE_GROWING)
+        judge_growing(inquiry, suspect);
+    else if (trend->shape == SS_SHAPE_STOPPED)
+        judge_stopped(inquiry, suspect);
+    else if (trend->shape == SS_SHAPE_VARYING)
+        rule(suspect, SS_VERDICT_BOUNDED, "its size varies from step to step, and nothing piles up");
+    else if (trend->shape == SS_SHAPE_SAWTOOTH)
+        rule(suspect, garbage ? SS_VERDICT_GARBAGE : SS_VERDICT_SAWTOOTH,
+             ss_inquiry_say(inquiry, "%s within %s steps",
+                            garbage ? "the garbage collector frees it" : "it is given back",
+                            ss_format_count(trend->period).text));
+    else if (garbage)
+        rule(suspect, SS_VERDICT_GARBAGE, "it waits for the garbage collector");
+    else if (trend->shape == SS_SHAPE_SLOWING)
+        rule(suspect, SS_VERDICT_UNDECIDED, "it grows ever more slowly, like a cache that is filling up");
+    else
+        rule(suspect, SS_VERDICT_UNDECIDED, "it has grown too few times to tell; record more steps");
+}
+
+/* A buffer that was filled at one site and is refilled from another grows at the second as it shrinks at the first:
+ * by as many bytes or, in a container that has yet to be refilled in full, by as many blocks. */
+static bool is_refill(const ss_inquiry *inquiry, const ss_suspect *suspect)
+{
+    const ss_trend *trend = &suspect->trend;
+    int64_t middle = (trend->first_step + trend->last_step) / 2;
+    double gained = trend->bytes_per_step * (double)(trend->last_step - trend->first_step);
+    int64_t blocks = ss_levels_at(&suspect->site->levels, trend->last_step).blocks -
+                     ss_levels_at(&suspect->site->levels, trend->first_step).blocks;
+    const ss_holder *holder = &suspect->sighting.holder;
+    bool has_older_items = holder->filled && SS_MAX(holder->items, holder->limit) > holder->filled + 1;
+    SS_VEC_EACH (const ss_suspect, other, &inquiry->suspects) {
+        const ss_levels *levels = &other->site->levels;
+        ss_level before = ss_levels_at(levels, trend->first_step);
+        ss_level between = ss_levels_at(levels, middle);
+        ss_level after = ss_levels_at(levels, trend->last_step);
+        double lost = (double)(before.bytes - after.bytes);
+        bool matches = (lost > 0.85 * gained && lost < 1.15 * gained) ||
+                       (has_older_items && llabs(before.blocks - after.blocks - blocks) <= 1);
+        if (other->site->device == suspect->site->device && before.blocks > between.blocks &&
+            between.blocks > after.blocks && matches)
+            return true;
+    }
+    return false;
+}
+
+/* A line that has added too seldom to be judged alone is part of the leak whose holder it feeds. */
+static void join_known_leaks(ss_inquiry *inquiry)
+{
+    SS_VEC_EACH (ss_suspect, brief, &inquiry->suspects) {
+        if (brief->trend.shape != SS_SHAPE_BRIEF || brief->verdict != SS_VERDICT_UNDECIDED || !brief->sighting.note)
+            continue;
+        SS_VEC_EACH (const ss_suspect, leak, &inquiry->suspects)
+            if (leak->verdict == SS_VERDICT_LEAK && leak->sighting.note &&
+                strcmp(leak->sighting.holder.identity, brief->sighting.holder.identity) == 0)
+                rule(brief, SS_VERDICT_LEAK, leak->reason);
+    }
+}
+
+void ss_inquiry_judge_suspects(ss_inquiry *inquiry)
+{
+    double nodes_per_step;
+    ss_sighting graph = ss_inquiry_growing_holder(inquiry, SS_NOTE_GRAPH_HOLDER, &nodes_per_step);
+    SS_VEC_EACH (ss_suspect, suspect, &inquiry->suspects) {
+        if (suspect->trend.shape == SS_SHAPE_LEVEL)
+            continue;
+        suspect->sighting = ss_inquiry_site_holder(inquiry, suspect->site->stack);
+        if (!suspect->sighting.note && graph.holder.flags & SS_HOLDER_SAVED_UNSEEN &&
+            suspect->trend.shape == SS_SHAPE_GROWING && suspect->trend.piles_up)
+            suspect->sighting = graph;
+        reconsider_slowing(suspect);
+    }
+    SS_VEC_EACH (ss_suspect, suspect, &inquiry->suspects) {
+        if (suspect->trend.shape == SS_SHAPE_LEVEL)
+            continue;
+        judge(inquiry, suspect);
+        bool may_leak = suspect->verdict == SS_VERDICT_LEAK || suspect->verdict == SS_VERDICT_UNDECIDED;
+        if (may_leak && suspect->trend.shape == SS_SHAPE_GROWING && is_refill(inquiry, suspect))
+            rule(suspect, SS_VERDICT_BOUNDED, "it replaces blocks that were allocated elsewhere");
+    }
+    join_known_leaks(inquiry);
+}
