@@ -4,8 +4,8 @@
 #include "cli/answer.h"
 #include "cli/bench/result.h"
 #include "cli/bench/subcommand.h"
-#include "cli/summary_json.h"
-#include "cli/summary_text.h"
+#include "cli/summary/json.h"
+#include "cli/summary/text.h"
 #include "cli/text.h"
 #include "read/open.h"
 

@@ -1,8 +1,8 @@
 #include "analyze/leaks/wording.h"
 #include "base/units.h"
 #include "cli/answer.h"
-#include "cli/leaks_json.h"
-#include "cli/survivors.h"
+#include "cli/leaks/json.h"
+#include "cli/leaks/survivors.h"
 #include "cli/text.h"
 
 enum { DEFAULT_TOP = 10, LINES_SHOWN = 5 };

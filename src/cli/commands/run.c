@@ -7,7 +7,7 @@
 #include "cli/launch/installation.h"
 #include "cli/launch/oom_kills.h"
 #include "cli/launch/supervise.h"
-#include "cli/summary_text.h"
+#include "cli/summary/text.h"
 #include "cli/text.h"
 #include "read/open.h"
 

@@ -1,7 +1,7 @@
 #include "cli/answer.h"
 #include "cli/step_range.h"
-#include "cli/summary_json.h"
-#include "cli/summary_text.h"
+#include "cli/summary/json.h"
+#include "cli/summary/text.h"
 #include "cli/timing.h"
 
 static ss_status parse_request(const ss_arguments *arguments, void *out, ss_error *err)

@@ -1,6 +1,6 @@
+#include "cli/summary/json.h"
 #include "cli/answer.h"
 #include "cli/ranks/output.h"
-#include "cli/summary_json.h"
 #include "cli/timing.h"
 
 /* A rank's number comes from a file, and may be anything. */

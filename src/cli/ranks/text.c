@@ -1,7 +1,7 @@
 #include "cli/text.h"
 #include "base/units.h"
 #include "cli/ranks/output.h"
-#include "cli/summary_text.h"
+#include "cli/summary/text.h"
 #include "cli/table.h"
 
 typedef SS_VEC(const ss_rank *) rank_rows;

@@ -1,5 +1,5 @@
 #include "analyze/leaks/wording.h"
-#include "cli/leaks_json.h"
+#include "cli/leaks/json.h"
 #include "cli/report/sections.h"
 
 enum { MOST_GROWTHS = 20, MOST_LINES = 10 };

@@ -3,7 +3,7 @@
 #include "analyze/memory/memory.h"
 #include "analyze/memory/words.h"
 #include "cli/chart.h"
-#include "cli/summary_text.h"
+#include "cli/summary/text.h"
 #include "cli/table.h"
 #include "cli/text.h"
 #include "cli/timing.h"

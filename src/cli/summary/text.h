@@ -1,4 +1,4 @@
-/* summary_text.h - the summary for a person, as `stepscope summary` and `stepscope run` print it. */
+/* text.h - the summary for a person, as `stepscope summary` and `stepscope run` print it. */
 #ifndef SS_CLI_SUMMARY_TEXT_H
 #define SS_CLI_SUMMARY_TEXT_H
 

@@ -1,4 +1,4 @@
-/* summary_json.h - the summary as JSON. */
+/* json.h - the summary as JSON. */
 #ifndef SS_CLI_SUMMARY_JSON_H
 #define SS_CLI_SUMMARY_JSON_H
 

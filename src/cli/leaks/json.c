@@ -1,4 +1,4 @@
-#include "cli/leaks_json.h"
+#include "cli/leaks/json.h"
 
 #include "model/stack.h"
 

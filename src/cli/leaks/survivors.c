@@ -1,4 +1,4 @@
-#include "cli/survivors.h"
+#include "cli/leaks/survivors.h"
 
 #include "analyze/leaks/survivors.h"
 #include "base/units.h"

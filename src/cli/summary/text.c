@@ -1,4 +1,4 @@
-#include "cli/summary_text.h"
+#include "cli/summary/text.h"
 
 #include "analyze/memory/words.h"
 #include "cli/terminal.h"

@@ -1,6 +1,6 @@
 /* survivors.h - the answer of `leaks --between`. */
-#ifndef SS_CLI_SURVIVORS_H
-#define SS_CLI_SURVIVORS_H
+#ifndef SS_CLI_LEAKS_SURVIVORS_H
+#define SS_CLI_LEAKS_SURVIVORS_H
 
 #include "model/trace.h"
 

@@ -1,4 +1,4 @@
-#include "cli/summary_json.h"
+#include "cli/summary/json.h"
 
 #include "cli/timing.h"
 

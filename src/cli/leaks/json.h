@@ -1,4 +1,4 @@
-/* leaks_json.h - a leak, or other growth, as JSON. */
+/* json.h - a leak, or other growth, as JSON. */
 #ifndef SS_CLI_LEAKS_JSON_H
 #define SS_CLI_LEAKS_JSON_H
 
