@@ -177,6 +177,16 @@ static const char *keep_text(view *self, const char *text)
     return text && !copy ? "" : copy;
 }
 
+static void learn_users(ss_redactor *redactor, const ss_process *original)
+{
+    const char *own = getenv("USER");
+    ss_redactor_add_user(redactor, own, own ? strlen(own) : 0);
+    SS_VEC_EACH (const ss_property, property, &original->properties)
+        ss_redactor_learn_users(redactor, property->value);
+    for (ss_name name = 1; name <= original->names.entries.count; name++)
+        ss_redactor_learn_users(redactor, ss_text(original, name));
+}
+
 static void translate_facts(view *self)
 {
     const ss_process *original = self->original;
@@ -233,6 +243,7 @@ static ss_status replace_with_view(ss_process **slot, const ss_names *hosts, ss_
     *slot = process;
     for (ss_name host = 1; host <= hosts->entries.count; host++)
         process->out_of_memory |= !ss_names_intern_string(&self->redactor.hosts, ss_names_text(hosts, host));
+    learn_users(&self->redactor, self->original);
     translate_facts(self);
     return ss_process_check(process, err);
 }

@@ -1,4 +1,4 @@
-/* redact_text.h - takes folders and host names out of one piece of text. */
+/* redact_text.h - takes folders, user names and host names out of one piece of text. */
 #ifndef SS_MODEL_REDACT_TEXT_H
 #define SS_MODEL_REDACT_TEXT_H
 
@@ -8,8 +8,13 @@
 typedef struct ss_redactor {
     const ss_process *process; /* says which files are the user's */
     ss_names hosts;            /* the host with id N becomes "hostN" */
+    ss_names users;            /* each becomes "user" */
     ss_buffer path, stripped, result;
 } ss_redactor;
+
+void ss_redactor_add_user(ss_redactor *redactor, const char *name, size_t length);
+/* Adds those whose home folders the text names. */
+void ss_redactor_learn_users(ss_redactor *redactor, const char *text);
 
 /* Each result is in `result`, whose `failed` is sticky, until the next call. */
 

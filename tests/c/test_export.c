@@ -204,6 +204,12 @@ static void test_redaction_of_text(void)
         {"/home/ada/env/lib/python3.12/os.py(1): f", "/lib/python3.12/os.py(1): f"},
         {"to GPU-7.lab.example:29500 and gpu-7_1, not gpu-70", "to host1:29500 and host1_1, not gpu-70"},
         {"gpu_7_lab_example-4711-Xa3bQz", "host1-4711-Xa3bQz"},
+        {"read_/data/x/k, -o/tmp/run/q", "read_k, -oq"},
+        {"/data/a (copy)/lr=1,wd=2/my old runs/b.pt,/data/c.pt", "b.pt,c.pt"},
+        {"in /data/project/ and ~bob/x/y", "in folder/ and y"},
+        {"\\\\server\\share\\f.bin, D:/w/g.bin, home/bob/h", "f.bin, g.bin, h"},
+        {"ada@gpu-7 in /home/ada, by ada.", "user@host1 in user, by user."},
+        {"aten::ada, ada.py, adam, ada_max, model/opt/step", "aten::ada, ada.py, adam, ada_max, model/opt/step"},
         {"train/loss, a / b, aten::mm", "train/loss, a / b, aten::mm"},
     };
     ss_trace *trace = ss_trace_create("made");

@@ -98,7 +98,7 @@ const ss_command ss_command_export = {
             SS_OPTION_RANK,
             SS_OPTION_STEPS,
             SS_OPTION_WINDOW,
-            {"redact", 0, NULL, "strip folders, source text and host names, for sharing"},
+            {"redact", 0, NULL, "strip folders, source text, user and host names, for sharing"},
             {"device", 0, "D", "formats of memory: only this device, such as cpu or cuda:0"},
             {"table", 0, "T", "csv: ranges, blocks, steps, frames or processes"},
             {"weight", 0, "W", "folded: time, device-time, memory (at the peak), allocated or alive"},

@@ -94,7 +94,7 @@ const ss_command ss_command_report = {
         (const ss_option[]){
             {"output", 'o', "FILE", "the page to write (default: " DEFAULT_NAME "); - for stdout"},
             {"against", 0, "PATH", "compare with this earlier run"},
-            {"redact", 0, NULL, "strip folders, source text and host names, for sharing"},
+            {"redact", 0, NULL, "strip folders, source text, user and host names, for sharing"},
             SS_OPTION_BATCH_SIZE,
             SS_OPTION_RANK,
             {0},
