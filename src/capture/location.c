@@ -56,8 +56,10 @@ void ss_set_latest_capture(const char *path)
 ss_status ss_latest_capture(char *path, size_t size, ss_error *err)
 {
     snprintf(path, size, LATEST);
-    if (!ss_is_folder(path))
-        return ss_fail(err, SS_ERR_IO,
-                       "no capture was made from this folder; give a path, or start with stepscope run");
-    return SS_OK;
+    if (ss_is_folder(path))
+        return SS_OK;
+    struct stat link;
+    if (lstat(path, &link) == 0)
+        return ss_fail(err, SS_ERR_IO, "the latest capture made from this folder has been removed; give a path");
+    return ss_fail(err, SS_ERR_IO, "no capture was made from this folder; give a path, or start with stepscope run");
 }

@@ -173,7 +173,7 @@ static void warn_if_too_small(ss_session *session, int64_t essential)
     session->cap.has_warned = true;
     dprintf(STDERR_FILENO,
             "stepscope: the size cap has been passed by what cannot be dropped: names, stacks and live blocks; "
-            "this job needs --max-size %" PRId64 "M\n",
+            "this job needs at least --max-size %" PRId64 "M\n",
             in_whole_mebibytes(2 * essential));
 }
 

@@ -1,5 +1,6 @@
 /* The recorder without Python: threads, races with start and stop, and the size cap, each read back. */
 #include "base/file.h"
+#include "base/hash.h"
 #include "check.h"
 #include "model/cursor.h"
 #include "read/open.h"
@@ -179,6 +180,39 @@ static void test_the_cap_keeps_what_matters(void)
     discard(trace);
 }
 
+static void test_live_blocks_that_pass_the_cap_are_reported_once(void)
+{
+    enum { BLOCKS = 150000 };
+    static char blocks[BLOCKS];
+    FILE *said = tmpfile();
+    int kept = dup(STDERR_FILENO);
+    start(1 << 20);
+    CHECK(said && dup2(fileno(said), STDERR_FILENO) >= 0);
+    for (uint64_t i = 0; i < BLOCKS; i++)
+        ss_memory_allocated(&blocks[i], 1 + (ss_hash_pair(i, 0) >> 24));
+    ss_status status = ss_stop(NULL);
+    dup2(kept, STDERR_FILENO);
+    close(kept);
+    CHECK_EQUAL(status, SS_OK);
+    char line[256];
+    rewind(said);
+    CHECK(fgets(line, sizeof line, said) && strstr(line, "needs at least --max-size") && fgetc(said) == EOF);
+    fclose(said);
+    discard(open_capture());
+}
+
+static void test_a_folder_may_go_while_it_is_read(void)
+{
+    start(0);
+    CHECK_EQUAL(ss_stop(NULL), SS_OK);
+    ss_trace *trace = open_capture();
+    ss_process *process = trace->processes.items[0];
+    CHECK_EQUAL(ss_folder_remove(ss_process_property(process, "folder"), NULL), SS_OK);
+    count_events(process);
+    CHECK(has_flaw(process, "gone"));
+    discard(trace);
+}
+
 int main(void)
 {
     snprintf(folder, sizeof folder, "%s/stepscope-test-XXXXXX", ss_scratch_folder());
@@ -188,5 +222,7 @@ int main(void)
     test_no_thread_loses_an_event();
     test_start_and_stop_race_with_writers();
     test_the_cap_keeps_what_matters();
+    test_live_blocks_that_pass_the_cap_are_reported_once();
+    test_a_folder_may_go_while_it_is_read();
     return 0;
 }

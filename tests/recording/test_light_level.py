@@ -2,6 +2,7 @@
 
 import csv
 import gc
+import re
 import time
 
 import torch
@@ -87,6 +88,9 @@ def test_the_sample_is_counted_from_the_first_training_step():
             model(batch).sum().backward()
             optimizer.step()
     assert calls(capture, "aten::addmm", "--steps", "4:6") == 2
+    assert "no modules or lines" in stepscope("steps", capture, "--steps", "6:").stdout
+    shares = re.findall(r"^ *([\d.]+)% .*\.py:\d+$", stepscope("steps", capture, "--top", 0).stdout, re.MULTILINE)
+    assert shares and sum(map(float, shares)) <= 100 + len(shares) / 2
 
 
 def test_small_operators_are_weighed_against_the_usual_step_and_not_the_sampled_ones():

@@ -43,6 +43,13 @@ def test_limits(captures, options, expected):
     assert left() == expected
 
 
+def test_a_latest_capture_that_was_pruned_is_said_to_be_gone():
+    stepscope.start()
+    stepscope.stop()
+    command("prune", "--keep", 0)
+    assert "has been removed" in command("summary", status=1).stderr
+
+
 def test_only_finished_captures_are_removed(captures):
     (FOLDER / "1" / "notes.txt").write_text("mine")
     (FOLDER / "data" / "train").mkdir(parents=True)

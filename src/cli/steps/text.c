@@ -20,6 +20,12 @@ static void add_share(ss_table *table, double time, const ss_series *series)
     ss_table_cell(table, "%s", time > 0 ? ss_format_percent(time / (double)SS_MAX(series->mean, 1)).text : "-");
 }
 
+/* Of the steps that the cost comes from, which at level light are slower than the rest. */
+static void add_surveyed_share(ss_table *table, double cost, const ss_survey *survey)
+{
+    ss_table_cell(table, "%s", cost > 0 ? ss_format_percent(cost / SS_MAX(survey->time_covered, 1.0)).text : "-");
+}
+
 static void add_peak(ss_table *table, int64_t bytes)
 {
     ss_table_cell(table, "%s", bytes >= 0 ? ss_format_bytes((double)bytes).text : "-");
@@ -72,7 +78,7 @@ static void print_modules(const ss_rank_steps *rank, size_t top)
     ss_table table = {.headings = ">share\t>forward\t>backward\t>self\tmodule\tclass"};
     for (size_t i = 0; i < SS_MIN(top, rank->modules.count); i++) {
         const ss_module_cost *module = &rank->modules.items[i];
-        add_share(&table, ss_per_step(rank, module->forward + module->backward), &timing->steady);
+        add_surveyed_share(&table, module->forward + module->backward, &rank->survey);
         add_time(&table, ss_per_step(rank, module->forward));
         add_time(&table, ss_per_step(rank, module->backward));
         add_time(&table, ss_per_step(rank, module->self_forward + module->self_backward));
@@ -90,7 +96,7 @@ static void print_lines(const ss_rank_steps *rank, size_t top)
     for (size_t i = 0; i < SS_MIN(top, rank->lines.count); i++) {
         const double *of = rank->lines.items[i].of;
         const ss_frame *frame = ss_stack_user_frame(timing->process, rank->lines.items[i].stack);
-        add_share(&table, ss_per_step(rank, of[SS_MEASURE_FORWARD] + of[SS_MEASURE_BACKWARD]), &timing->steady);
+        add_surveyed_share(&table, of[SS_MEASURE_FORWARD] + of[SS_MEASURE_BACKWARD], &rank->survey);
         add_time(&table, ss_per_step(rank, of[SS_MEASURE_FORWARD]));
         add_time(&table, ss_per_step(rank, of[SS_MEASURE_BACKWARD]));
         add_time(&table, ss_per_step(rank, of[SS_MEASURE_PYTHON]));
@@ -119,6 +125,10 @@ static void print_each(const ss_timing *timing)
 static void print_places(const ss_rank_steps *rank, size_t top)
 {
     const ss_survey *survey = &rank->survey;
+    if (!survey->steps_covered && ss_process_is_capture(survey->timing->process)) {
+        ss_print_line(stdout, "no modules or lines: the record lacks the operators of these steps");
+        return;
+    }
     if (rank->modules.count)
         print_modules(rank, top);
     if (rank->lines.count)

@@ -89,7 +89,6 @@ static void apply_properties(ss_capture *capture)
         process->has |= SS_HAS_SHAPES | SS_HAS_ACCESSES;
 }
 
-/* From the segments' names and sizes alone, so that a command that reads no event still says so. */
 static void notice_mark(ss_capture *capture, const char *file, const char *flaw)
 {
     if (!ss_capture_has_file(capture, file))
@@ -98,6 +97,7 @@ static void notice_mark(ss_capture *capture, const char *file, const char *flaw)
     ss_process_set_property(capture->process, file, "true");
 }
 
+/* From the segments' names and sizes alone, so that a command that reads no event still says so. */
 static ss_status notice_missing_segments(ss_capture *capture, ss_error *err)
 {
     ss_arena arena = {0};

@@ -30,13 +30,24 @@ static void close_reading(void *opaque)
     free(self);
 }
 
+/* Since the capture was opened, a running job has added definitions, and its size cap may have deleted a finished
+ * worker's folder. Reading then says that the events are gone. */
+static ss_status catch_up_with_job(ss_capture *capture, ss_error *err)
+{
+    ss_status status = ss_capture_find_event_files(capture, err);
+    if (status == SS_OK)
+        status = ss_capture_read_definitions(capture, err);
+    if (status == SS_OK || ss_capture_has_file(capture, SS_DEFINITIONS_FILE))
+        return status;
+    capture->segments.count = 0;
+    return ss_process_check(capture->process, err);
+}
+
 static ss_status open_reading(ss_process *process, unsigned wanted, void **out, ss_error *err)
 {
     ss_capture *capture = process->source_state;
-    if (!capture->has_files) {
-        SS_TRY(ss_capture_find_event_files(capture, err));
-        SS_TRY(ss_capture_read_definitions(capture, err)); /* a running job has added to them */
-    }
+    if (!capture->has_files)
+        SS_TRY(catch_up_with_job(capture, err));
     reading *self = calloc(1, sizeof *self);
     if (!self)
         return ss_fail_nomem(err);
