@@ -150,7 +150,7 @@ def _restart_in_child() -> None:
     if not parent:
         return
     _detach()
-    if parent.follows_forks:
+    if parent.follows_forks and not _native.parent_had_failed():  # or each epoch's workers would fail anew
         try:
             _begin(
                 parent.capture,

@@ -53,7 +53,7 @@ void ss_cap_enrol(ss_cap *cap, const char *folder, const char *parent)
     if (!parent || !*parent || strchr(parent, '/'))
         return;
     snprintf(path, sizeof path, "%.*s%s", (int)(name - folder), folder, parent);
-    cap->parent = strdup(path);
+    cap->parent = ss_is_folder(path) ? strdup(path) : NULL;
     if (!cap->parent)
         return;
     snprintf(path, sizeof path, "%s/" SS_WORKERS_FOLDER, cap->parent);

@@ -15,6 +15,7 @@ static pthread_mutex_t lifecycle = PTHREAD_MUTEX_INITIALIZER;
 static ss_session *current;
 static uint64_t sessions_started;
 static const char *forked_from; /* the name of the parent's folder, in its abandoned session */
+static bool parent_had_failed;
 
 static void destroy(ss_session *session)
 {
@@ -34,6 +35,7 @@ static void destroy(ss_session *session)
 static void forget_in_child(void)
 {
     ss_writers_forget_after_fork();
+    parent_had_failed = current && atomic_load(&current->failed);
     if (current) {
         forked_from = ss_path_base(current->folder);
         const ss_mapped_file *files[] = {&current->tail.file, &current->definitions.log.file, &current->steps.log.file};
@@ -42,6 +44,11 @@ static void forget_in_child(void)
     }
     current = NULL;
     pthread_mutex_init(&lifecycle, NULL);
+}
+
+bool ss_session_parent_had_failed(void)
+{
+    return parent_had_failed;
 }
 
 static void watch_forks(void)

@@ -65,6 +65,8 @@ SS_API ss_status ss_session_stop(const char *cut_short, ss_error *err);
 /* Stops recording and says so, once. The job goes on. Safe under any lock. */
 SS_API void ss_session_fail(ss_session *session, const ss_error *err);
 SS_RARE void ss_session_fail_for_memory(ss_session *session);
+/* In a forked child: whether that had happened to its parent. */
+SS_API bool ss_session_parent_had_failed(void);
 
 /* These do nothing when there is no recording. */
 SS_API void ss_record_property(const char *key, const char *value);

@@ -168,9 +168,9 @@ def test_past_the_cap_the_leak_and_the_peak_are_still_right(run):
 @pytest.mark.parametrize("case", ["persistent_workers", "restarted_workers"])
 def test_workers_share_their_ranks_cap(run, case):
     assert compare(run, case) == []
-    assert size() <= 4 << 20
+    assert size() <= 2560 << 10
     assert flaws() and all("size cap" in flaw for flaw in flaws())
-    assert steps() == 96
+    assert steps() == 48
     said = [line for line in stepscope("ops", "capture").stdout.splitlines() if line.startswith("incomplete")]
     assert len(said) == len(set(said)) > 0
     assert "worker" in [process["role"] for process in ask("info", "capture")["processes"]]

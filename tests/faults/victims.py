@@ -101,7 +101,13 @@ def file_size_limit(job):
 
 
 def deleted_folder(job):
-    job.meet(lambda: shutil.rmtree("capture", ignore_errors=True), 200)
+    def delete_and_start_workers():
+        shutil.rmtree("capture", ignore_errors=True)
+        while job.recorded and "stopped" not in Path("err").read_text():
+            torch.ones(3).sin()
+        list(torch.utils.data.DataLoader(range(2), num_workers=1))
+
+    job.meet(delete_and_start_workers)
 
 
 def closed_descriptors(job):
@@ -217,9 +223,9 @@ class Busy(torch.utils.data.Dataset):
 
 
 def use_workers(job, persistent):
-    job.start(max_size="4M")
+    job.start(max_size="2560K")
     loader = torch.utils.data.DataLoader(Busy(), num_workers=2, persistent_workers=persistent)
-    for _ in range(24):
+    for _ in range(12):
         print([(batch.sum().item(), job.step()) for batch in loader], flush=True)
     job.stop()
 

@@ -81,6 +81,11 @@ METHOD(folder)
     return ss_session_folder(path, sizeof path) ? PyUnicode_DecodeFSDefault(path) : Py_NewRef(Py_None);
 }
 
+METHOD(parent_had_failed)
+{
+    return PyBool_FromLong(ss_session_parent_had_failed());
+}
+
 static PyObject *record_boundary(int64_t flag)
 {
     ss_sampler_follow(false);
@@ -206,6 +211,7 @@ PyMethodDef ss_recording_methods[] = {
     {"start", start, METH_VARARGS, NULL},
     {"stop", stop, METH_VARARGS, NULL},
     {"folder", folder, METH_NOARGS, NULL},
+    {"parent_had_failed", parent_had_failed, METH_NOARGS, NULL},
     {"end_step", end_step, METH_NOARGS, NULL},
     {"begin_step", begin_step, METH_NOARGS, NULL},
     {"mark", mark, METH_O, NULL},
