@@ -8,7 +8,7 @@
 #define SS_INLINE static inline __attribute__((always_inline))
 #define SS_RARE __attribute__((cold, noinline))
 #define SS_HOT __attribute__((hot))                       /* the linker keeps these together, on few pages */
-#define SS_HOT_DATA __attribute__((section(".data.hot"))) /* and these, on few cache lines */
+#define SS_HOT_DATA __attribute__((section(".hot_data"))) /* and these, on few cache lines */
 #define SS_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define SS_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define SS_COUNT(array) (sizeof(array) / sizeof((array)[0]))

@@ -102,8 +102,6 @@ SS_HOT void ss_backlog_close(ss_writer *writer)
 
 SS_HOT bool ss_backlog_open(ss_writer *writer)
 {
-    if (writer->next_waiting)
-        ss_backlog_close(writer);
     ss_session *session = writer->session;
     if (writer->depth || atomic_load_explicit(&session->native_depth, memory_order_relaxed) ||
         !atomic_load_explicit(&session->clock.line, memory_order_relaxed) ||

@@ -31,7 +31,7 @@ typedef struct ss_backlog {
     ss_waiting_block blocks[SS_BACKLOG_SIZE + 1]; /* the last stays empty */
 } ss_backlog;
 
-/* Closes it first if it is full. False, and the writer has its pen, when blocks cannot wait now. */
+/* For a writer that has its pen. False, and it keeps that, when blocks cannot wait now. */
 bool ss_backlog_open(ss_writer *writer);
 SS_API void ss_backlog_close(ss_writer *writer);
 /* Under the state lock. */

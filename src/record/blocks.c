@@ -70,16 +70,33 @@ void ss_record_free(const ss_block_fact *fact)
     ss_writer_leave(writer);
 }
 
-SS_HOT void ss_write_cpu_alloc(ss_writer *writer, uint64_t address, size_t bytes)
+static inline bool finds_place_to_wait(ss_writer *writer)
 {
-    if (SS_UNLIKELY(writer->next_waiting))
-        ss_backlog_close(writer);
-    record_block(writer, (ss_block_fact){.address = address, .bytes = (int64_t)bytes, .reserved = -1}, true);
+    return writer->may_wait && ss_backlog_open(writer);
 }
 
-SS_HOT void ss_write_cpu_free(ss_writer *writer, uint64_t address)
+SS_HOT void ss_write_cpu_alloc(uint64_t address, size_t bytes)
 {
-    record_free(writer, (ss_block_fact){.address = address, .reserved = -1});
+    ss_writer *writer = ss_writer_enter();
+    if (SS_UNLIKELY(!writer))
+        return;
+    if (SS_UNLIKELY(ss_may_wait(bytes) && finds_place_to_wait(writer)))
+        ss_let_wait(writer, address, bytes);
+    else
+        record_block(writer, (ss_block_fact){.address = address, .bytes = (int64_t)bytes, .reserved = -1}, true);
+    ss_writer_leave(writer);
+}
+
+SS_HOT void ss_write_cpu_free(uint64_t address)
+{
+    ss_writer *writer = ss_writer_enter();
+    if (SS_UNLIKELY(!writer))
+        return;
+    if (SS_UNLIKELY(finds_place_to_wait(writer)))
+        ss_let_wait(writer, address, 0);
+    else
+        record_free(writer, (ss_block_fact){.address = address, .reserved = -1});
+    ss_writer_leave(writer);
 }
 
 void ss_record_oom(const ss_block_fact *fact)

@@ -5,9 +5,9 @@
 #include "record/watch.h"
 #include "record/writer.h"
 
-/* For blocks that do not wait in the backlog. */
-void ss_write_cpu_alloc(ss_writer *writer, uint64_t address, size_t bytes);
-void ss_write_cpu_free(ss_writer *writer, uint64_t address);
+/* For any block. They open the backlog when it can be used. */
+void ss_write_cpu_alloc(uint64_t address, size_t bytes);
+void ss_write_cpu_free(uint64_t address);
 
 static inline void ss_tell_watches_of_free(uint64_t address)
 {
@@ -15,45 +15,45 @@ static inline void ss_tell_watches_of_free(uint64_t address)
         ss_watch_block_freed(address);
 }
 
-/* The next place in the backlog, with the time on it, or NULL. */
-SS_INLINE ss_waiting_block *ss_place_to_wait(ss_writer *writer)
+static inline bool ss_may_wait(size_t bytes)
 {
-    if (SS_UNLIKELY(writer->next_waiting == writer->end_of_waiting) && !(writer->may_wait && ss_backlog_open(writer)))
-        return NULL;
-    writer->next_waiting->ticks = ss_clock_ticks();
-    return writer->next_waiting++;
+    return bytes - 1 < SS_LARGEST_WAITING_BLOCK;
+}
+
+/* The backlog must have room. No bytes make it a free. */
+SS_INLINE void ss_let_wait(ss_writer *writer, uint64_t address, size_t bytes)
+{
+    ss_waiting_block *place = writer->next_waiting++;
+    place->bytes = (uint32_t)bytes;
+    if (bytes)
+        place->stack = ss_writer_walk(writer);
+    place->ticks = ss_clock_ticks();
+    atomic_store_explicit(&place->address, address, memory_order_release);
+}
+
+SS_INLINE bool ss_try_to_wait(uint64_t address, size_t bytes)
+{
+    ss_writer *writer = ss_own_writer;
+    if (SS_UNLIKELY(!writer || writer->next_waiting == writer->end_of_waiting || !ss_writer_claim(writer)))
+        return false;
+    bool is_current = atomic_load_explicit(&ss_admitted_session, memory_order_acquire) == writer->session_number;
+    if (SS_LIKELY(is_current))
+        ss_let_wait(writer, address, bytes);
+    ss_writer_leave(writer);
+    return is_current;
 }
 
 SS_INLINE void ss_record_cpu_alloc(const void *address, size_t bytes)
 {
-    ss_writer *writer = ss_writer_visit();
-    if (SS_UNLIKELY(!writer))
-        return;
-    ss_waiting_block *place = SS_LIKELY(bytes - 1 < SS_LARGEST_WAITING_BLOCK) ? ss_place_to_wait(writer) : NULL;
-    if (SS_LIKELY(place)) {
-        place->bytes = (uint32_t)bytes;
-        place->stack = ss_writer_walk(writer);
-        atomic_store_explicit(&place->address, (uintptr_t)address, memory_order_release);
-    } else {
-        ss_write_cpu_alloc(writer, (uintptr_t)address, bytes);
-    }
-    ss_writer_leave(writer);
+    if (SS_UNLIKELY(!ss_may_wait(bytes) || !ss_try_to_wait((uintptr_t)address, bytes)))
+        ss_write_cpu_alloc((uintptr_t)address, bytes);
 }
 
 SS_INLINE void ss_record_cpu_free(const void *address)
 {
     ss_tell_watches_of_free((uintptr_t)address);
-    ss_writer *writer = ss_writer_visit();
-    if (SS_UNLIKELY(!writer))
-        return;
-    ss_waiting_block *place = ss_place_to_wait(writer);
-    if (SS_LIKELY(place)) {
-        place->bytes = 0;
-        atomic_store_explicit(&place->address, (uintptr_t)address, memory_order_release);
-    } else {
-        ss_write_cpu_free(writer, (uintptr_t)address);
-    }
-    ss_writer_leave(writer);
+    if (SS_UNLIKELY(!ss_try_to_wait((uintptr_t)address, 0)))
+        ss_write_cpu_free((uintptr_t)address);
 }
 
 #endif

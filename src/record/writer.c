@@ -15,8 +15,9 @@ enum { NAP_NS = 100000, NAPS_BEFORE_GIVING_UP = 70000 };
 
 _Atomic uint64_t ss_admitted_session SS_HOT_DATA;
 _Thread_local ss_writer *ss_own_writer __attribute__((tls_model("initial-exec")));
-_Atomic(ss_stack_walker) ss_walker SS_HOT_DATA;
+_Atomic uint64_t ss_walk_generation SS_HOT_DATA;
 
+static _Atomic(ss_stack_walker) stack_walker SS_HOT_DATA;
 static _Atomic(ss_session *) admitted;
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static ss_writer *writers;
@@ -190,5 +191,12 @@ void ss_writers_forget_after_fork(void)
 
 void ss_set_stack_walker(ss_stack_walker walker)
 {
-    atomic_store(&ss_walker, walker);
+    atomic_store(&stack_walker, walker);
+    atomic_fetch_add(&ss_walk_generation, 1); /* the last one's frames may be gone */
+}
+
+SS_HOT uint32_t ss_call_walker(ss_writer *writer)
+{
+    ss_stack_walker walker = atomic_load_explicit(&stack_walker, memory_order_relaxed);
+    return walker ? walker(writer) : 0;
 }

@@ -9,6 +9,7 @@
 
 #include "record/operator_names.h"
 #include "record/session.h"
+#include "record/walk_state.h"
 
 typedef struct ss_open_operator {
     const void *key;
@@ -18,25 +19,6 @@ typedef struct ss_open_operator {
     bool is_node;
     bool is_native, only_allocates; /* see ss_operator_name */
 } ss_open_operator;
-
-typedef struct ss_recent_stack {
-    uint64_t key;
-    uint32_t stack;
-} ss_recent_stack;
-
-enum { SS_RECENT_STACK_BITS = 12 };
-
-/* The stack walker's state: frames from `anchor` outwards are known to be `anchor_stack`. */
-typedef struct ss_walk_state {
-    const void *anchor;
-    uint32_t anchor_stack;
-    ss_name label; /* the user's, to go on top */
-    uint64_t generation;
-    const void *thread_state; /* the interpreter's, while there is an anchor */
-    ss_recent_stack *recent;  /* whole walks, by hash; made on first use */
-    bool knows_thread, is_autograd_thread;
-    ss_map frames;
-} ss_walk_state;
 
 /* An operator states the number that autograd's next node will get, so a larger one shows that the last made a node. */
 typedef struct ss_graph_watch {
@@ -81,11 +63,11 @@ void ss_writers_forget_after_fork(void);
 /* Gives the stack of the calling thread. It may not allocate Python objects or wait for the GIL. */
 typedef uint32_t (*ss_stack_walker)(ss_writer *writer);
 SS_API void ss_set_stack_walker(ss_stack_walker walker);
+SS_API uint32_t ss_call_walker(ss_writer *writer);
 
 SS_API extern _Atomic uint64_t ss_admitted_session;
 /* Any other model costs a call on each use. These 8 bytes come from the room that the loader keeps for this. */
 SS_API extern _Thread_local ss_writer *ss_own_writer __attribute__((tls_model("initial-exec")));
-extern _Atomic(ss_stack_walker) ss_walker __attribute__((visibility("hidden")));
 SS_API SS_RARE ss_writer *ss_writer_create(void);
 SS_API SS_RARE bool ss_writer_join(ss_writer *writer, uint64_t session_number);
 SS_RARE bool ss_writer_next_chunk(ss_writer *writer);
@@ -95,11 +77,15 @@ static inline bool ss_is_recording(void)
     return atomic_load_explicit(&ss_admitted_session, memory_order_relaxed) != 0;
 }
 
-static inline void ss_walk_state_forget(ss_walk_state *walk)
+/* False when the thread is inside already. Whether the session is still open must be asked afterwards. */
+static inline bool ss_writer_claim(ss_writer *writer)
 {
-    ss_map_clear(&walk->frames);
-    if (walk->recent)
-        memset(walk->recent, 0, sizeof *walk->recent << SS_RECENT_STACK_BITS);
+    if (SS_UNLIKELY(atomic_load_explicit(&writer->busy, memory_order_relaxed)))
+        return false;
+    /* No processor fence is needed: ss_writers_dismiss() forces one on every thread. */
+    atomic_store_explicit(&writer->busy, true, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
 }
 
 static inline void ss_writer_leave(ss_writer *writer)
@@ -115,11 +101,8 @@ static inline ss_writer *ss_writer_visit(void)
     ss_writer *writer = ss_own_writer;
     if (SS_UNLIKELY(!writer) && !(writer = ss_writer_create()))
         return NULL;
-    if (SS_UNLIKELY(atomic_load_explicit(&writer->busy, memory_order_relaxed)))
+    if (SS_UNLIKELY(!ss_writer_claim(writer)))
         return NULL;
-    /* No processor fence is needed: ss_writers_dismiss() forces one on every thread. */
-    atomic_store_explicit(&writer->busy, true, memory_order_relaxed);
-    atomic_signal_fence(memory_order_seq_cst);
     uint64_t number = atomic_load_explicit(&ss_admitted_session, memory_order_acquire);
     if (SS_LIKELY(number == writer->session_number) || ss_writer_join(writer, number))
         return writer;
@@ -136,10 +119,10 @@ static inline ss_writer *ss_writer_enter(void)
     return writer;
 }
 
-static inline uint32_t ss_writer_walk(ss_writer *writer)
+SS_INLINE uint32_t ss_writer_walk(ss_writer *writer)
 {
-    ss_stack_walker walker = atomic_load_explicit(&ss_walker, memory_order_relaxed);
-    return walker ? walker(writer) : 0;
+    uint32_t stack = ss_recall_stack(&writer->walk);
+    return SS_LIKELY(stack) ? stack : ss_call_walker(writer);
 }
 
 static inline uint32_t ss_writer_stack(ss_writer *writer)

@@ -58,7 +58,7 @@ SS_INLINE ss_anchor anchor_here(ss_known_object *known, PyObject *module)
     ss_writer *writer = ss_writer_visit();
     if (!writer)
         return (ss_anchor){0};
-    uint32_t stack = ss_python_stack(writer);
+    uint32_t stack = ss_writer_walk(writer);
     if (known && SS_UNLIKELY(known->session_number != writer->session_number || known->frame_parent != stack))
         define_module_frame(writer, known, Py_TYPE(module)->tp_name, stack);
     ss_anchor previous = ss_anchor_set(writer, known ? known->frame : stack);

@@ -6,7 +6,7 @@
 
 #include <Python.h>
 
-#include "base/hash.h"
+#include "record/walk_state.h"
 
 #include <stdbool.h>
 
@@ -69,6 +69,22 @@ static inline uint64_t ss_frame_place(const ss_py_frame *frame)
     return ss_hash_pair((uintptr_t)frame->f_code, (uint64_t)frame->f_lasti);
 #else
     return (uintptr_t)SS_FRAME_INSTRUCTION(frame);
+#endif
+}
+
+/* The same frames and places, for code that does not know CPython. In 3.10 a place is no single word. */
+static inline ss_frame_chain ss_python_frame_chain(const void *const *thread_state)
+{
+#if !SS_KNOWS_FRAMES || PY_VERSION_HEX < 0x030B0000
+    (void)thread_state;
+    return (ss_frame_chain){0};
+#elif PY_VERSION_HEX < 0x030D0000
+    const PyThreadState *state = *thread_state;
+    return (ss_frame_chain){state ? (const void *)&state->cframe : NULL, offsetof(_PyCFrame, current_frame),
+                            offsetof(ss_py_frame, previous), offsetof(ss_py_frame, prev_instr)};
+#else
+    return (ss_frame_chain){(const void *)thread_state, offsetof(PyThreadState, current_frame),
+                            offsetof(ss_py_frame, previous), offsetof(ss_py_frame, instr_ptr)};
 #endif
 }
 

@@ -11,7 +11,6 @@ enum { MAX_FRAMES = 256, MAX_CACHED = 1 << 17, LONGEST_TEXT = 1024, SEEN_BITS = 
 
 /* Caches go by the address of an instruction, and a freed code object's address is used again. So the death of one
  * that has been seen on a stack starts a new generation. */
-static _Atomic uint64_t generation SS_HOT_DATA;
 static atomic_uchar seen_code[SEEN_BITS / 8];
 static destructor free_code;
 
@@ -28,14 +27,14 @@ void ss_python_watch_code(const void *code)
 
 uint64_t ss_python_code_generation(void)
 {
-    return atomic_load_explicit(&generation, memory_order_relaxed);
+    return atomic_load_explicit(&ss_walk_generation, memory_order_relaxed);
 }
 
 static void on_code_freed(PyObject *code)
 {
     size_t bit = seen_bit(code);
     if (atomic_load_explicit(&seen_code[bit / 8], memory_order_relaxed) >> (bit % 8) & 1)
-        atomic_fetch_add(&generation, 1);
+        atomic_fetch_add(&ss_walk_generation, 1);
     free_code(code);
 }
 
@@ -177,8 +176,8 @@ static __attribute__((noinline)) uint32_t walk_frames(ss_writer *writer, const s
 static inline uint64_t hash_frames(const ss_walk_state *walk, const ss_py_frame **frame)
 {
     uint64_t key = 0;
-    /* Twice as far as a walk goes, since this counts the interpreter's own frames. */
-    for (size_t left = 2 * MAX_FRAMES + 1; *frame != walk->anchor && *frame && left; left--) {
+    _Static_assert(SS_MAX_HASHED_FRAMES > 2 * MAX_FRAMES, "a hash counts the interpreter's own frames too");
+    for (size_t left = SS_MAX_HASHED_FRAMES; *frame != walk->anchor && *frame && left; left--) {
         key = ss_hash_extend(key, ss_frame_place(*frame));
         *frame = SS_CALLING_FRAME(*frame);
     }
@@ -188,13 +187,13 @@ static inline uint64_t hash_frames(const ss_walk_state *walk, const ss_py_frame 
 /* One hash finds most stacks, with no lookup for each frame. */
 static inline uint32_t recall_stack(ss_writer *writer, const ss_py_frame *top, uint64_t key)
 {
-    ss_recent_stack *recent = &writer->walk.recent[key >> (64 - SS_RECENT_STACK_BITS)];
+    ss_recent_stack *recent = ss_recent_stack_for(&writer->walk, key);
     if (SS_UNLIKELY(recent->key != key))
         *recent = (ss_recent_stack){key, walk_frames(writer, top)};
     return recent->stack;
 }
 
-static __attribute__((noinline)) SS_HOT uint32_t any_stack(ss_writer *writer)
+SS_HOT uint32_t ss_python_stack(ss_writer *writer)
 {
     ss_walk_state *walk = &writer->walk;
     uint64_t now = ss_python_code_generation();
@@ -205,26 +204,11 @@ static __attribute__((noinline)) SS_HOT uint32_t any_stack(ss_writer *writer)
     const ss_py_frame *top = ss_top_frame(walk);
     const ss_py_frame *end = top;
     uint64_t key = hash_frames(walk, &end);
-    key = ss_hash_extend(key, (uint64_t)stack_beyond(writer, end) + 1);
+    key = ss_stack_key(key, stack_beyond(writer, end));
     uint32_t stack = SS_LIKELY(walk->recent) || (walk->recent = calloc(1 << SS_RECENT_STACK_BITS, sizeof *walk->recent))
                          ? recall_stack(writer, top, key)
                          : walk_frames(writer, top);
     return SS_UNLIKELY(walk->label) ? ss_python_push_frame(writer, stack, SS_FRAME_LABEL, 0, walk->label) : stack;
-}
-
-/* The usual case, inside an intercepted call, is kept short. */
-SS_HOT uint32_t ss_python_stack(ss_writer *writer)
-{
-    const ss_walk_state *walk = &writer->walk;
-    if (SS_UNLIKELY(!walk->anchor || !walk->anchor_stack || !walk->recent || walk->label ||
-                    walk->generation != ss_python_code_generation()))
-        return any_stack(writer);
-    const ss_py_frame *top = SS_TOP_FRAME((const PyThreadState *)walk->thread_state);
-    if (top == walk->anchor)
-        return walk->anchor_stack;
-    const ss_py_frame *end = top;
-    uint64_t key = ss_hash_extend(hash_frames(walk, &end), (uint64_t)walk->anchor_stack + 1);
-    return SS_LIKELY(end == walk->anchor) ? recall_stack(writer, top, key) : any_stack(writer);
 }
 
 uint32_t ss_python_push_frame(ss_writer *writer, uint32_t parent, ss_frame_kind kind, ss_name file, ss_name function)

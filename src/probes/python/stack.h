@@ -31,8 +31,10 @@ typedef struct ss_anchor {
 
 static inline const ss_py_frame *ss_top_frame(ss_walk_state *walk)
 {
-    if (!walk->anchor)
+    if (!walk->anchor) {
         walk->thread_state = PyGILState_GetThisThreadState();
+        walk->chain = ss_python_frame_chain(&walk->thread_state);
+    }
     const PyThreadState *state = walk->thread_state;
     return state ? SS_TOP_FRAME(state) : NULL;
 }

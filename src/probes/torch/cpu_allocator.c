@@ -3,8 +3,9 @@
 #include "probes/got.h"
 #include "record/cpu_blocks.h"
 
-static ss_function real_alloc SS_HOT_DATA;
-static ss_function real_free SS_HOT_DATA;
+static _Alignas(64) struct {
+    ss_function alloc, free;
+} real SS_HOT_DATA;
 
 /* A failed allocation throws, and this runs as the exception passes through. It needs -fexceptions. */
 static void report_if_unmet(const size_t *bytes)
@@ -16,7 +17,7 @@ static void report_if_unmet(const size_t *bytes)
 static SS_HOT void *recorded_alloc(size_t bytes)
 {
     __attribute__((cleanup(report_if_unmet))) size_t unmet = bytes;
-    void *address = ((void *(*)(size_t))real_alloc)(unmet);
+    void *address = ((void *(*)(size_t))real.alloc)(unmet);
     unmet = 0; // NOLINT(clang-analyzer-deadcode.DeadStores): the cleanup reads it
     if (SS_LIKELY(address))
         ss_record_cpu_alloc(address, bytes);
@@ -27,12 +28,12 @@ static SS_HOT void recorded_free(void *address)
 {
     if (SS_LIKELY(address))
         ss_record_cpu_free(address);
-    ((void (*)(void *))real_free)(address);
+    ((void (*)(void *))real.free)(address);
 }
 
 ss_status ss_probe_cpu_allocator(ss_error *err)
 {
     /* Frees first: allocations alone would look like a leak. */
-    SS_TRY(ss_got_redirect("libc10.so", "_ZN3c108free_cpuEPv", (ss_function)recorded_free, &real_free, err));
-    return ss_got_redirect("libc10.so", "_ZN3c109alloc_cpuEm", (ss_function)recorded_alloc, &real_alloc, err);
+    SS_TRY(ss_got_redirect("libc10.so", "_ZN3c108free_cpuEPv", (ss_function)recorded_free, &real.free, err));
+    return ss_got_redirect("libc10.so", "_ZN3c109alloc_cpuEm", (ss_function)recorded_alloc, &real.alloc, err);
 }
