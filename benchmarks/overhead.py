@@ -5,8 +5,9 @@
 
 The floor is a RecordFunction callback that does nothing. Each mode trains in a process of its own, beside a bare one
 that has no probe. A shared machine changes speed by more than recording costs, so the two take short turns on one
-core, and a round's figure is the median over its turns. Each round has new processes, since where memory happens to lie
-matters too. The CPU time of background threads, which comes in bursts, is measured over a longer stretch and added.
+core, and a round's figure is the median over its turns. Each round starts a new interpreter, since where code and memory
+happen to lie matters too. The CPU time of background threads, which comes in bursts, is measured over longer stretches
+and added.
 """
 
 import argparse
@@ -25,6 +26,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -47,7 +49,7 @@ MODES = [BARE, FLOOR, *_recording.LEVELS, *PROFILERS]
 
 
 class Plan(NamedTuple):
-    rounds: int  # each with new processes
+    rounds: int  # each in a new interpreter
     turns: int  # of each process in a round
     warming_steps: int  # at the start of a turn
     timed_steps: int
@@ -58,6 +60,7 @@ class Plan(NamedTuple):
 TINY = Plan(16, 24, 2, 4, 140, 2000)
 WORKLOADS = {"tiny": TINY, "tiny-deep": TINY, "resnet18": Plan(2, 4, 0, 1, 7, 10)}
 PROFILER_ROUNDS, PROFILER_STEPS = 4, 100  # its stop is slow, and its memory grows
+LONG_RUNS = 5
 
 
 def make_step(workload: str, quick_steps: int = 0) -> Step:
@@ -151,6 +154,21 @@ def time_pair(mode: str, workload: str, folder: Path) -> tuple[float, float]:
     return statistics.median(off for off, _ in turns), statistics.median(on / off - 1 for off, on in turns)
 
 
+def prepare_torch() -> None:
+    torch.set_num_threads(1)
+    make_step("tiny")  # the first optimizer imports much
+
+
+def time_pairs(modes: list[str], workload: str, folder: Path) -> dict[str, tuple[float, float]]:
+    return {mode: time_pair(mode, workload, folder) for mode in modes}
+
+
+def time_round(modes: list[str], workload: str, folder: Path) -> dict[str, tuple[float, float]]:
+    """Forks share their parent's layout of addresses, so one parent's rounds would all err the same way."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), prepare_torch) as interpreter:
+        return interpreter.submit(time_pairs, modes, workload, folder).result()
+
+
 def apart(function: Callable[..., Result], *arguments: object) -> Result:
     """In another process, so that this one never has a probe."""
     with FORKING.Pool(1) as pool:
@@ -202,6 +220,11 @@ def measure_footprint(mode: str, workload: str, folder: Path) -> Footprint:
     return Footprint(background, written / steps, memory)
 
 
+def typical_footprint(mode: str, workload: str, folder: Path) -> Footprint:
+    runs = 1 if mode in PROFILERS else LONG_RUNS
+    return statistics.median_high(apart(measure_footprint, mode, workload, folder) for _ in range(runs))
+
+
 def count_operators(workload: str, folder: Path) -> int:
     step = make_step(workload)
     repeat(step, 2)
@@ -232,18 +255,17 @@ def compare_times(workload: str, modes: list[str], rounds: int, folder: Path) ->
     samples: dict[str, list[float]] = {mode: [] for mode in modes}
     bare_steps = []
     for number in range(rounds):
-        for mode in modes:
-            if mode not in PROFILERS or number < PROFILER_ROUNDS:
-                seconds, share = time_pair(mode, workload, folder)
-                bare_steps.append(seconds)
-                samples[mode].append(share)
+        due = [mode for mode in modes if mode not in PROFILERS or number < PROFILER_ROUNDS]
+        for mode, (seconds, share) in time_round(due, workload, folder).items():
+            bare_steps.append(seconds)
+            samples[mode].append(share)
     bare = statistics.median(bare_steps)
     shares = {mode: median_with_error(samples[mode]) for mode in modes}
     floor, floor_error = shares.get(FLOOR, (0, 0))
     print(f"{workload}: {operators:,} operators a step; {rounds} rounds")
     rows = [["", "step ms", "added", "+/-", "in background", "ns/operator", "x floor", "bytes/operator", "memory MiB"]]
     for mode, (share, error) in shares.items():
-        footprint = None if mode in (BARE, FLOOR) else apart(measure_footprint, mode, workload, folder)
+        footprint = None if mode in (BARE, FLOOR) else typical_footprint(mode, workload, folder)
         added = share + (footprint.background / bare if footprint else 0)
         rows.append(
             [
@@ -323,8 +345,7 @@ def main() -> None:
     parser.add_argument("--instructions", action="store_true")
     parser.add_argument("--counted-in", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    torch.set_num_threads(1)
-    make_step("tiny")  # the first optimizer imports much
+    prepare_torch()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "capture")
         apart(_adapter.load)  # builds it
