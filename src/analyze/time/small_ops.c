@@ -11,11 +11,14 @@ static const double least_share_of_many = 0.33;
 static const double least_share_beside_unseen_device = 0.8;
 static const double busy_device = 0.5;
 
-/* The few steps that have operators may be quicker than the run's usual one, which is what the finding speaks of. */
-static double least_step_time(const ss_time_inquiry *inquiry)
+/* The few steps that have operators may differ from the run's usual one, which is what the finding speaks of. */
+static bool is_sampled(const ss_survey *survey)
 {
-    if (2 * inquiry->survey.steps_covered >= inquiry->survey.steps.count)
-        return 1;
+    return 2 * survey->steps_covered < survey->steps.count;
+}
+
+static double usual_step_time(const ss_time_inquiry *inquiry)
+{
     for (size_t i = 0; i < inquiry->count; i++)
         inquiry->scratch[i] = (double)ss_step_own_time(&inquiry->steps[i]);
     return fmax(ss_quantile(inquiry->scratch, inquiry->count, 0.5), 1);
@@ -23,7 +26,7 @@ static double least_step_time(const ss_time_inquiry *inquiry)
 
 static double median_share(const ss_time_inquiry *inquiry)
 {
-    double least_time = least_step_time(inquiry);
+    double least_time = is_sampled(&inquiry->survey) ? usual_step_time(inquiry) : 1;
     size_t count = 0;
     for (size_t i = 0; i < inquiry->survey.steps.count; i++) {
         const ss_surveyed_step *step = &inquiry->survey.steps.items[i];
@@ -72,10 +75,11 @@ void ss_judge_small_operators(const ss_time_inquiry *inquiry)
     bool unseen_device = ss_uses_device(inquiry->process) && !(inquiry->process->has & SS_HAS_KERNELS);
     if (share < (unseen_device ? least_share_beside_unseen_device : least))
         return;
+    double gain = is_sampled(survey) ? fmin(time / steps, share * usual_step_time(inquiry)) : time / steps;
     ss_finding *finding = ss_add_time_finding(
         inquiry, "small-ops", "%s of each step goes to %s operators of about %s each", ss_format_percent(share).text,
-        ss_format_count(llround(count / steps)).text, ss_format_time(time / count).text);
-    finding->gain = llround(time / steps);
+        ss_format_count(llround(count / steps)).text, ss_format_time(gain * steps / count).text);
+    finding->gain = llround(gain);
     finding->fix = "replace Python loops with operations on whole tensors, use a larger batch, or try torch.compile";
     ss_line_costs lines;
     inquiry->findings->out_of_memory |= !ss_costs_by_line(survey, SS_MEASURE_SMALL, &lines);
