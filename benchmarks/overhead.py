@@ -5,9 +5,9 @@
 
 The floor is a RecordFunction callback that does nothing. Each mode trains in a process of its own, beside a bare one
 that has no probe. A shared machine changes speed by more than recording costs, so the two take short turns on one
-core, and a round's figure is the median over its turns. Each round starts a new interpreter, since where code and memory
-happen to lie matters too. The CPU time of background threads, which comes in bursts, is measured over longer stretches
-and added.
+core, and a round's figure is the median over its turns. Each round starts a new interpreter, since where code and
+memory happen to lie matters too. The CPU time of background threads, which comes in bursts, is measured over longer
+stretches and added.
 """
 
 import argparse

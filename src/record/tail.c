@@ -3,8 +3,8 @@
 #include <time.h>
 
 enum {
-    CHUNKS_PER_BATCH = 16,
-    MAX_BACKLOG = 384, /* 12 MiB */
+    CHUNKS_PER_BATCH = 32, /* each batch finds its code and buffers cold, which is much of its cost */
+    MAX_BACKLOG = 384,     /* 12 MiB */
     LONGEST_WAIT_MS = 5000
 };
 
