@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { SS_VIEW_MAX_DIMENSIONS = 16, SS_VIEW_MAX_ITEM = 16 };
+enum { SS_VIEW_MAX_DIMENSIONS = 16 };
 
 typedef struct ss_view {
     const uint8_t *start;
