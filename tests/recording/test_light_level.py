@@ -108,7 +108,7 @@ def test_small_operators_of_slow_sampled_steps_save_no_more_than_the_usual_step(
     weight = torch.ones(2, requires_grad=True)
     optimizer = torch.optim.SGD([weight])
     with recorded("light") as capture:
-        for step in range(24):
+        for step in range(19):  # warm-up is at most a quarter of them, so it cannot take the sample
             sum(weight * 2 for _ in range(1000 if step < 7 else 100)).sum().backward()
             optimizer.step()
     (gain,) = [found["gain_us"] for found in ask("summary", capture)["findings"] if found["kind"] == "small-ops"]
