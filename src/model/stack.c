@@ -53,6 +53,22 @@ bool ss_is_user_file(const ss_process *process, const char *file)
            !has_root(file, ss_process_property(process, "library_roots"));
 }
 
+/* IPython compiles a %%time cell under a name of its own, and counts lines from its first line of code. A %time line
+ * gets that name too, but its place in the cell says more. */
+static bool is_in_timed_cell(const ss_process *process, const ss_frame *frame)
+{
+    if (!ss_starts_with(ss_text(process, frame->file), "<timed e"))
+        return false;
+    if (frame->line > 1)
+        return true;
+    while (frame && !ss_ends_with(ss_text(process, frame->function), "run_line_magic")) {
+        if (ss_ends_with(ss_text(process, frame->function), "run_cell_magic"))
+            return true;
+        frame = ss_stack_frame(process, frame->parent);
+    }
+    return false;
+}
+
 const ss_frame *ss_stack_user_frame(const ss_process *process, ss_stack stack)
 {
     const ss_frame *innermost = NULL;
@@ -62,7 +78,7 @@ const ss_frame *ss_stack_user_frame(const ss_process *process, ss_stack stack)
         if (!ss_frame_is_python(frame))
             continue;
         const char *file = ss_text(process, frame->file);
-        if (ss_is_user_file(process, file))
+        if (ss_is_user_file(process, file) || is_in_timed_cell(process, frame))
             return frame;
         if (!outside_torch && !is_framework_file(process, file))
             outside_torch = frame;
