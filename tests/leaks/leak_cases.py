@@ -916,6 +916,24 @@ def limit_that_is_arithmetic():
         del best[2 * max(1, settings["folds"] + 1) ** 2 :]
 
 
+class Setting(str):
+    comparisons = 0
+    __hash__ = str.__hash__
+
+    def __eq__(self, other):
+        Setting.comparisons += 1
+        return super().__eq__(other)
+
+
+@healthy("undecided", "best (list, ")
+def limit_whose_key_has_code_of_its_own():
+    best, settings = [], {Setting("keep"): 20}
+    for output in Job().outputs(12):
+        best.append(output)
+        del best[settings["keep"] :]
+    assert Setting.comparisons == 12
+
+
 @healthy("undecided", "best (list, ")
 def limit_that_a_call_gives():
     best = []
@@ -984,6 +1002,12 @@ class Shell:
 @healthy("undecided", "best (list, ")
 def cut_back_in_a_timed_cell():
     cell = TRAINING_CELL + "    if len(best) > 20:\n        best.pop()\n"
+    return run_cells(f"get_ipython().run_cell_magic('time', '', {cell!r})")
+
+
+@leaks(OUTPUT, "best (list, ", file="<timed exec>", line=3)
+def leak_in_a_timed_cell():
+    cell = TRAINING_CELL.replace("(output)", "(output + 1)")
     return run_cells(f"get_ipython().run_cell_magic('time', '', {cell!r})")
 
 

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-enum { LONGEST_NAME = 64 };
+enum { LONGEST_NAME = 64, MOST_KEYS = 1 << 14 };
 
 typedef struct reading {
     const ss_chain *chain;
@@ -48,11 +48,27 @@ static bool comes_after(mention it, const char *text)
     return (size_t)(it.start - it.line) >= length && strncmp(it.start - length, text, length) == 0;
 }
 
+/* A lookup could run a key's __eq__, and from 3.13 prints an error when the name is not UTF-8. */
+static PyObject *item_named(PyObject *dict, const char *name)
+{
+    PyObject *key;
+    PyObject *value;
+    Py_ssize_t position = 0;
+    for (int left = MOST_KEYS; left && *name && PyDict_Next(dict, &position, &key, &value); left--) {
+        const char *text = PyUnicode_Check(key) ? PyUnicode_AsUTF8(key) : "";
+        if (!text)
+            PyErr_Clear();
+        else if (strcmp(text, name) == 0)
+            return value;
+    }
+    return NULL;
+}
+
 static PyObject *attribute(PyObject *attributes, const PyTypeObject *type, const char *name)
 {
-    PyObject *value = attributes ? PyDict_GetItemString(attributes, name) : NULL;
+    PyObject *value = attributes ? item_named(attributes, name) : NULL;
     for (; !value && type && type->tp_dict; type = type->tp_base)
-        value = PyDict_GetItemString(type->tp_dict, name);
+        value = item_named(type->tp_dict, name);
     return value;
 }
 
@@ -120,7 +136,7 @@ static PyObject *follow(PyObject *value, const char **text)
             value = attribute(ss_attributes_of(value), Py_TYPE(value), take_name(text, name));
         } else if (PyDict_Check(value) && (ss_starts_with(*text, "['") || ss_starts_with(*text, "[\""))) {
             *text += 2;
-            value = PyDict_GetItemString(value, take_name(text, name));
+            value = item_named(value, take_name(text, name));
             if (!**text || (*text)[1] != ']')
                 return NULL;
             *text += (*text)[2] == '.' ? 3 : 2;
