@@ -12,6 +12,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
 enum { GRAIN = 64 * 1024 }; /* a whole number of pages on every system */
 
 static ss_status check_file_size(const char *path, size_t size, ss_error *err)
@@ -39,8 +43,10 @@ static bool map_more(ss_mapped_file *file, int descriptor, size_t added)
     uint8_t *at = file->bytes + (file->size - file->start);
     int access = PROT_READ | PROT_WRITE;
     if (!file->is_private) {
-        if (mmap(at, added, access, MAP_SHARED | MAP_FIXED, descriptor, (off_t)file->size) != MAP_FAILED)
+        if (mmap(at, added, access, MAP_SHARED | MAP_FIXED, descriptor, (off_t)file->size) != MAP_FAILED) {
+            madvise(at, added, MADV_POPULATE_WRITE); /* far cheaper than a fault for each page, where Linux has it */
             return true;
+        }
         if (file->size || errno == ENOMEM)
             return false;
         file->is_private = true;
