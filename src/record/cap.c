@@ -50,7 +50,7 @@ void ss_cap_enrol(ss_cap *cap, const char *folder, const char *parent)
 {
     const char *name = ss_path_base(folder);
     char path[PATH_MAX];
-    if (!parent || !*parent || strchr(parent, '/'))
+    if (!parent || !*parent || *parent == '.' || strchr(parent, '/'))
         return;
     snprintf(path, sizeof path, "%.*s%s", (int)(name - folder), folder, parent);
     cap->parent = ss_is_folder(path) ? strdup(path) : NULL;
