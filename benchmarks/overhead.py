@@ -5,9 +5,9 @@
 
 The floor is a RecordFunction callback that does nothing. Each mode trains in a process of its own, beside a bare one
 that has no probe. A shared machine changes speed by more than recording costs, so the two take short turns on one
-core, and a round's figure is the median over its turns. Each round starts a new interpreter, since where code and
-memory happen to lie matters too. The CPU time of background threads, which comes in bursts, is measured over longer
-stretches and added.
+core. A round compares their totals, so that what is done only on some steps counts too. Each round starts a new
+interpreter, since where code and memory happen to lie matters as well. The CPU time of background threads is measured
+in runs of its own, and added.
 """
 
 import argparse
@@ -51,14 +51,13 @@ MODES = [BARE, FLOOR, *_recording.LEVELS, *PROFILERS]
 class Plan(NamedTuple):
     rounds: int  # each in a new interpreter
     turns: int  # of each process in a round
-    warming_steps: int  # at the start of a turn
-    timed_steps: int
+    timed_steps: int  # in a turn
     settling_steps: int  # past the first ones, on which owners are stated
     long_steps: int  # for background threads, size and memory
 
 
-TINY = Plan(16, 24, 2, 4, 140, 2000)
-WORKLOADS = {"tiny": TINY, "tiny-deep": TINY, "resnet18": Plan(2, 4, 0, 1, 7, 10)}
+TINY = Plan(20, 26, 40, 140, 2000)  # a round takes in the steps whose operators `light` samples
+WORKLOADS = {"tiny": TINY, "tiny-deep": TINY, "resnet18": Plan(2, 4, 1, 7, 10)}
 PROFILER_ROUNDS, PROFILER_STEPS = 4, 100  # its stop is slow, and its memory grows
 LONG_RUNS = 5
 
@@ -130,7 +129,7 @@ class Trainer:
             settling = 2 if mode in PROFILERS else plan.settling_steps
             while True:
                 connection.send(measure(step, settling, plan.timed_steps))
-                settling = plan.warming_steps
+                settling = 0
                 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # this thread only; cores differ in speed
                 connection.recv()
 
@@ -147,11 +146,14 @@ class Trainer:
 def time_pair(mode: str, workload: str, folder: Path) -> tuple[float, float]:
     """A bare step's seconds, and the share that the mode adds."""
     bare, other = Trainer(BARE, workload, folder), Trainer(mode, workload, folder)
-    turns = [(bare.time_steps(), other.time_steps()) for _ in range(WORKLOADS[workload].turns)]
+    plan = WORKLOADS[workload]
+    count = min(plan.turns, PROFILER_STEPS // plan.timed_steps) if mode in PROFILERS else plan.turns
+    turns = [(bare.time_steps(), other.time_steps()) for _ in range(count)]
     bare.end()
     other.end()
     shutil.rmtree(folder, ignore_errors=True)
-    return statistics.median(off for off, _ in turns), statistics.median(on / off - 1 for off, on in turns)
+    off, on = map(statistics.mean, zip(*turns, strict=True))
+    return off, on / off - 1
 
 
 def prepare_torch() -> None:
