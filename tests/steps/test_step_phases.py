@@ -241,7 +241,7 @@ def test_time_by_module_and_line():
 
     rank = steps_of(record(loop))
     modules = {module["name"]: module for module in rank["modules"]}
-    assert modules["Lopsided.pause"]["forward_us"] > 20000
+    assert modules["Lopsided.pause"]["forward_us"] > 26000
     assert modules["Lopsided.pause"]["backward_us"] == 0
     assert modules["Lopsided"]["backward_us"] > 0.7 * rank["phases_us"]["backward"]
     assert place_of(max(rank["lines"], key=lambda line: line["backward_us"])) == marked_line(Lopsided, "the product")

@@ -16,7 +16,7 @@ enum { NAME_SEEN = 1, NAME_COMPILED = 2, NAME_BACKWARD = 4, NAME_UPDATE = 8, NAM
 
 typedef struct thread_state {
     ss_time charged; /* time before this has an owner */
-    ss_time span_begin;
+    ss_time span_begin, gap_begin;
     int64_t span_operators;
     ss_stack sampled; /* the latest sample since the last operator */
     bool awaits_node;
@@ -53,6 +53,7 @@ typedef struct surveyor {
     SS_VEC(thread_state) threads;
     SS_VEC(uint8_t) names;
     SS_VEC(fetch_verdict) fetches;
+    ss_map long_gaps; /* by the stacks on either side: its length in microseconds, and the sample that fell in it */
     ss_forward_join join;
 } surveyor;
 
@@ -201,6 +202,24 @@ static void catch_up(surveyor *s, const ss_event *event, thread_state *thread, s
         owner = 0;
     charge(s, event, thread, owner);
     thread->sampled = 0;
+    thread->gap_begin = event->time;
+}
+
+/* Samples can be further apart than a long gap lasts. One that they missed is taken for the last of its length there.
+ */
+static void recall_long_gap(surveyor *s, const ss_event *event, thread_state *thread, ss_stack next)
+{
+    double length = (double)event->time - (double)thread->gap_begin;
+    if (!s->is_capture || !thread->phase_depth || length <= LONGEST_GUESS_NS)
+        return;
+    uint64_t *seen = ss_map_put(&s->long_gaps, ss_map_key(thread->operators[0], next));
+    if (!seen)
+        return;
+    double length_then = (double)(*seen >> 32) * 1000;
+    if (thread->sampled)
+        *seen = (uint64_t)fmin(length / 1000, UINT32_MAX) << 32 | thread->sampled;
+    else if (length < 2 * length_then && length_then < 2 * length)
+        thread->sampled = (ss_stack)*seen;
 }
 
 static void begin_outermost(surveyor *s, const ss_event *event, thread_state *thread, bool backward)
@@ -225,6 +244,8 @@ static void begin_operator(surveyor *s, const ss_event *event, thread_state *thr
     ss_stack stack = ss_forward_join_stack(&s->join, event->thread, range->stack);
     bool is_node = range->category == SS_CATEGORY_BACKWARD_NODE;
     bool backward = is_node || (traits & NAME_BACKWARD);
+    if (!thread->operator_depth && !backward)
+        recall_long_gap(s, event, thread, stack);
     if (!thread->operator_depth)
         begin_outermost(s, event, thread, backward);
     /* The engine's range around a node may have no number of its own, so it takes the node's stack. */
@@ -475,6 +496,7 @@ ss_status ss_survey_steps(const ss_timing *timing, const bool *stalled, uint64_t
     ss_vec_release(&s.threads);
     ss_vec_release(&s.names);
     ss_vec_release(&s.fetches);
+    ss_map_release(&s.long_gaps);
     ss_status joined = ss_forward_join_release(&s.join, status == SS_OK ? err : NULL);
     return status == SS_OK ? joined : status;
 }

@@ -1,9 +1,9 @@
 /* survey.h - one pass over a rank's events that gives the time of its steady steps to stacks.
  *
  * Inside an operator, time belongs to the operator's stack, and in backward to the forward operator's. Between
- * operators it belongs to a stack sample if one fell there, and otherwise to the operator that comes next. A
- * fetch is mostly such gaps, each shorter than the time between samples, so its gaps are shared out by samples alone.
- */
+ * operators it belongs to a stack sample if one fell there, or in an earlier long gap like it, and otherwise to the
+ * operator that comes next. A fetch is mostly such gaps, each shorter than the time between samples, so its gaps are
+ * shared out by samples alone. */
 #ifndef SS_ANALYZE_TIME_SURVEY_H
 #define SS_ANALYZE_TIME_SURVEY_H
 
