@@ -5,9 +5,8 @@
 
 The floor is a RecordFunction callback that does nothing. Each mode trains in a process of its own, beside a bare one
 that has no probe. A shared machine changes speed by more than recording costs, so the two take short turns on one
-core. A round compares their totals, so that what is done only on some steps counts too. Each round starts a new
-interpreter, since where code and memory happen to lie matters as well. The CPU time of background threads is measured
-in runs of its own, and added.
+core. Each round starts a new interpreter, since where code and memory happen to lie matters as well. The CPU time of
+background threads is measured in runs of its own, and added.
 """
 
 import argparse
@@ -143,8 +142,12 @@ class Trainer:
         self.process.join()
 
 
-def time_pair(mode: str, workload: str, folder: Path) -> tuple[float, float]:
-    """A bare step's seconds, and the share that the mode adds."""
+class Turns(NamedTuple):
+    bare_step: float  # seconds
+    added: list[float]  # the share, in each turn
+
+
+def time_pair(mode: str, workload: str, folder: Path) -> Turns:
     bare, other = Trainer(BARE, workload, folder), Trainer(mode, workload, folder)
     plan = WORKLOADS[workload]
     count = min(plan.turns, PROFILER_STEPS // plan.timed_steps) if mode in PROFILERS else plan.turns
@@ -152,8 +155,7 @@ def time_pair(mode: str, workload: str, folder: Path) -> tuple[float, float]:
     bare.end()
     other.end()
     shutil.rmtree(folder, ignore_errors=True)
-    off, on = map(statistics.mean, zip(*turns, strict=True))
-    return off, on / off - 1
+    return Turns(statistics.median(off for off, _ in turns), [on / off - 1 for off, on in turns])
 
 
 def prepare_torch() -> None:
@@ -161,11 +163,11 @@ def prepare_torch() -> None:
     make_step("tiny")  # the first optimizer imports much
 
 
-def time_pairs(modes: list[str], workload: str, folder: Path) -> dict[str, tuple[float, float]]:
+def time_pairs(modes: list[str], workload: str, folder: Path) -> dict[str, Turns]:
     return {mode: time_pair(mode, workload, folder) for mode in modes}
 
 
-def time_round(modes: list[str], workload: str, folder: Path) -> dict[str, tuple[float, float]]:
+def time_round(modes: list[str], workload: str, folder: Path) -> dict[str, Turns]:
     """Forks share their parent's layout of addresses, so one parent's rounds would all err the same way."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), prepare_torch) as interpreter:
         return interpreter.submit(time_pairs, modes, workload, folder).result()
@@ -252,17 +254,24 @@ def median_with_error(values: list[float]) -> tuple[float, float]:
     return middle, 0.93 * (high - low) / len(values) ** 0.5
 
 
+def added_share(rounds: list[list[float]]) -> tuple[float, float]:
+    """With its error. Work that is done on few steps falls in the same turns of every round, and the machine's noise
+    does not. So the median is taken across rounds, and only then the mean of the turns."""
+    share = statistics.mean(map(statistics.median, zip(*rounds, strict=True)))
+    return share, median_with_error([statistics.median(turns) for turns in rounds])[1]
+
+
 def compare_times(workload: str, modes: list[str], rounds: int, folder: Path) -> None:
     operators = apart(count_operators, workload, folder)
-    samples: dict[str, list[float]] = {mode: [] for mode in modes}
+    samples: dict[str, list[list[float]]] = {mode: [] for mode in modes}
     bare_steps = []
     for number in range(rounds):
         due = [mode for mode in modes if mode not in PROFILERS or number < PROFILER_ROUNDS]
-        for mode, (seconds, share) in time_round(due, workload, folder).items():
+        for mode, (seconds, turns) in time_round(due, workload, folder).items():
             bare_steps.append(seconds)
-            samples[mode].append(share)
+            samples[mode].append(turns)
     bare = statistics.median(bare_steps)
-    shares = {mode: median_with_error(samples[mode]) for mode in modes}
+    shares = {mode: added_share(samples[mode]) for mode in modes}
     floor, floor_error = shares.get(FLOOR, (0, 0))
     print(f"{workload}: {operators:,} operators a step; {rounds} rounds")
     rows = [["", "step ms", "added", "+/-", "in background", "ns/operator", "x floor", "bytes/operator", "memory MiB"]]
