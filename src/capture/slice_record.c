@@ -39,8 +39,12 @@ enum { REQUIRED_FIELDS = 9 };
 
 SS_HOT void ss_slice_encode(const ss_slice *slice, ss_buffer *out)
 {
+    uint8_t *at = ss_buffer_reserve(out, SS_COUNT(fields) * SS_VARINT_MAX);
+    if (!at)
+        return;
     for (size_t i = 0; i < SS_COUNT(fields); i++)
-        ss_buffer_signed(out, *(const int64_t *)((const char *)slice + fields[i]));
+        at = ss_put_varint(at, ss_zigzag(*(const int64_t *)((const char *)slice + fields[i])));
+    out->length = (size_t)(at - out->bytes);
 }
 
 bool ss_slice_decode(ss_scanner payload, ss_slice *slice)
