@@ -44,7 +44,7 @@ class _Entry:
     wants_new: bool
 
 
-_entries: dict[Moment, list[_Entry]] = {}
+_entries: dict[int, list[_Entry]] = {}
 
 
 def add(moment: Moment, observer: Observer, *, first: int | None = 1, on_new_subject: bool = False) -> None:
@@ -60,10 +60,13 @@ def clear() -> None:
     _native.set_dispatcher(None)
 
 
-def _reschedule(moment: Moment) -> None:
-    entries = _entries.get(moment, [])
-    due = min((max(entry.due, 1) for entry in entries if entry.due is not None), default=0)
-    _native.set_schedule(moment, due, any(entry.wants_new for entry in entries))
+def _reschedule(moment: int) -> None:
+    due, wants_new = 0, False
+    for entry in _entries.get(moment, []):
+        if entry.due is not None and (not due or entry.due < due):
+            due = max(entry.due, 1)
+        wants_new |= entry.wants_new
+    _native.set_schedule(moment, due, wants_new)
 
 
 def _was_handed(callee: FrameType, frame: FrameType) -> bool:
@@ -84,8 +87,7 @@ def raised_by_signal_handler(error: BaseException) -> bool:
     return any(callee.f_code in codes or _was_handed(callee, caller) for caller, callee in itertools.pairwise(frames))
 
 
-def _dispatch(moment_number: int, count: int, subject: Any, subject_is_new: bool) -> None:
-    moment = Moment(moment_number)
+def _dispatch(moment: int, count: int, subject: Any, subject_is_new: bool) -> None:
     for entry in list(_entries.get(moment, [])):
         if (entry.due is not None and count >= entry.due) or (subject_is_new and entry.wants_new):
             try:

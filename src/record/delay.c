@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
-enum { SHORT_SLICE_NS = 5000000, LONGEST_UNMEASURED_NS = 100000000 };
+enum { SHORT_SLICE_NS = 5000000, LONGEST_UNMEASURED_NS = 250000000 };
 
 /* The second figure of schedstat is the time spent in the run queue. */
 static int64_t read_queued(void)

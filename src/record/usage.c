@@ -15,7 +15,7 @@
 enum {
     STEPS_ALWAYS_READ = 32,
     SHORT_STEP_NS = 10000000,
-    OLDEST_READING_NS = 100000000,
+    OLDEST_READING_NS = 250000000,
     RUNS_PER_GAP = 16 /* however fast the steps are, no reading is older than this part of the run */
 };
 
