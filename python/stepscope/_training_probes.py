@@ -1,6 +1,7 @@
 """Points the C interceptors (src/probes/python/calls.h) at PyTorch's functions. They stay for the process's life."""
 
 import functools
+import sys
 from types import FunctionType
 from typing import Any
 
@@ -17,6 +18,13 @@ def _intercept(function: object, role: str) -> None:
         _native.intercept(function, role)
 
 
+def _intercept_update_rule(module_name: str) -> None:
+    package, _, name = module_name.rpartition(".")
+    if package == "torch.optim":
+        rule = getattr(sys.modules.get(module_name), name.lstrip("_"), None)
+        _intercept(getattr(rule, "__wrapped__", None), "update_rule")
+
+
 def _intercept_optimizer(kind: type[torch.optim.Optimizer]) -> None:
     # Optimizer wraps `step` when a class gets its first instance. The inner function is the one called with *args,
     # and it still runs when torch.compile has replaced the wrapper.
@@ -24,6 +32,7 @@ def _intercept_optimizer(kind: type[torch.optim.Optimizer]) -> None:
     while getattr(step, "hooked", False) and hasattr(step, "__wrapped__"):
         step = step.__wrapped__
     _intercept(step, "update")
+    _intercept_update_rule(kind.__module__)
     _native.intercept_class(kind, "optimizer")
     for subclass in kind.__subclasses__():
         _intercept_optimizer(subclass)

@@ -247,6 +247,18 @@ INTERCEPTOR(on_scaled_update)
     return call_update(&(call)THIS_CALL, 1);
 }
 
+/* A function such as torch.optim.adam.adam, which loops over the parameters. This only shortens its stack walks. */
+INTERCEPTOR(on_update_rule)
+{
+    const call made = THIS_CALL;
+    if (!inside.in_update || !is_recorded(&made, 0))
+        return pass_on(&made);
+    ss_anchor anchor = anchor_here(NULL, NULL);
+    PyObject *result = pass_on(&made);
+    ss_anchor_restore(anchor);
+    return result;
+}
+
 /* 0 unless the argument is such a number. */
 static size_t count_at(const call *made, size_t position)
 {
@@ -361,6 +373,7 @@ static PyObject *intercept(PyObject *module, PyObject *args)
         {"loader_start", on_loader_start},
         {"zero_grad", on_zero_grad},
         {"update", on_update},
+        {"update_rule", on_update_rule},
         {"scaled_update", on_scaled_update},
         {"worker_loop", on_worker_loop},
         {"compile_context", on_compile_context},
