@@ -80,20 +80,30 @@ def digest() -> bytes:
     return varint(0) + varint(1) + counted(mean) + varint(3) + counted(bytes(3))
 
 
-def main() -> None:
+def train() -> None:
     model = torch.nn.Linear(2, 2)
     optimizer = torch.optim.SGD(model.parameters())
+    for _ in range(2):
+        model(torch.ones(1, 2)).sum().backward()
+        optimizer.step()
+
+
+def main() -> None:
+    train()  # for its imports
     with tempfile.TemporaryDirectory() as folder:
         (process,) = stepscope.start(folder, level="full").iterdir()
-        for _ in range(2):
-            model(torch.ones(1, 2)).sum().backward()
-            optimizer.step()
+        train()
         tail = (process / "tail").read_bytes()[HEADER_SIZE:CHUNK_END]
         write_seed("unclosed", [*entries(process), (TAIL_FILE, 0, tail)])
         stepscope.stop()
         whole = list(entries(process))
     write_seed("closed", whole)
     write_seed("thinned", [(STEPS_FILE, DIGEST, digest()), *whole])
+    with tempfile.TemporaryDirectory() as folder:
+        (process,) = stepscope.start(folder, level="light").iterdir()
+        train()
+        stepscope.stop()
+        write_seed("light", list(entries(process)))
 
 
 if __name__ == "__main__":

@@ -91,8 +91,13 @@ typedef enum ss_opcode {
     SS_BEGIN_SEQUENCE = 2,
     SS_BEGIN_FORWARD_THREAD = 4,
     SS_BEGIN_ARGUMENTS = 8,
-    SS_BEGIN_NODE = 16
+    SS_BEGIN_NODE = 16,
+    /* These have no time: each comes as long after the last event as that did after its own. */
+    SS_OP_SHORT_ALLOC = 0x80,
+    SS_OP_SHORT_FREE /* plus the number of allocations since its own */
 } ss_opcode;
+
+enum { SS_SHORT_ALLOC_SIZE = 6 }; /* in the pattern, with the opcode */
 
 enum { SS_STORED_ASYNC = 1, SS_STORED_OWN_API = 8, SS_STORED_COLLECTIVE = 64 };   /* a range's flags */
 enum { SS_STORED_OTHER, SS_STORED_TENSOR, SS_STORED_SCALAR, SS_STORED_INTEGERS }; /* an argument's kind */

@@ -1,25 +1,30 @@
 /* backlog.h - at level `light`, the training thread's frees and small allocations wait here, to be written many at
  * once.
  *
- * Entered one by one, each would find the ledger and its code gone from the processor's caches. While the backlog is
- * open it has the thread's pen, with room for all that can wait. So whoever takes the state lock can write it out, and
- * does, which keeps all threads' events in order. The thread takes its pen back for any other event. */
+ * Entered one by one, each would find the ledger and its code gone from the processor's caches. They read no clock
+ * either, but are spread evenly over the time in which they came.
+ *
+ * While the backlog is open it has the thread's pen, with room for all that can wait. So whoever takes the state lock
+ * can write it out, and does, which keeps all threads' events in order. The thread takes its pen back for any other
+ * event. */
 #ifndef SS_RECORD_BACKLOG_H
 #define SS_RECORD_BACKLOG_H
 
-#include "record/clock.h"
+#include "base/error.h"
 #include "record/pen.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
 
 typedef struct ss_session ss_session;
 typedef struct ss_writer ss_writer;
 
 /* A kill loses what waits, so a block that could be its cause never does. */
-enum { SS_BACKLOG_SIZE = 256, SS_LARGEST_WAITING_BLOCK = 64 * 1024 };
+enum { SS_BACKLOG_SIZE = 255, SS_LARGEST_WAITING_BLOCK = 64 * 1024 };
 
 typedef struct ss_waiting_block {
-    _Atomic uint64_t address; /* stored last; 0 where nothing waits */
-    uint64_t ticks;
-    uint32_t bytes; /* 0 for a free */
+    _Atomic uint64_t address; /* stored last; 0 in the place after the latest */
+    uint32_t bytes;           /* 0 for a free */
     uint32_t stack;
 } ss_waiting_block;
 
@@ -27,8 +32,9 @@ typedef struct ss_waiting_block {
 typedef struct ss_backlog {
     bool is_open;
     ss_pen pen;
-    ss_waiting_block *unwritten;
-    ss_waiting_block blocks[SS_BACKLOG_SIZE + 1]; /* the last stays empty */
+    size_t written; /* places */
+    int64_t looked_at;
+    ss_waiting_block blocks[SS_BACKLOG_SIZE + 2]; /* places count from 1, and the first stays empty */
 } ss_backlog;
 
 /* For a writer that has its pen. False, and it keeps that, when blocks cannot wait now. */

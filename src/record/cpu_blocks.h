@@ -27,7 +27,7 @@ SS_INLINE void ss_let_wait(ss_writer *writer, uint64_t address, size_t bytes)
     place->bytes = (uint32_t)bytes;
     if (bytes)
         place->stack = ss_writer_walk(writer);
-    place->ticks = ss_clock_ticks();
+    atomic_store_explicit(&place[1].address, 0, memory_order_relaxed);
     atomic_store_explicit(&place->address, address, memory_order_release);
 }
 

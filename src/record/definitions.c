@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MAX_NAMES = 1 << 17, MAX_NAME_BYTES = 6 << 20, MAX_FRAMES = 300000, LOG_LIMIT = 64 << 20 };
+enum { MAX_NAMES = 1 << 17, MAX_NAME_BYTES = 6 << 20, LOG_LIMIT = 64 << 20 };
 
 ss_status ss_definitions_create(ss_definitions *definitions, const char *folder, ss_error *err)
 {
@@ -62,12 +62,13 @@ ss_name ss_define_name(ss_session *session, const char *text, size_t length)
 uint32_t ss_define_frame(ss_session *session, ss_frame_definition frame)
 {
     ss_definitions *definitions = &session->definitions;
-    /* Frames are told apart by 64 bits of hash: with at most MAX_FRAMES, two collide once in 400 million runs. */
+    /* Frames are told apart by 64 bits of hash: with at most SS_MAX_DEFINED_FRAMES, two collide once in 400 million
+     * runs. */
     uint64_t key = ss_hash_pair(ss_hash_pair(ss_map_key(frame.parent, frame.line), frame.kind),
                                 ss_map_key(frame.file, frame.function));
     pthread_mutex_lock(&definitions->lock);
-    uint64_t *id = definitions->frame_count < MAX_FRAMES ? ss_map_put(&definitions->frames, key)
-                                                         : ss_map_get(&definitions->frames, key);
+    uint64_t *id = definitions->frame_count < SS_MAX_DEFINED_FRAMES ? ss_map_put(&definitions->frames, key)
+                                                                    : ss_map_get(&definitions->frames, key);
     if (id && !*id) {
         *id = ++definitions->frame_count;
         const uint64_t fields[] = {*id, frame.parent, frame.kind, frame.file, frame.function, frame.line};

@@ -13,6 +13,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+enum { SS_MAX_DEFINED_FRAMES = 300000 };
+
 typedef struct ss_session ss_session;
 
 typedef struct ss_definitions {

@@ -169,6 +169,99 @@ static void test_a_block_whose_free_was_missed_is_replaced(void)
     CHECK_EQUAL(stop_and_read_back().bytes, 5);
 }
 
+typedef struct told {
+    uint64_t address;
+    int64_t bytes; /* less than 0 for a free */
+    uint32_t stack;
+    int64_t earliest, latest;
+} told;
+
+static uint32_t present_stack;
+
+static uint32_t give_present_stack(ss_writer *writer)
+{
+    (void)writer;
+    return present_stack;
+}
+
+/* Tells the recorder of a block at one of `SLOTS` made-up addresses, near and far, aligned and not. */
+static told tell(int64_t *live, size_t slot, uint64_t random)
+{
+    told fact = {(slot % 16 == 15 ? UINT64_C(0x7f12) << 32 : 0) + 0xfff00000U + slot * (slot % 7 ? 0x4000 : 0x4001)};
+    const void *address = (const void *)(uintptr_t)fact.address; // NOLINT(performance-no-int-to-ptr)
+    if (live[slot]) {
+        fact.bytes = -live[slot];
+        ss_record_cpu_free(address);
+    } else {
+        fact.bytes = random % 5 ? 1 + (int64_t)(random >> 8) % 300 : SS_LARGEST_WAITING_BLOCK;
+        fact.stack = present_stack = 1 + (uint32_t)(random >> 4) % 3;
+        ss_record_cpu_alloc(address, (size_t)fact.bytes);
+    }
+    live[slot] += fact.bytes;
+    return fact;
+}
+
+static void check_events(const told *facts, size_t count)
+{
+    ss_trace *trace;
+    ss_cursor *cursor;
+    CHECK_EQUAL(ss_trace_open(&(const char *){folder}, 1, NULL, &trace, NULL), SS_OK);
+    CHECK_EQUAL(ss_cursor_open(trace->processes.items[0], SS_WANT_ALL, &cursor, NULL), SS_OK);
+    const told *fact = facts;
+    int64_t time = 0;
+    for (const ss_event *event; (event = ss_cursor_next(cursor));) {
+        if (event->kind != SS_EVENT_ALLOC && event->kind != SS_EVENT_FREE)
+            continue;
+        CHECK(fact < facts + count);
+        CHECK_EQUAL(event->block.address, fact->address);
+        CHECK_EQUAL(event->kind == SS_EVENT_ALLOC ? event->block.bytes : -event->block.bytes, fact->bytes);
+        if (fact->stack)
+            CHECK_EQUAL(ss_stack_frame(trace->processes.items[0], event->block.stack)->line, fact->stack);
+        CHECK(event->time > time && event->time >= fact->earliest && event->time <= fact->latest);
+        time = event->time;
+        fact++;
+    }
+    CHECK_EQUAL(fact - facts, count);
+    CHECK_EQUAL(ss_cursor_close(cursor, NULL), SS_OK);
+    ss_trace_destroy(trace);
+}
+
+static void test_each_block_reads_back_as_it_was_and_within_its_step(void)
+{
+    enum { STEPS = 60, EACH = 700, PLACES = 400, CLOCK_SLACK_NS = 1000000 };
+    static told facts[STEPS * EACH];
+    static int64_t live[PLACES];
+    start();
+    update();
+    ss_session *session = ss_own_writer->session;
+    for (uint32_t line = 1; line <= 3; line++)
+        CHECK_EQUAL(ss_define_frame(session, (ss_frame_definition){.line = line}), line);
+    ss_set_stack_walker(give_present_stack);
+    uint64_t random = 1;
+    for (told *first = facts; first < facts + SS_COUNT(facts); first += EACH) {
+        size_t step = (size_t)(first - facts) / EACH;
+        usleep(3 * CLOCK_SLACK_NS / 1000);
+        int64_t earliest = ss_clock_now(&session->clock);
+        for (size_t i = 0; i < EACH; i++) {
+            random = random * 6364136223846793005U + 1442695040888963407U;
+            /* Blocks that die at once, that outlive a backlog, and that are freed in the order of their births. */
+            size_t slot = step % 3 == 0 ? (random >> 40) % 6 : step % 3 == 1 ? (random >> 40) % PLACES : i % 140;
+            first[i] = tell(live, slot, random >> 33);
+            if (random >> 58 == 0)
+                ss_record_cpu_free(heap[0]); /* of which it has never heard */
+        }
+        update();
+        for (size_t i = 0; i < EACH; i++) {
+            first[i].earliest = session->clock.epoch_origin + earliest - CLOCK_SLACK_NS;
+            first[i].latest = session->clock.epoch_origin + ss_own_writer->pen.time;
+        }
+    }
+    ss_set_stack_walker(NULL);
+    CHECK_EQUAL(ss_stop(NULL), SS_OK);
+    check_events(facts, SS_COUNT(facts));
+    CHECK_EQUAL(ss_folder_remove(folder, NULL), SS_OK);
+}
+
 int main(void)
 {
     snprintf(folder, sizeof folder, "%s/stepscope-test-XXXXXX", ss_scratch_folder());
@@ -176,5 +269,6 @@ int main(void)
     test_threads_that_free_each_others_blocks();
     test_nothing_is_left_waiting();
     test_a_block_whose_free_was_missed_is_replaced();
+    test_each_block_reads_back_as_it_was_and_within_its_step();
     return 0;
 }

@@ -4,9 +4,10 @@ import csv
 import gc
 import re
 import time
+import traceback
 
 import torch
-from recording_support import mlp, recorded, train, transformer
+from recording_support import line_of, mlp, recorded, train, transformer
 
 from helpers import ask, stepscope
 
@@ -41,14 +42,18 @@ def test_verdicts_are_those_of_level_ops():
     assert (steps, leaks, owners) == verdicts("ops")
 
 
+def blocks_of(capture):
+    stepscope("export", capture, "--format", "csv", "--table", "blocks", "-o", "blocks.csv")
+    with open("blocks.csv", newline="") as file:
+        return [row for row in csv.DictReader(file) if row["origin"] == "allocator"]
+
+
 def allocations_and_frees(level):
     gc.collect()
     with recorded(level) as capture:
         train(transformer, steps=12)
         gc.collect()
-    stepscope("export", capture, "--format", "csv", "--table", "blocks", "-o", "blocks.csv")
-    with open("blocks.csv", newline="") as file:
-        rows = [row for row in csv.DictReader(file) if row["origin"] == "allocator"]
+    rows = blocks_of(capture)
     events = [(int(row[kind]), kind, row) for row in rows for kind in ("allocated_ns", "freed_ns") if row[kind]]
     events.sort(key=lambda event: event[0])
     return [(kind, *(row[key] for key in ("bytes", "step", "module", "file", "line"))) for _, kind, row in events]
@@ -63,9 +68,49 @@ def test_a_hot_constructor_adds_no_frame_of_the_interpreters():
     with recorded("light") as capture:
         for _ in range(100):
             torch.nn.Linear(2, 2)
-    stepscope("export", capture, "--format", "csv", "--table", "blocks", "-o", "blocks.csv")
-    with open("blocks.csv", newline="") as file:
-        assert {row["file"] for row in csv.DictReader(file) if row["origin"] == "allocator"} == {__file__}
+    assert {row["file"] for row in blocks_of(capture)} == {__file__}
+
+
+def test_stacks_inside_an_optimizer_are_the_interpreters():
+    weight = torch.nn.Parameter(torch.ones(4))
+    weight.grad = torch.ones(4)
+    optimizer = torch.optim.Adam([weight])
+    expected = []
+
+    class Marker(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, _types, args=(), kwargs=None):
+            if function.__name__ == "sqrt":
+                expected.append([frame.lineno for frame in traceback.extract_stack()[:-1]])
+                torch.empty(777, dtype=torch.uint8)
+            return function(*args, **(kwargs or {}))
+
+    with recorded("light") as capture, Marker():
+        for _ in range(4):
+            optimizer.step()
+            optimizer.step()
+    stepscope("export", capture, "--format", "csv", "--table", "frames", "-o", "frames.csv")
+    with open("frames.csv", newline="") as file:
+        frames = {row["stack"]: row for row in csv.DictReader(file)}
+
+    def lines(stack):
+        return [*lines(frames[stack]["parent"]), int(frames[stack]["line"])] if stack else []
+
+    found = [lines(row["stack"])[:-1] for row in blocks_of(capture) if int(row["bytes"]) == 777]
+    assert len(expected) == 8 and found == expected
+
+
+def test_a_stall_in_a_calm_run_is_given_its_line():
+    model = torch.nn.Linear(256, 256)
+    optimizer = torch.optim.Adam(model.parameters())
+    inputs = torch.ones(256, 256)
+    with recorded("light") as capture:
+        for step in range(1, 601):
+            optimizer.zero_grad()
+            model(inputs).sum().backward()
+            optimizer.step()
+            if step > 300 and step % 100 == 50:
+                time.sleep(0.4)  # the stall
+    assert line_of(__file__, "# the stall") in [finding["line"] for finding in ask("summary", capture)["findings"]]
 
 
 def test_operators_are_sampled_and_say_so_while_ranges_are_whole():

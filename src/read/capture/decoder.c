@@ -218,6 +218,7 @@ static inline ss_block *start_block(ss_event *event, ss_event_kind kind, uint64_
 static inline void take_alloc(ss_decoder *decoder, bool plain, ss_event *event)
 {
     ss_block *block = start_block(event, SS_EVENT_ALLOC, take_difference(decoder, &decoder->block_id));
+    decoder->newest_id = block->id;
     block->bytes = ss_capture_value(take(decoder));
     block->stack = take_stack(decoder);
     block->address = take_address(decoder);
@@ -226,6 +227,27 @@ static inline void take_alloc(ss_decoder *decoder, bool plain, ss_event *event)
     block->device = (ss_device)take(decoder);
     block->origin = (uint8_t)(take(decoder) % SS_ORIGIN_COUNT);
     block->reserved = take_count(decoder);
+}
+
+static inline void take_short(ss_decoder *decoder, unsigned opcode, ss_event *event)
+{
+    if (opcode != SS_OP_SHORT_ALLOC) {
+        start_block(event, SS_EVENT_FREE, decoder->newest_id - (opcode - SS_OP_SHORT_FREE));
+        return;
+    }
+    ss_scanner *noise = &decoder->piece.noise;
+    ss_scanner fields = ss_scan_bytes(&decoder->piece.pattern, SS_SHORT_ALLOC_SIZE - 1);
+    decoder->piece.pattern.failed |= ss_scan_left(noise) < sizeof(uint32_t);
+    if (decoder->piece.pattern.failed)
+        return;
+    ss_block *block = start_block(event, SS_EVENT_ALLOC, ++decoder->newest_id);
+    uint64_t packed = 0;
+    memcpy(&packed, fields.at, SS_SHORT_ALLOC_SIZE - 1);
+    block->bytes = (int64_t)(packed & UINT16_MAX) + 1;
+    block->stack = ss_capture_stack(decoder->capture, packed >> 16);
+    noise->end -= sizeof(uint32_t);
+    memcpy(&decoder->address, noise->end, sizeof(uint32_t)); /* its low half */
+    block->address = decoder->address;
 }
 
 static void take_tag(ss_decoder *decoder, ss_event *event)
@@ -300,8 +322,11 @@ static void take_rare_event(ss_decoder *decoder, unsigned opcode, ss_event *even
 static inline void look_ahead(ss_decoder *decoder)
 {
     bool more = ss_scan_left(&decoder->piece.pattern) > 0;
-    if (SS_LIKELY(more))
-        decoder->time += take_noise(decoder);
+    if (SS_LIKELY(more)) {
+        if (*decoder->piece.pattern.at < SS_OP_SHORT_ALLOC)
+            decoder->gap = take_noise(decoder);
+        decoder->time += decoder->gap;
+    }
     decoder->damaged = decoder->piece.pattern.failed;
     decoder->ready = more && !decoder->damaged;
 }
@@ -316,6 +341,8 @@ size_t ss_decode(ss_decoder *decoder, uint64_t until, ss_event *events, size_t r
         unsigned opcode = *decoder->piece.pattern.at++;
         if (opcode == SS_OP_END && decoder->depth)
             set_end(event, decoder->open[--decoder->depth]);
+        else if (opcode >= SS_OP_SHORT_ALLOC)
+            take_short(decoder, opcode, event);
         else if (opcode & SS_OP_BEGIN)
             take_begin(decoder, opcode, event, details);
         else if (opcode == SS_OP_ALLOC)

@@ -27,7 +27,7 @@ typedef struct ss_decoder {
     const uint8_t *first;
     bool ready; /* an event is waiting, at `time` */
     bool damaged;
-    uint64_t time, sequence, block_id, range_id, address;
+    uint64_t time, gap, sequence, block_id, newest_id, range_id, address;
     size_t depth;
     uint64_t open[SS_MAX_DEPTH];
     ss_range *open_ranges; /* when not NULL, kept in step with `open` */
