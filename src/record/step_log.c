@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum { SNAPSHOTS_PER_FULL_ONE = 512 }; /* so that a damaged record misleads for only so long */
-enum { NEGLIGIBLE_PART = 20, STALL_NS = 5000000, FIRST_CALM_BOUNDARY = 128, RUNS_PER_STALL = 4 };
+enum { NEGLIGIBLE_PART = 20 };
 
 ss_status ss_step_log_create(ss_step_log *steps, const char *folder, ss_error *err)
 {
@@ -73,10 +73,6 @@ static void count_if_accounted(ss_step_log *steps, const ss_slice *slice)
     uint64_t before = atomic_load_explicit(&steps->accounted_slices, memory_order_relaxed);
     bool accounted = unaccounted < (slice->end - slice->begin) / NEGLIGIBLE_PART;
     atomic_store_explicit(&steps->accounted_slices, accounted ? before + 1 : 0, memory_order_relaxed);
-    if (unaccounted > STALL_NS)
-        steps->last_stall = steps->boundaries;
-    bool is_calm = steps->boundaries >= SS_MAX(RUNS_PER_STALL * steps->last_stall, (uint64_t)FIRST_CALM_BOUNDARY);
-    atomic_store_explicit(&steps->is_calm, is_calm, memory_order_relaxed);
 }
 
 /* Under the step log's lock. */

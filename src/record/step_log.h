@@ -30,8 +30,6 @@ typedef struct ss_step_log {
     ss_delay_meter delay;
     _Atomic uint64_t samples;          /* of the training thread since its last fact, counted by kind */
     _Atomic uint64_t accounted_slices; /* in a row, with next to no time for samples to explain */
-    atomic_bool is_calm;               /* for most of a long run, no step has stalled between passes */
-    uint64_t last_stall;               /* in boundaries */
     uint32_t training_thread;
     uint64_t boundaries; /* slices that may have ended a step */
     uint64_t snapshots;

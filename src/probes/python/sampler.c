@@ -20,8 +20,6 @@ enum {
     QUIET_INTERVAL_NS = 40000000,
     /* After this many slices with nothing to explain, a lone sample between calls earns only a second look. */
     ACCOUNTED_RUN = 16,
-    /* At `light`, no operator has a gap to explain either. Most of a sample's cost is in waking up. */
-    CALM_INTERVAL_NS = 100000000,
     TIME_PER_COST = 100, /* deep stacks make samples rarer, not dearer */
     LONGEST_INTERVAL_NS = 50000000,
     ATTEMPTS = 3,
@@ -118,23 +116,19 @@ typedef struct pace {
     bool was_outside;
 } pace;
 
-static int64_t next_interval(pace *self, bool outside, const ss_session *session)
+static int64_t next_interval(pace *self, bool outside, bool steps_are_accounted)
 {
-    bool steps_are_accounted = session->steps.accounted_slices >= ACCOUNTED_RUN;
     bool is_lone = outside && !self->was_outside && steps_are_accounted;
     self->was_outside = outside;
     if (outside && !is_lone)
         self->inside_run = 0;
     bool fast = (is_lone || self->inside_run < FAST_RUN) && self->fast_left > 0;
     int64_t shortest = is_lone || self->inside_run < QUIET_RUN ? INTERVAL_NS : QUIET_INTERVAL_NS;
-    if (shortest == QUIET_INTERVAL_NS && steps_are_accounted && session->steps.is_calm &&
-        session->level == SS_LEVEL_LIGHT)
-        shortest = CALM_INTERVAL_NS;
     self->inside_run += self->inside_run < QUIET_RUN;
     self->fast_left -= fast;
     int64_t cost = ss_system_time(CLOCK_THREAD_CPUTIME_ID) - self->spent;
     self->spent += cost;
-    return fast ? FAST_INTERVAL_NS : SS_MAX(SS_MIN(cost * TIME_PER_COST, LONGEST_INTERVAL_NS), shortest);
+    return fast ? FAST_INTERVAL_NS : SS_MIN(SS_MAX(cost * TIME_PER_COST, shortest), LONGEST_INTERVAL_NS);
 }
 
 static void *run(void *session_number)
@@ -148,7 +142,7 @@ static void *run(void *session_number)
         bool ours = own && own->session_number == (uintptr_t)session_number;
         if (ours) {
             bool outside = !followed.pauses && take_sample(own, &reader);
-            interval = next_interval(&pacing, outside, own->session);
+            interval = next_interval(&pacing, outside, own->session->steps.accounted_slices >= ACCOUNTED_RUN);
         }
         if (own)
             ss_writer_leave(own);
