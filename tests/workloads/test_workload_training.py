@@ -39,7 +39,7 @@ def predictions(finished):
     "line",
     [
         "resnet18 --width 0.125 --epochs 25 --lr 0.03",
-        "resnet50 --width 0.0625 --epochs 40 --optimizer adam",
+        "resnet50 --width 0.0625 --epochs 80 --optimizer adam",
         "mobilenetv2 --width 0.125 --epochs 40 --optimizer adam --lr 0.005",
     ],
 )
