@@ -211,8 +211,7 @@ static ss_status store_logs(ss_session *session, ss_error *err)
 static ss_status do_round(ss_session *session, ss_tail_news news, ss_error *err)
 {
     ss_drain *drain = &session->drain;
-    ss_lock_state(session); /* which writes the backlog, should its thread be stuck */
-    ss_unlock_state(session);
+    ss_write_waiting_blocks(session); /* should their thread be stuck */
     ss_clock_calibrate(&session->clock);
     int64_t now = ss_clock_now(&session->clock);
     bool store_is_due = session->tail.file.is_private && now - drain->stored_at >= STORE_NS;

@@ -133,6 +133,7 @@ void ss_record_mark(const char *name, size_t length)
     stored_name stored = prepare_name(writer, name, length);
     uint32_t stack = ss_writer_stack(writer);
     if (ss_make_room(writer, SS_EVENT_ROOM + stored.length)) {
+        ss_write_waiting_blocks(writer->session);
         ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_MARK, ss_clock_now(&writer->session->clock));
         ss_put(&encoder, stack);
         put_name(&encoder, stored);

@@ -58,6 +58,13 @@ static inline void ss_unlock_state(ss_session *session)
     ss_spin_release(&session->state_lock);
 }
 
+/* That dates them, so it must come before a time is taken that they should not pass. */
+static inline void ss_write_waiting_blocks(ss_session *session)
+{
+    ss_lock_state(session);
+    ss_unlock_state(session);
+}
+
 /* `capture` is created if need be. */
 SS_API ss_status ss_session_start(const char *capture, ss_level level, int64_t max_size, ss_error *err);
 /* `cut_short` says what ended the program early, or is NULL. Returns the failure that stopped the recording, if any. */

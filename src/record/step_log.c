@@ -280,6 +280,7 @@ uint64_t ss_record_step_boundary(int64_t flag)
         return 0;
     ss_session *session = writer->session;
     pthread_mutex_lock(&session->steps.lock);
+    ss_write_waiting_blocks(session);
     int64_t now = SS_MAX(ss_clock_now(&session->clock), writer->pen.time);
     report_observations(&session->steps, writer, now);
     writer->graph = (ss_graph_watch){0};
@@ -364,6 +365,7 @@ void ss_record_note(const char *topic, const char *text, uint32_t stack, int64_t
         return;
     ss_session *session = writer->session;
     pthread_mutex_lock(&session->steps.lock);
+    ss_write_waiting_blocks(session);
     append_note(session, topic, text, stack, value);
     pthread_mutex_unlock(&session->steps.lock);
     ss_writer_leave(writer);

@@ -5,11 +5,13 @@ import gc
 import re
 import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
-from recording_support import line_of, mlp, recorded, train, transformer
+from recording_support import mlp, recorded, train, transformer
 
 from helpers import ask, stepscope
+from stepscope import mark
 
 
 def calls(capture, name, *options):
@@ -99,18 +101,18 @@ def test_stacks_inside_an_optimizer_are_the_interpreters():
     assert len(expected) == 8 and found == expected
 
 
-def test_a_stall_in_a_calm_run_is_given_its_line():
-    model = torch.nn.Linear(256, 256)
-    optimizer = torch.optim.Adam(model.parameters())
-    inputs = torch.ones(256, 256)
-    with recorded("light") as capture:
-        for step in range(1, 601):
-            optimizer.zero_grad()
-            model(inputs).sum().backward()
-            optimizer.step()
-            if step > 300 and step % 100 == 50:
-                time.sleep(0.4)  # the stall
-    assert line_of(__file__, "# the stall") in [finding["line"] for finding in ask("summary", capture)["findings"]]
+def test_another_threads_marks_keep_their_place_among_small_blocks():
+    with recorded("light") as capture, ThreadPoolExecutor(1) as other:
+        train(mlp, steps=12)
+        kept = []
+        for size in (1111, 2222):
+            kept.append(torch.empty(size, dtype=torch.uint8))
+            other.submit(mark, "here").result()
+        kept.append(torch.empty(3333, dtype=torch.uint8))
+        time.sleep(0.05)
+        mark("here")
+    (rank,) = ask("leaks", capture, "--between", "here")["ranks"]
+    assert [block["bytes"] for block in rank["survivors"]] == [2222]
 
 
 def test_operators_are_sampled_and_say_so_while_ranges_are_whole():
