@@ -128,9 +128,7 @@ class Trainer:
             settling = 2 if mode in PROFILERS else plan.settling_steps
             while True:
                 connection.send(measure(step, settling, plan.timed_steps))
-                settling = (
-                    1  # the wait for a turn makes a long step, at whose end the recorder reads the system's counters
-                )
+                settling = 1  # the wait for a turn makes a long step, after which the recorder reads /proc
                 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # this thread only; cores differ in speed
                 connection.recv()
 
