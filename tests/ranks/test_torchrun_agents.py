@@ -54,7 +54,8 @@ def test_two_agents_merge_and_the_stopped_rank_is_named():
     ]
     try:
         wait_for(Path("stopping").exists)
-        wait_for(lambda: ask("ranks", "node0", "node1")["stuck"])
+        # Well past the second that counts as long: a killed rank is known to have waited only until its last sample.
+        wait_for(lambda: (ask("ranks", "node0", "node1")["stuck"] or {}).get("waited_us", 0) > 3e6)
         hung = ask("ranks", "node0", "node1")
     finally:
         for pid in sorted(Path().glob("pid*")):

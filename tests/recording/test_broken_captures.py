@@ -45,7 +45,8 @@ def whole(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         name = leaky_script(steps=STEPS, depth=16)
-        stepscope("run", "-q", "-o", "capture", name, env={"STEPSCOPE_SEGMENT_SIZE": "64K"})
+        # A segment takes a whole batch. The cap drops nothing, but keeps batches small on a busy machine.
+        stepscope("run", "-q", "-o", "capture", "--max-size", "16M", name, env={"STEPSCOPE_SEGMENT_SIZE": "64K"})
     return folder / "capture"
 
 
