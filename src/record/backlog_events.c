@@ -112,8 +112,7 @@ static inline bool write_one(batch *self, ss_session *session, ss_device_total *
     return id != 0;
 }
 
-/* As many as have a short form, which takes a third of the instructions. Returns the place of the first that has none.
- */
+/* As many as have a short form, which is much cheaper. Returns the place of the first that has none. */
 static SS_HOT __attribute__((noinline)) size_t write_short(batch *restrict self, ss_backlog *backlog,
                                                            ss_device_total *total, size_t place)
 {

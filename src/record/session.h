@@ -58,7 +58,7 @@ static inline void ss_unlock_state(ss_session *session)
     ss_spin_release(&session->state_lock);
 }
 
-/* That dates them, so it must come before a time is taken that they should not pass. */
+/* Blocks are dated as they are written, so call this before taking a time that they must not pass. */
 static inline void ss_write_waiting_blocks(ss_session *session)
 {
     ss_lock_state(session);

@@ -184,7 +184,7 @@ static uint32_t give_present_stack(ss_writer *writer)
     return present_stack;
 }
 
-/* Tells the recorder of a block at one of `SLOTS` made-up addresses, near and far, aligned and not. */
+/* Tells the recorder of a block at a made-up address. They are near and far, aligned and not. */
 static told tell(int64_t *live, size_t slot, uint64_t random)
 {
     told fact = {(slot % 16 == 15 ? UINT64_C(0x7f12) << 32 : 0) + 0xfff00000U + slot * (slot % 7 ? 0x4000 : 0x4001)};
