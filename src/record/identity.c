@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/process_start.h"
 #include "capture/statements.h"
+#include "record/command_line.h"
 #include "record/session.h"
 
 #include <ctype.h>
@@ -35,17 +36,6 @@ static void define_number(ss_session *session, const char *key, int64_t value)
     char text[24];
     snprintf(text, sizeof text, "%" PRId64, value);
     ss_define_property(session, key, text);
-}
-
-static void define_command(ss_session *session)
-{
-    ss_buffer command = {0};
-    ss_file_read("/proc/self/cmdline", 4096, &command, NULL);
-    for (size_t i = 0; i + 1 < command.length; i++)
-        if (!command.bytes[i])
-            command.bytes[i] = ' ';
-    ss_define_property(session, "command", ss_buffer_text(&command));
-    ss_buffer_release(&command);
 }
 
 /* What the launcher says. The first variable of a row that is set wins. */
@@ -90,6 +80,6 @@ void ss_define_identity(ss_session *session)
     define_number(session, "max_size", session->max_size);
     if (session->tail.file.is_private)
         ss_define_property(session, SS_PROPERTY_SHARED_MAPS, "no");
-    define_command(session);
+    ss_define_command_line(session);
     define_launch(session);
 }
