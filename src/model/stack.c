@@ -34,8 +34,7 @@ static bool is_in_package(const char *file, const char *package)
     return false;
 }
 
-/* Code that we or PyTorch run for the user, wherever it is installed. */
-static bool is_framework_file(const ss_process *process, const char *file)
+bool ss_is_framework_file(const ss_process *process, const char *file)
 {
     bool generated = file[0] == '<' && strcmp(file, "<string>") != 0 && strcmp(file, "<stdin>") != 0 &&
                      !ss_starts_with(file, "<ipython-input") && !ss_starts_with(file, "<python-input");
@@ -47,7 +46,7 @@ bool ss_is_user_file(const ss_process *process, const char *file)
 {
     if (contains_any(file, getenv("STEPSCOPE_USER_CODE")))
         return true;
-    return !is_framework_file(process, file) &&
+    return !ss_is_framework_file(process, file) &&
            !contains_any(file, "site-packages/:dist-packages/:/lib/python3.:/lib64/python3.") &&
            !contains_any(file, ss_process_property(process, "library_paths")) &&
            !has_root(file, ss_process_property(process, "library_roots"));
@@ -80,7 +79,7 @@ const ss_frame *ss_stack_user_frame(const ss_process *process, ss_stack stack)
         const char *file = ss_text(process, frame->file);
         if (ss_is_user_file(process, file) || is_in_timed_cell(process, frame))
             return frame;
-        if (!outside_torch && !is_framework_file(process, file))
+        if (!outside_torch && !ss_is_framework_file(process, file))
             outside_torch = frame;
         if (!innermost)
             innermost = frame;

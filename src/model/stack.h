@@ -17,6 +17,8 @@ const ss_frame *ss_stack_user_frame(const ss_process *process, ss_stack stack);
 typedef SS_VEC(ss_stack) ss_user_frames;
 const ss_frame *ss_recall_user_frame(ss_user_frames *known, const ss_process *process, ss_stack stack);
 bool ss_is_user_file(const ss_process *process, const char *file);
+/* Code that we or PyTorch run for the user, wherever it is installed. */
+bool ss_is_framework_file(const ss_process *process, const char *file);
 
 /* The innermost module's path, and the innermost label; 0 when there is none. */
 ss_name ss_stack_module(const ss_process *process, ss_stack stack);

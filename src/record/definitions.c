@@ -1,6 +1,7 @@
 #include "record/definitions.h"
 
 #include "base/hash.h"
+#include "base/secrets.h"
 #include "record/session.h"
 
 #include <errno.h>
@@ -47,6 +48,12 @@ ss_name ss_define_name(ss_session *session, const char *text, size_t length)
 {
     ss_definitions *definitions = &session->definitions;
     ss_names *names = &definitions->names;
+    ss_buffer hidden = {0};
+    if (ss_has_url(text, length)) {
+        ss_hide_secrets_in_bytes(text, length, &hidden);
+        text = ss_buffer_text(&hidden);
+        length = hidden.failed ? 0 : hidden.length;
+    }
     pthread_mutex_lock(&definitions->lock);
     ss_name name = ss_names_find(names, text, length);
     if (!name && names->entries.count < MAX_NAMES && names->arena.bytes + length < MAX_NAME_BYTES &&
@@ -56,6 +63,7 @@ ss_name ss_define_name(ss_session *session, const char *text, size_t length)
         append(session, SS_RECORD_NAME);
     }
     pthread_mutex_unlock(&definitions->lock);
+    ss_buffer_release(&hidden);
     return name;
 }
 
@@ -84,11 +92,15 @@ uint32_t ss_define_frame(ss_session *session, ss_frame_definition frame)
 void ss_define_property(ss_session *session, const char *key, const char *value)
 {
     ss_definitions *definitions = &session->definitions;
+    ss_buffer hidden = {0};
+    if (strchr(key, '.')) /* the program's own, such as its metadata */
+        value = ss_hide_secrets_in_value(key, value, &hidden);
     pthread_mutex_lock(&definitions->lock);
     ss_buffer_counted(&definitions->log.payload, key, strlen(key));
     ss_buffer_counted(&definitions->log.payload, value, strlen(value));
     append(session, SS_RECORD_PROPERTY);
     pthread_mutex_unlock(&definitions->lock);
+    ss_buffer_release(&hidden);
 }
 
 uint32_t ss_define_thread(ss_session *session, uint32_t id, uint64_t autograd_id)

@@ -1,5 +1,6 @@
 #include "record/ranges.h"
 
+#include "base/secrets.h"
 #include "record/encoder.h"
 
 enum {
@@ -106,12 +107,24 @@ SS_HOT bool ss_write_range_end(ss_writer *writer, uint64_t id)
     return true;
 }
 
+static SS_RARE uint64_t begin_without_secrets(ss_writer *writer, ss_range_fact fact)
+{
+    ss_buffer name = {0};
+    ss_hide_secrets_in_bytes(fact.name, fact.name_length, &name);
+    fact.name = (const char *)name.bytes;
+    fact.name_length = name.length;
+    uint64_t id = ss_write_range_begin(writer, &fact);
+    ss_buffer_release(&name);
+    return id;
+}
+
 SS_HOT uint64_t ss_record_range_begin(const ss_range_fact *fact)
 {
     ss_writer *writer = ss_writer_enter();
     if (!writer)
         return 0;
-    uint64_t id = ss_write_range_begin(writer, fact);
+    uint64_t id = ss_has_url(fact->name, fact->name_length) ? begin_without_secrets(writer, *fact)
+                                                            : ss_write_range_begin(writer, fact);
     ss_writer_leave(writer);
     return id;
 }
@@ -130,6 +143,12 @@ void ss_record_mark(const char *name, size_t length)
     ss_writer *writer = ss_writer_enter();
     if (!writer)
         return;
+    ss_buffer hidden = {0};
+    if (ss_has_url(name, length)) {
+        ss_hide_secrets_in_bytes(name, length, &hidden);
+        name = (const char *)hidden.bytes;
+        length = hidden.length;
+    }
     stored_name stored = prepare_name(writer, name, length);
     uint32_t stack = ss_writer_stack(writer);
     if (ss_make_room(writer, SS_EVENT_ROOM + stored.length)) {
@@ -139,6 +158,7 @@ void ss_record_mark(const char *name, size_t length)
         put_name(&encoder, stored);
         ss_commit_event(&writer->pen, encoder);
     }
+    ss_buffer_release(&hidden);
     ss_writer_leave(writer);
 }
 

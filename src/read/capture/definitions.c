@@ -1,4 +1,5 @@
 /* Names, stacks, threads and properties: from their log, or from the copy in each segment when that is damaged. */
+#include "base/secrets.h"
 #include "read/capture/state.h"
 
 static bool read_id(ss_scanner *payload, size_t *id)
@@ -11,8 +12,12 @@ static void read_property(ss_process *process, ss_scanner payload)
 {
     const char *key = ss_capture_take_text(process, &payload);
     const char *value = ss_capture_take_text(process, &payload);
+    ss_buffer hidden = {0};
+    if (strchr(key, '.') || strcmp(key, "command") == 0) /* an earlier release stored their secrets */
+        value = ss_hide_secrets_in_value(key, value, &hidden);
     if (!payload.failed)
         ss_process_set_property(process, key, value);
+    ss_buffer_release(&hidden);
 }
 
 static bool read_name(ss_capture *capture, ss_scanner payload)
