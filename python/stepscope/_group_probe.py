@@ -18,10 +18,10 @@ def _probe_waits() -> None:
     _native.probe_collective_waits()
 
 
-def _add_group(name: str) -> None:
+def _add_group(group_name: object, *_group: object, **_keywords: object) -> None:
     try:
         threads = set(os.listdir("/proc/self/task"))
-        _native.add_process_group(name, array.array("q", map(int, threads - _known_threads)))
+        _native.add_process_group(str(group_name), array.array("q", map(int, threads - _known_threads)))
         _known_threads.clear()
         _known_threads.update(threads)
         _probe_waits()
@@ -36,15 +36,7 @@ def install() -> None:
     if not torch.distributed.is_available():
         return
     c10d: Any = torch.distributed.distributed_c10d
-    register = c10d._register_process_group
-
-    @functools.wraps(register)
-    def register_and_add(group_name: str, *arguments: Any, **keywords: Any) -> Any:
-        result = register(group_name, *arguments, **keywords)
-        _add_group(str(group_name))
-        return result
-
-    c10d._register_process_group = register_and_add
+    _native.call_after(c10d._register_process_group, _add_group)
     earlier = list(c10d._world.pg_names.values())
     if earlier:
         _add_group(earlier[0] if len(earlier) == 1 else "")

@@ -14,6 +14,7 @@ from stepscope import _native
 
 
 def _intercept(function: object, role: str) -> None:
+    # Another tool may have put a partial or an object of its own in the function's place.
     if isinstance(function, FunctionType):
         _native.intercept(function, role)
 
@@ -38,17 +39,14 @@ def _intercept_optimizer(kind: type[torch.optim.Optimizer]) -> None:
         _intercept_optimizer(subclass)
 
 
+def _on_optimizer_patched(optimizer: torch.optim.Optimizer) -> None:
+    if not torch.compiler.is_compiling():
+        _intercept_optimizer(type(optimizer))
+
+
 def _watch_optimizers() -> None:
     base = torch.optim.Optimizer
-    patch_step_function = base._patch_step_function
-
-    @functools.wraps(patch_step_function)
-    def patch_and_intercept(self: torch.optim.Optimizer) -> None:
-        patch_step_function(self)
-        if not torch.compiler.is_compiling():
-            _intercept_optimizer(type(self))
-
-    base._patch_step_function = patch_and_intercept  # type: ignore[method-assign]
+    _native.call_after(base._patch_step_function, _on_optimizer_patched)
     _intercept_optimizer(base)
     _intercept(getattr(base.zero_grad, "__wrapped__", None), "zero_grad")
     _native.intercept_class(torch.autograd.profiler.record_function, "label")
@@ -62,18 +60,10 @@ def state_rank() -> None:
         _native.set_property("world_size", str(torch.distributed.get_world_size()))
 
 
-def _watch_process_group() -> None:
-    c10d = torch.distributed.distributed_c10d
-    update_default_group = c10d._update_default_pg
-
-    @functools.wraps(update_default_group)
-    def update_and_state_rank(group: Any) -> None:
-        update_default_group(group)
-        if group is not None and hasattr(group, "rank"):
-            _native.set_property("rank", str(group.rank()))
-            _native.set_property("world_size", str(group.size()))
-
-    c10d._update_default_pg = update_and_state_rank  # type: ignore[assignment]
+def _on_default_group(pg: Any) -> None:
+    if pg is not None and hasattr(pg, "rank"):
+        _native.set_property("rank", str(pg.rank()))
+        _native.set_property("world_size", str(pg.size()))
 
 
 @functools.cache
@@ -84,8 +74,8 @@ def install() -> None:
     _intercept(dataloader.DataLoader.__iter__, "loader_start")
     _intercept(worker._worker_loop, "worker_loop")
     autograd: Any = torch.autograd
-    autograd._engine_run_backward = _native.wrap_backward(autograd._engine_run_backward)
-    autograd._make_grads = _native.wrap_make_grads(autograd._make_grads)
+    _intercept(autograd._engine_run_backward, "backward")
+    _intercept(autograd._make_grads, "make_gradients")
     _watch_optimizers()
     if torch.distributed.is_available():
-        _watch_process_group()
+        _native.call_after(torch.distributed.distributed_c10d._update_default_pg, _on_default_group)

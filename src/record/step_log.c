@@ -129,7 +129,7 @@ static bool is_training_thread(ss_step_log *steps, const ss_writer *writer, ss_a
 {
     if (steps->training_thread == writer->thread)
         return true;
-    if (steps->slicer.depth && steps->training_thread)
+    if ((steps->slicer.depth || steps->suspended) && steps->training_thread)
         return false;
     bool trained = steps->slicer.seen & (SS_SLICE_BACKWARD | SS_SLICE_UPDATE);
     bool first_work = kind == SS_ACTIVITY_FORWARD && !(steps->slicer.seen & SS_SLICE_FORWARD);
@@ -271,6 +271,25 @@ SS_HOT uint64_t ss_record_activity_end(const ss_activity *activity, ss_activity_
     }
     ss_writer_leave(writer);
     return boundary;
+}
+
+ss_open_activities ss_record_exchange_activities(ss_open_activities resumed)
+{
+    ss_writer *writer = ss_writer_enter();
+    if (!writer)
+        return (ss_open_activities){0};
+    ss_step_log *steps = &writer->session->steps;
+    ss_open_activities left = {writer->session_number};
+    pthread_mutex_lock(&steps->lock);
+    if (steps->training_thread == writer->thread) {
+        size_t depth = resumed.session_number == writer->session_number ? resumed.depth : 0;
+        memcpy(left.kinds, resumed.kinds, sizeof left.kinds);
+        left.depth = ss_slicer_exchange(&steps->slicer, left.kinds, depth, ss_clock_now(&writer->session->clock));
+        steps->suspended += left.depth - depth;
+    }
+    pthread_mutex_unlock(&steps->lock);
+    ss_writer_leave(writer);
+    return left;
 }
 
 uint64_t ss_record_step_boundary(int64_t flag)

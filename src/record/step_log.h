@@ -31,6 +31,7 @@ typedef struct ss_step_log {
     _Atomic uint64_t samples;          /* of the training thread since its last fact, counted by kind */
     _Atomic uint64_t accounted_slices; /* in a row, with next to no time for samples to explain */
     uint32_t training_thread;
+    size_t suspended;    /* activities of its greenlets that are not running */
     uint64_t boundaries; /* slices that may have ended a step */
     uint64_t snapshots;
     ss_batch_size noted_batch;
@@ -42,6 +43,13 @@ typedef struct ss_activity_ticket {
     uint64_t range;
     bool sliced;
 } ss_activity_ticket;
+
+/* A zeroed one is empty. */
+typedef struct ss_open_activities {
+    uint64_t session_number;
+    ss_activity_kind kinds[SS_MAX_OPEN_ACTIVITIES];
+    size_t depth;
+} ss_open_activities;
 
 ss_status ss_step_log_create(ss_step_log *steps, const char *folder, ss_error *err);
 /* Once no thread writes any more. `cut_short` says why the record is not whole, or is NULL. */
@@ -55,9 +63,11 @@ SS_API void ss_record_prelude(void);
 SS_API void ss_record_update_coda(void);
 
 SS_API ss_activity_ticket ss_record_activity_begin(const ss_activity *activity);
-/* The next two return how many possible step ends there have been when this is one, and otherwise 0. */
+/* Returns how many possible step ends there have been when this is one, and otherwise 0. */
 SS_API uint64_t ss_record_activity_end(const ss_activity *activity, ss_activity_ticket ticket);
-/* The program's own word: SS_SLICE_STEP_END or SS_SLICE_STEP_BEGINS. */
+/* The thread now runs another greenlet, which is inside `resumed`. Returns what the one before it is inside. */
+SS_API ss_open_activities ss_record_exchange_activities(ss_open_activities resumed);
+/* The program's own word: SS_SLICE_STEP_END or SS_SLICE_STEP_BEGINS. Returns that count too. */
 SS_API uint64_t ss_record_step_boundary(int64_t flag);
 /* How many steps have ended by the rules of live_step.h, and the sums of the last. 0 with no recording. */
 SS_API int64_t ss_record_latest_step(ss_slice *step);

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -18,6 +19,13 @@ enum {
     OLDEST_READING_NS = 250000000,
     RUNS_PER_GAP = 16 /* however fast the steps are, no reading is older than this part of the run */
 };
+
+static _Atomic int64_t counted_memory;
+
+void ss_count_own_memory(int64_t bytes)
+{
+    atomic_fetch_add_explicit(&counted_memory, bytes, memory_order_relaxed);
+}
 
 void ss_usage_meter_start(ss_usage_meter *meter, const char *folder)
 {
@@ -99,7 +107,8 @@ ss_usage ss_usage_read(ss_usage_meter *meter, size_t own_heap, size_t own_files)
     int64_t mapped_pages;
     if (!read_pages("/proc/self/statm", &resident_pages, &mapped_pages))
         return usage;
-    usage.anonymous_rss = SS_MAX((resident_pages - mapped_pages) * sysconf(_SC_PAGESIZE) - (int64_t)own_heap, 0);
+    int64_t own = (int64_t)own_heap + atomic_load(&counted_memory);
+    usage.anonymous_rss = SS_MAX((resident_pages - mapped_pages) * sysconf(_SC_PAGESIZE) - own, 0);
     /* Only `status` tells shared memory from files, and it costs several times as much. */
     if (mapped_pages != meter->mapped_pages)
         meter->shared_rss = read_shared_rss();

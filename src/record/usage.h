@@ -20,6 +20,8 @@ void ss_usage_meter_start(ss_usage_meter *meter, const char *folder);
 bool ss_usage_is_due(ss_usage_meter *meter, int64_t now);
 /* Less the bytes that we hold ourselves, on the heap and in mapped files. */
 ss_usage ss_usage_read(ss_usage_meter *meter, size_t own_heap, size_t own_files);
+/* Adds to the heap memory that we hold, which readings leave out. Negative gives some back. */
+SS_API void ss_count_own_memory(int64_t bytes);
 /* Of any process, with nothing taken off; -1 when it has gone. */
 SS_API int64_t ss_anonymous_rss(pid_t process);
 /* A small file, in one read. */

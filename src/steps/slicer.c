@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 
+#include <string.h>
+
 SS_HOT ss_phase ss_activity_phase(ss_activity_kind kind)
 {
     static const ss_phase phases[] = {
@@ -155,6 +157,9 @@ SS_HOT void ss_slicer_begin(ss_slicer *slicer, const ss_activity *activity, int6
 static bool end_forward(ss_slicer *slicer, const ss_activity *forward)
 {
     slicer->loose.after_forward = !forward->no_grad;
+    /* Another greenlet may have ended the slice in which this pass began. */
+    if (slicer->has_greenlets && forward->identity && !(slicer->slice.flags & SS_SLICE_FORWARD))
+        note_forward(&slicer->slice, forward);
     /* Once there has been a backward pass, a training forward is known to lead to another. */
     bool may_stand_alone = !is_training(forward) || !(slicer->seen & SS_SLICE_BACKWARD);
     return forward->identity && may_stand_alone;
@@ -200,6 +205,19 @@ SS_HOT bool ss_slicer_end(ss_slicer *slicer, const ss_activity *activity, int64_
     default:
         return false;
     }
+}
+
+size_t ss_slicer_exchange(ss_slicer *slicer, ss_activity_kind open[SS_MAX_OPEN_ACTIVITIES], size_t depth, int64_t time)
+{
+    advance(slicer, time);
+    ss_activity_kind left[SS_MAX_OPEN_ACTIVITIES];
+    size_t left_depth = slicer->depth;
+    memcpy(left, slicer->open, sizeof left);
+    memcpy(slicer->open, open, sizeof left);
+    memcpy(open, left, sizeof left);
+    slicer->depth = depth;
+    slicer->has_greenlets = true;
+    return left_depth;
 }
 
 SS_HOT void ss_slicer_prolong(ss_slicer *slicer, int64_t time)

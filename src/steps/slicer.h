@@ -42,7 +42,7 @@ typedef struct ss_slicer {
     ss_phase loose_phase; /* that has been given that time so far */
     ss_phase last_phase;  /* of the activity before that time */
     ss_fetch_history history;
-    bool sees_graphs;
+    bool sees_graphs, has_greenlets;
 } ss_slicer;
 
 /* What was seen since the last fact; state it just before the next. `graph_began` is when an operator first added to
@@ -51,6 +51,8 @@ void ss_slicer_observe(ss_slicer *slicer, ss_sample_count samples, int64_t graph
 void ss_slicer_begin(ss_slicer *slicer, const ss_activity *activity, int64_t time);
 /* True when the slice ends here; take it with ss_slicer_cut(). */
 bool ss_slicer_end(ss_slicer *slicer, const ss_activity *activity, int64_t time);
+/* For a switch of greenlets: exchanges the open activities for the `depth` in `open`. Returns how many there were. */
+size_t ss_slicer_exchange(ss_slicer *slicer, ss_activity_kind open[SS_MAX_OPEN_ACTIVITIES], size_t depth, int64_t time);
 /* The time since the last activity ended was still part of it. */
 void ss_slicer_prolong(ss_slicer *slicer, int64_t time);
 ss_slice ss_slicer_cut(ss_slicer *slicer, int64_t flags, int64_t time);

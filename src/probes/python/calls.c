@@ -1,6 +1,8 @@
 #include "probes/python/calls.h"
 
+#include "probes/python/call_context.h"
 #include "probes/python/compiler.h"
+#include "probes/python/intercept.h"
 #include "probes/python/known_objects.h"
 #include "probes/python/observers.h"
 #include "probes/python/sampler.h"
@@ -15,17 +17,7 @@ typedef struct call {
     PyObject *keywords;
 } call;
 
-/* What the thread is inside. Each call saves it and puts it back. */
-typedef struct context {
-    PyObject *module; /* borrowed from the running call */
-    int64_t module_identity;
-    bool in_fetch, in_backward, in_update;
-    bool looked_up_step; /* since the last activity */
-} context;
-
-static _Thread_local context inside;
 static _Thread_local const void *update_label; /* the record_function around the optimizer's step */
-static vectorcallfunc run_function;            /* CPython's own */
 static PyObject *training_name, *step_name;
 
 static size_t positional_count(const call *made)
@@ -35,9 +27,7 @@ static size_t positional_count(const call *made)
 
 SS_INLINE PyObject *pass_on(const call *made)
 {
-    if (SS_UNLIKELY(!PyFunction_Check(made->function)))
-        return PyObject_Vectorcall(made->function, made->args, made->flagged_count, made->keywords);
-    return run_function(made->function, made->args, made->flagged_count, made->keywords);
+    return ss_run_function(made->function, made->args, made->flagged_count, made->keywords);
 }
 
 static SS_RARE void define_module_frame(ss_writer *writer, ss_known_object *module, const char *class_name,
@@ -77,7 +67,7 @@ typedef struct running_activity {
     ss_activity activity;
     ss_activity_ticket ticket;
     ss_anchor anchor;
-    context outside;
+    ss_call_context outside;
 } running_activity;
 
 static SS_HOT running_activity begin_activity(ss_activity activity)
@@ -87,13 +77,14 @@ static SS_HOT running_activity begin_activity(ss_activity activity)
     if (ticket.sliced)
         ss_sampler_follow(activity.kind == SS_ACTIVITY_BACKWARD ||
                           (activity.kind == SS_ACTIVITY_FORWARD && activity.identity));
-    inside.looked_up_step = false;
-    return (running_activity){activity, ticket, anchor, inside};
+    ss_calls.inside.looked_up_step = false;
+    return (running_activity){activity, ticket, anchor, ss_calls.inside};
 }
 
 static SS_HOT PyObject *end_activity(running_activity *running, PyObject *result)
 {
-    inside = running->outside;
+    ss_follow_greenlets();
+    ss_calls.inside = running->outside;
     running->activity.failed = !result;
     uint64_t boundary = ss_record_activity_end(&running->activity, running->ticket);
     ss_anchor_restore(running->anchor);
@@ -103,16 +94,16 @@ static SS_HOT PyObject *end_activity(running_activity *running, PyObject *result
 static SS_HOT PyObject *call_module(const call *made, bool *is_new)
 {
     PyObject *module = made->args[0];
-    context outside = inside;
-    ss_known_object *known = ss_know_module(module, outside.module, outside.module_identity, is_new);
+    ss_call_context outside = ss_calls.inside;
+    ss_known_object *known = ss_know_module(module, outside.module, is_new);
     if (!known)
         return pass_on(made);
-    inside.module = module;
-    inside.module_identity = known->identity;
+    ss_calls.inside.module = known->identity;
     ss_anchor anchor = anchor_here(known, module);
     PyObject *result = pass_on(made);
+    ss_follow_greenlets();
     ss_anchor_restore(anchor);
-    inside = outside;
+    ss_calls.inside = outside;
     return result;
 }
 
@@ -120,8 +111,8 @@ static SS_HOT PyObject *call_top_module(const call *made)
 {
     PyObject *module = made->args[0];
     bool is_new;
-    const ss_known_object *known = ss_know_module(module, NULL, 0, &is_new);
-    if (inside.in_update && !(known && known->has_parameters))
+    const ss_known_object *known = ss_know_module(module, 0, &is_new);
+    if (ss_calls.inside.in_update && !(known && known->has_parameters))
         return call_module(made, &is_new); /* the graph of a compiled optimizer, or a closure's loss */
     ss_activity forward = {.kind = SS_ACTIVITY_FORWARD, .no_grad = !ss_torch_grad_is_enabled()};
     size_t count = positional_count(made) + (made->keywords ? (size_t)PyTuple_GET_SIZE(made->keywords) : 0);
@@ -147,7 +138,10 @@ static SS_HOT PyObject *call_top_module(const call *made)
 
 static inline bool is_recorded(const call *made, size_t arguments_needed)
 {
-    return ss_is_recording() && !ss_is_compiling() && positional_count(made) >= arguments_needed;
+    if (!ss_is_recording() || ss_is_compiling() || positional_count(made) < arguments_needed)
+        return false;
+    ss_follow_greenlets();
+    return true;
 }
 
 /* Modules also run as a dataset's transforms, and again in backward under checkpointing. Neither is a forward pass. */
@@ -157,8 +151,9 @@ INTERCEPTOR(on_module)
     bool is_new;
     if (!is_recorded(&made, 1))
         return pass_on(&made);
-    return inside.module || inside.in_fetch || inside.in_backward ? call_module(&made, &is_new)
-                                                                  : call_top_module(&made);
+    return ss_calls.inside.module || ss_calls.inside.in_fetch || ss_calls.inside.in_backward
+               ? call_module(&made, &is_new)
+               : call_top_module(&made);
 }
 
 INTERCEPTOR(on_fetch)
@@ -167,7 +162,7 @@ INTERCEPTOR(on_fetch)
     if (!is_recorded(&made, 0))
         return pass_on(&made);
     running_activity running = begin_activity((ss_activity){.kind = SS_ACTIVITY_FETCH});
-    inside.in_fetch = true;
+    ss_calls.inside.in_fetch = true;
     PyObject *batch = pass_on(&made);
     if (batch)
         running.activity.batch = ss_torch_batch_size(&batch, 1);
@@ -198,9 +193,9 @@ INTERCEPTOR(on_zero_grad)
 /* The very start of `optimizer.step()`, before PyTorch's wrapper and any scheduler's. */
 static SS_HOT PyObject *get_optimizer_attribute(PyObject *optimizer, PyObject *name)
 {
-    if (name == step_name && !inside.in_update && !ss_is_compiling()) {
+    if (name == step_name && !ss_calls.inside.in_update && !ss_is_compiling()) {
         ss_record_prelude();
-        inside.looked_up_step = true;
+        ss_calls.inside.looked_up_step = true;
     }
     return PyObject_GenericGetAttr(optimizer, name);
 }
@@ -229,8 +224,8 @@ static SS_HOT PyObject *call_update(const call *made, size_t optimizer_index)
     const ss_known_object *known = ss_know_optimizer(optimizer, &is_new);
     running_activity running =
         begin_activity((ss_activity){.kind = SS_ACTIVITY_UPDATE, .identity = known ? known->identity : 0});
-    bool observed = !inside.in_update;
-    inside.in_update = true;
+    bool observed = !ss_calls.inside.in_update;
+    ss_calls.inside.in_update = true;
     PyObject *result =
         !observed || ss_observe(SS_MOMENT_BEFORE_UPDATE, optimizer, is_new) ? pass_on_update(made, optimizer) : NULL;
     return end_activity(&running, observed ? observe_after(result, SS_MOMENT_AFTER_UPDATE, optimizer, is_new) : result);
@@ -251,10 +246,11 @@ INTERCEPTOR(on_scaled_update)
 INTERCEPTOR(on_update_rule)
 {
     const call made = THIS_CALL;
-    if (!inside.in_update || !is_recorded(&made, 0))
+    if (!is_recorded(&made, 0) || !ss_calls.inside.in_update)
         return pass_on(&made);
     ss_anchor anchor = anchor_here(NULL, NULL);
     PyObject *result = pass_on(&made);
+    ss_follow_greenlets();
     ss_anchor_restore(anchor);
     return result;
 }
@@ -274,7 +270,8 @@ INTERCEPTOR(on_worker_loop)
     enum { WORKER_ID = 10, NUM_WORKERS };
     const call made = THIS_CALL;
     ss_record_loader_worker(count_at(&made, WORKER_ID), count_at(&made, NUM_WORKERS));
-    inside = (context){.in_fetch = true};
+    ss_follow_greenlets();
+    ss_calls.inside = (ss_call_context){.in_fetch = true};
     ss_sampler_follow(false);
     ss_follow_worker_batches();
     return pass_on(&made);
@@ -286,7 +283,7 @@ INTERCEPTOR(on_label)
     const call made = THIS_CALL;
     if (is_recorded(&made, 2) && PyUnicode_CheckExact(args[1]) && PyUnicode_IS_COMPACT_ASCII(args[1]) &&
         ss_starts_with(PyUnicode_DATA(args[1]), SS_UPDATE_RANGE_PREFIX)) {
-        if (!inside.looked_up_step)
+        if (!ss_calls.inside.looked_up_step)
             ss_record_prelude();
         update_label = args[0];
     }
@@ -306,60 +303,36 @@ static bool accumulates_gradients(PyObject *const *values, PyObject *keywords)
     return false;
 }
 
-/* Stands in for torch.autograd._engine_run_backward, which Python calls directly. */
-static SS_HOT PyObject *run_backward(PyObject *original, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
+/* torch.autograd._engine_run_backward */
+INTERCEPTOR(on_backward)
 {
-    const call made = {original, args, (size_t)count, keywords};
+    const call made = THIS_CALL;
     if (!is_recorded(&made, 0))
         return pass_on(&made);
-    bool accumulates = accumulates_gradients(args + count, keywords);
+    bool accumulates = accumulates_gradients(args + positional_count(&made), keywords);
     running_activity running =
         begin_activity((ss_activity){.kind = accumulates ? SS_ACTIVITY_BACKWARD : SS_ACTIVITY_GRADIENT});
-    bool observed = accumulates && !inside.in_backward;
-    inside.in_backward = true;
+    bool observed = accumulates && !ss_calls.inside.in_backward;
+    ss_calls.inside.in_backward = true;
     uint64_t lent = ss_lend_stack();
     PyObject *result = !observed || ss_observe(SS_MOMENT_BEFORE_BACKWARD, NULL, false) ? pass_on(&made) : NULL;
     ss_lent_stack_restore(lent);
     return end_activity(&running, observed ? observe_after(result, SS_MOMENT_AFTER_BACKWARD, NULL, false) : result);
 }
 
-/* Stands in for torch.autograd._make_grads, which is most of what comes before that. */
-static SS_HOT PyObject *make_gradients(PyObject *original, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
+/* torch.autograd._make_grads, which is most of what comes before that. */
+INTERCEPTOR(on_make_gradients)
 {
     if (!ss_is_compiling())
         ss_record_prelude();
-    return pass_on(&(call){original, args, (size_t)count, keywords});
+    return pass_on(&(call)THIS_CALL);
 }
 
-static bool learn_interpreter(void)
+static bool intern_names(void)
 {
-    if (run_function)
-        return true;
-    PyObject *globals = PyDict_New();
-    PyObject *plain = globals ? PyRun_String("lambda: 0", Py_eval_input, globals, globals) : NULL;
-    training_name = plain ? PyUnicode_InternFromString("training") : NULL;
-    step_name = training_name ? PyUnicode_InternFromString("step") : NULL;
-    if (step_name)
-        run_function = ((PyFunctionObject *)plain)->vectorcall;
-    Py_XDECREF(plain);
-    Py_XDECREF(globals);
-    return run_function != NULL;
-}
-
-static PyObject *wrap_backward(PyObject *module, PyObject *original)
-{
-    static PyMethodDef definition = {"_engine_run_backward", (PyCFunction)(void (*)(void))run_backward,
-                                     METH_FASTCALL | METH_KEYWORDS, NULL};
-    (void)module;
-    return learn_interpreter() ? PyCFunction_New(&definition, original) : NULL;
-}
-
-static PyObject *wrap_make_grads(PyObject *module, PyObject *original)
-{
-    static PyMethodDef definition = {"_make_grads", (PyCFunction)(void (*)(void))make_gradients,
-                                     METH_FASTCALL | METH_KEYWORDS, NULL};
-    (void)module;
-    return learn_interpreter() ? PyCFunction_New(&definition, original) : NULL;
+    training_name = training_name ? training_name : PyUnicode_InternFromString("training");
+    step_name = step_name ? step_name : PyUnicode_InternFromString("step");
+    return training_name && step_name;
 }
 
 static PyObject *intercept(PyObject *module, PyObject *args)
@@ -367,6 +340,7 @@ static PyObject *intercept(PyObject *module, PyObject *args)
     static const struct {
         const char *role;
         vectorcallfunc interceptor;
+        bool is_called_directly;
     } roles[] = {
         {"module", on_module},
         {"fetch", on_fetch},
@@ -378,24 +352,18 @@ static PyObject *intercept(PyObject *module, PyObject *args)
         {"worker_loop", on_worker_loop},
         {"compile_context", on_compile_context},
         {"label", on_label},
+        {"backward", on_backward, true},
+        {"make_gradients", on_make_gradients, true},
     };
     (void)module;
-    PyFunctionObject *function;
+    PyObject *function;
     const char *role;
-    if (!PyArg_ParseTuple(args, "O!s", &PyFunction_Type, &function, &role) || !learn_interpreter())
+    if (!PyArg_ParseTuple(args, "O!s", &PyFunction_Type, &function, &role) || !intern_names())
         return NULL;
     for (size_t i = 0; i < SS_COUNT(roles); i++) {
-        if (strcmp(roles[i].role, role) != 0)
-            continue;
-        /* Some other tool may have the slot already, and keeps it. */
-        if (function->vectorcall == run_function) {
-#if PY_VERSION_HEX >= 0x030C0000
-            PyFunction_SetVectorcall(function, roles[i].interceptor);
-#else
-            function->vectorcall = roles[i].interceptor;
-#endif
-        }
-        Py_RETURN_NONE;
+        if (strcmp(roles[i].role, role) == 0)
+            return ss_intercept(function, roles[i].interceptor, roles[i].is_called_directly) ? Py_NewRef(Py_None)
+                                                                                             : NULL;
     }
     return PyErr_Format(PyExc_ValueError, "%s is not a role", role);
 }
@@ -421,7 +389,7 @@ static PyObject *intercept_class(PyObject *module, PyObject *args)
     (void)module;
     PyTypeObject *type;
     const char *role;
-    if (!PyArg_ParseTuple(args, "O!s", &PyType_Type, &type, &role) || !learn_interpreter())
+    if (!PyArg_ParseTuple(args, "O!s", &PyType_Type, &type, &role) || !intern_names())
         return NULL;
     /* From 3.13 the interpreter runs a hot `__init__` inline, past its slot, unless the class has its own allocator. */
     if (strcmp(role, "optimizer") != 0 && type->tp_alloc == PyType_GenericAlloc)
@@ -440,6 +408,7 @@ static PyObject *on_collection(PyObject *module, PyObject *const *args, Py_ssize
     static const ss_activity collection = {.kind = SS_ACTIVITY_COLLECTOR};
     static ss_activity_ticket ticket;
     (void)module;
+    ss_follow_greenlets();
     if (count > 0 && PyUnicode_Check(args[0]) && PyUnicode_CompareWithASCIIString(args[0], "start") == 0) {
         ticket = ss_record_activity_begin(&collection);
     } else {
@@ -452,8 +421,6 @@ static PyObject *on_collection(PyObject *module, PyObject *const *args, Py_ssize
 PyMethodDef ss_call_methods[] = {
     {"intercept", intercept, METH_VARARGS, NULL},
     {"intercept_class", intercept_class, METH_VARARGS, NULL},
-    {"wrap_backward", wrap_backward, METH_O, NULL},
-    {"wrap_make_grads", wrap_make_grads, METH_O, NULL},
     {"on_collection", (PyCFunction)(void (*)(void))on_collection, METH_FASTCALL, NULL},
     {0},
 };

@@ -1,5 +1,6 @@
 #include "probes/python/compiler.h"
 
+#include "probes/python/call_context.h"
 #include "probes/python/recording.h"
 #include "probes/python/sampler.h"
 #include "probes/python/stack.h"
@@ -63,6 +64,7 @@ static PyObject *on_compile_start(PyObject *module, PyObject *args)
         if (PyErr_Occurred())
             return NULL;
         ss_sampler_pause();
+        ss_follow_greenlets();
         running.ticket = ss_record_activity_begin(&compilation);
         running.begin = look_at_clock(&running.stack);
     }
@@ -75,6 +77,7 @@ static PyObject *on_compile_end(PyObject *module, PyObject *args)
     (void)module, (void)args;
     if (!running.depth || --running.depth)
         Py_RETURN_NONE;
+    ss_follow_greenlets();
     ss_record_activity_end(&compilation, running.ticket);
     ss_sampler_resume();
     const char *reason = running.reason ? PyBytes_AS_STRING(running.reason) : "";

@@ -6,22 +6,29 @@
 #include <Python.h>
 
 #include "base/names.h"
+#include "probes/python/module_graph.h"
 
+/* An optimizer, or a module as reached through one chain of callers. */
 typedef struct ss_known_object {
     uint64_t key;
     PyObject *weak;
     int64_t identity; /* from 1; never given to another object */
-    char *path;       /* a module's: "ResNet.layer1.0" */
-    bool has_parameters, is_root;
     /* The path and the class's name, as defined in that session. */
     uint64_t session_number;
     ss_name path_name, class_name;
     uint32_t frame, frame_parent; /* its latest frame in that session, or 0, and the stack beneath it */
+    bool has_parameters;          /* known only for a top-level module */
+
+    uint32_t number; /* among top-level modules of its class, or among the chains that end in the same call */
+    uint64_t number_key;
+    int64_t caller; /* an identity; 0 for none */
+    char *path;     /* a module's: "ResNet.layer1.0" */
+    ss_descendants *descendants;
 } ss_known_object;
 
 /* The results last until the next call. NULL when memory runs out or the object takes no weak reference.
- * `caller` is the module whose call is running, or NULL; `caller_identity` is the one that it was given. */
-ss_known_object *ss_know_module(PyObject *module, PyObject *caller, int64_t caller_identity, bool *is_new);
+ * `caller` is the identity of the module whose call is running, or 0. */
+ss_known_object *ss_know_module(PyObject *module, int64_t caller, bool *is_new);
 ss_known_object *ss_know_optimizer(PyObject *optimizer, bool *is_new);
 
 #endif

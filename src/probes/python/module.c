@@ -4,6 +4,7 @@
 #include "probes/python/devices.h"
 #include "probes/python/frames.h"
 #include "probes/python/holders/search.h"
+#include "probes/python/intercept.h"
 #include "probes/python/observers.h"
 #include "probes/python/owners.h"
 #include "probes/python/process_groups.h"
@@ -17,8 +18,9 @@ PyMODINIT_FUNC PyInit__native(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "stepscope._native", .m_size = -1};
     PyMethodDef *const tables[] = {
-        ss_recording_methods, ss_torch_probe_methods, ss_call_methods,  ss_compiler_methods,      ss_observer_methods,
-        ss_holder_methods,    ss_owner_methods,       ss_watch_methods, ss_process_group_methods, ss_device_methods,
+        ss_recording_methods,     ss_torch_probe_methods, ss_call_methods,      ss_compiler_methods,
+        ss_observer_methods,      ss_holder_methods,      ss_owner_methods,     ss_watch_methods,
+        ss_process_group_methods, ss_device_methods,      ss_intercept_methods,
     };
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < SS_COUNT(tables); i++)

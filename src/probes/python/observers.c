@@ -1,5 +1,6 @@
 #include "probes/python/observers.h"
 
+#include "probes/python/call_context.h"
 #include "probes/python/sampler.h"
 #include "probes/python/torch_state.h"
 #include "probes/torch/detail.h"
@@ -18,6 +19,7 @@ static _Thread_local bool observing;
 static SS_RARE bool call_dispatcher(ss_moment moment, PyObject *subject, bool subject_is_new)
 {
     const ss_activity pause = {.kind = SS_ACTIVITY_OWN_PAUSE};
+    ss_follow_greenlets();
     ss_activity_ticket ticket = ss_record_activity_begin(&pause);
     ss_torch_hidden hidden = ss_torch_hide();
 #if PY_VERSION_HEX >= 0x030B0000
@@ -35,6 +37,7 @@ static SS_RARE bool call_dispatcher(ss_moment moment, PyObject *subject, bool su
     PyThreadState_LeaveTracing(PyThreadState_Get());
 #endif
     ss_torch_reveal(hidden);
+    ss_follow_greenlets();
     ss_record_activity_end(&pause, ticket);
     Py_XDECREF(result);
     if (!result && PyErr_ExceptionMatches(PyExc_RecursionError))

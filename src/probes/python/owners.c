@@ -1,6 +1,7 @@
 #include "probes/python/owners.h"
 
 #include "capture/statements.h"
+#include "probes/python/call_context.h"
 #include "probes/python/known_objects.h"
 #include "probes/python/stack.h"
 #include "record/blocks.h"
@@ -59,6 +60,7 @@ static PyObject *tag_label(PyObject *module, PyObject *args)
 static PyObject *set_label(PyObject *module, PyObject *label)
 {
     (void)module;
+    ss_follow_greenlets();
     ss_writer *writer = ss_writer_enter();
     if (writer) {
         writer->walk.label = label == Py_None ? 0 : ss_python_define_text(writer->session, label);
@@ -79,7 +81,7 @@ static PyObject *model_name(PyObject *module, PyObject *model)
 {
     (void)module;
     bool is_new;
-    const ss_known_object *known = ss_know_module(model, NULL, 0, &is_new);
+    const ss_known_object *known = ss_know_module(model, 0, &is_new);
     const char *name = known ? known->path : Py_TYPE(model)->tp_name;
     return PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "replace");
 }

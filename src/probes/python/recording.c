@@ -1,6 +1,7 @@
 #include "probes/python/recording.h"
 
 #include "capture/max_size.h"
+#include "probes/python/call_context.h"
 #include "probes/python/observers.h"
 #include "probes/python/sampler.h"
 #include "probes/python/stack.h"
@@ -88,6 +89,7 @@ METHOD(parent_had_failed)
 
 static PyObject *record_boundary(int64_t flag)
 {
+    ss_follow_greenlets();
     ss_sampler_follow(false);
     if (ss_record_step_boundary(flag) && !ss_observe(SS_MOMENT_STEP_END, NULL, false))
         return NULL;

@@ -211,6 +211,17 @@ SS_HOT uint32_t ss_python_stack(ss_writer *writer)
     return SS_UNLIKELY(walk->label) ? ss_python_push_frame(writer, stack, SS_FRAME_LABEL, 0, walk->label) : stack;
 }
 
+ss_anchor ss_anchor_exchange(ss_anchor next)
+{
+    ss_writer *writer = ss_writer_visit();
+    if (!writer)
+        return (ss_anchor){0};
+    ss_anchor previous = ss_anchor_set(writer, 0);
+    ss_anchor_apply(writer, next);
+    ss_writer_leave(writer);
+    return previous;
+}
+
 uint32_t ss_python_push_frame(ss_writer *writer, uint32_t parent, ss_frame_kind kind, ss_name file, ss_name function)
 {
     uint64_t key = ss_hash_pair(ss_map_key(file, function), ss_map_key(kind, parent));

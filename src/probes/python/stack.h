@@ -49,17 +49,26 @@ static inline ss_anchor ss_anchor_set(ss_writer *writer, uint32_t stack)
     return previous;
 }
 
+/* An anchor from another recording counts as none. */
+static inline void ss_anchor_apply(ss_writer *writer, ss_anchor anchor)
+{
+    bool same_session = writer->session_number == anchor.session_number;
+    writer->walk.anchor = same_session ? anchor.frame : NULL;
+    writer->walk.anchor_stack = same_session ? anchor.stack : 0;
+    writer->walk.label = same_session ? anchor.label : 0;
+}
+
 static inline void ss_anchor_restore(ss_anchor previous)
 {
     ss_writer *writer = previous.session_number ? ss_writer_visit() : NULL;
     if (!writer)
         return;
-    bool same_session = writer->session_number == previous.session_number;
-    writer->walk.anchor = same_session ? previous.frame : NULL;
-    writer->walk.anchor_stack = same_session ? previous.stack : 0;
-    writer->walk.label = same_session ? previous.label : 0;
+    ss_anchor_apply(writer, previous);
     ss_writer_leave(writer);
 }
+
+/* For a switch of greenlets. Returns the anchor that the thread had. */
+ss_anchor ss_anchor_exchange(ss_anchor next);
 
 /* A module or label frame on top of `parent`. */
 uint32_t ss_python_push_frame(ss_writer *writer, uint32_t parent, ss_frame_kind kind, ss_name file, ss_name function);

@@ -1,0 +1,21 @@
+/* intercept.h - sees calls of a function through its vectorcall slot.
+ *
+ * The function stays the same object with the same code, and no frame is added. So torch.compile, tracebacks, inspect,
+ * pickle and copy cannot tell. Everything here needs the GIL. */
+#ifndef SS_PROBES_PYTHON_INTERCEPT_H
+#define SS_PROBES_PYTHON_INTERCEPT_H
+
+#include <Python.h>
+
+#include <stdbool.h>
+
+/* CPython's own vectorcall for a Python function. An interceptor passes the call on to it. */
+extern vectorcallfunc ss_run_function;
+
+/* For a Python function; one whose slot another tool has taken is left alone. CPython 3.11 passes the slot by when
+ * Python calls Python without *args, unless `is_called_directly`. False with an error set. */
+bool ss_intercept(PyObject *function, vectorcallfunc interceptor, bool is_called_directly);
+
+extern PyMethodDef ss_intercept_methods[];
+
+#endif
