@@ -9,7 +9,7 @@ python_add_library(_native MODULE WITH_SOABI ${native_sources})
 target_link_libraries(_native PRIVATE ss_recorder ss_common)
 target_compile_options(_native PRIVATE -fno-plt)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY python/stepscope INSTALL_RPATH "$ORIGIN")
-install(TARGETS _native ss_recorder ascend_kernel_hook LIBRARY DESTINATION stepscope)
+install(TARGETS _native ss_recorder stepscope_tls ascend_kernel_hook LIBRARY DESTINATION stepscope)
 
 # Puts a file of the checkout at `place` under site-packages.
 function(stepscope_package_file source place)

@@ -17,10 +17,9 @@ if TYPE_CHECKING:
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def _import_stepscope() -> None:
+def _find_stepscope() -> "ModuleSpec | None":
     """The copy that was installed with the command, even into an environment that lacks it."""
     import importlib.machinery
-    import importlib.util
 
     prefix = os.path.dirname(os.path.dirname(os.path.dirname(_HERE)))
     version = "python" + ".".join(map(str, sys.version_info[:2]))
@@ -29,12 +28,35 @@ def _import_stepscope() -> None:
         os.path.join(prefix, lib, version, kind + "-packages") for lib in ("lib", "lib64") for kind in ("site", "dist")
     ]
     native = os.path.join("stepscope", "_native" + importlib.machinery.EXTENSION_SUFFIXES[0])
-    spec = importlib.machinery.PathFinder.find_spec(
+    return importlib.machinery.PathFinder.find_spec(
         "stepscope", [folder for folder in folders if os.path.exists(os.path.join(folder, native))]
     )
+
+
+def _reserve_thread_locals() -> None:
+    """The loader has little room for them, and torch's libraries can use it up. torch imports ctypes anyway."""
+    try:
+        import ctypes
+        import importlib.util
+
+        spec = _find_stepscope() or importlib.util.find_spec("stepscope")
+        if spec and spec.origin:
+            ctypes.CDLL(os.path.join(os.path.dirname(spec.origin), "libstepscope_tls.so"))
+    except (ImportError, OSError, ValueError):
+        pass  # importing stepscope tries again, and tells of a failure
+
+
+def _import_stepscope() -> None:
+    import importlib.util
+
+    spec = _find_stepscope()
     if spec and spec.loader and "stepscope" not in sys.modules:
         sys.modules["stepscope"] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules["stepscope"])
+        try:
+            spec.loader.exec_module(sys.modules["stepscope"])
+        except BaseException:
+            del sys.modules["stepscope"]  # or the program's own import would get half a package
+            raise
 
 
 def _start_recording() -> None:
@@ -48,7 +70,8 @@ def _start_recording() -> None:
             _pin.pin_ranks()
         _recording.start_for_launcher()
     except Exception as error:
-        reason = "install stepscope for " + sys.executable if isinstance(error, ImportError) else str(error)
+        is_missing = isinstance(error, ImportError) and not (error.path or "").endswith(".so")  # or the loader refused
+        reason = "install stepscope for " + sys.executable if is_missing else str(error)
         os.write(2, ("stepscope: this process will not be recorded: " + reason + "\n").encode(errors="replace"))
 
 
@@ -63,6 +86,7 @@ class _TorchLoader:
 
     def exec_module(self, module: "Any") -> None:
         module.__loader__ = module.__spec__.loader = self._loader
+        _reserve_thread_locals()
         self._loader.exec_module(module)
         if _TorchFinder in sys.meta_path:
             sys.meta_path.remove(_TorchFinder)

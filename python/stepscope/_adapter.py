@@ -99,6 +99,8 @@ def _command(output: Path) -> list[str]:
         str(_SOURCES / "probes" / "torch" / "adapter.cpp"),
         f"-L{library}",
         f"-L{(library / 'libc10.so').resolve().parent}",
+        f"-L{_paths.PACKAGE}",
+        "-lstepscope_tls",
         "-ltorch_cpu",
         "-lc10",
         "-o",

@@ -66,7 +66,7 @@ SS_API void ss_set_stack_walker(ss_stack_walker walker);
 SS_API uint32_t ss_call_walker(ss_writer *writer);
 
 SS_API extern _Atomic uint64_t ss_admitted_session;
-/* Any other model costs a call on each use. These 8 bytes come from the room that the loader keeps for this. */
+/* Any other model costs a call on each use. It is defined in probes/static_tls.c. */
 SS_API extern _Thread_local ss_writer *ss_own_writer __attribute__((tls_model("initial-exec")));
 SS_API SS_RARE ss_writer *ss_writer_create(void);
 SS_API SS_RARE bool ss_writer_join(ss_writer *writer, uint64_t session_number);

@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { CORE = 1, DOMAINS, MEMORY, MODULES, SLOTS = 6 };
+enum { STALE = 0x200 }; /* in the fields that torch_npu leaves unset */
 
 typedef void (*function)(void);
 typedef struct range {
@@ -43,16 +44,15 @@ static int change_memory(const char *line)
     struct {
         int usage, type;
         range *range;
-    } heap = {0, 0, &(range){block.device, block.address, reserved}};
-    void *pool = CALL(MEMORY, 1, void *, void *, void *)(domain, &heap);
-    void *handle;
+    } heap = {STALE, STALE, &(range){block.device, block.address, reserved}};
+    CALL(MEMORY, 1, void *, void *, void *)(domain, &heap);
     struct {
         void *heap;
         int type;
         size_t count;
         range *ranges;
         void **handles;
-    } added = {pool, 0, 1, &block, &handle};
+    } added = {(void *)STALE, STALE, 1, &block, (void *)STALE};
     struct {
         int kind;
         uint64_t address;

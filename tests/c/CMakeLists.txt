@@ -8,11 +8,16 @@ foreach(source ${test_sources})
 endforeach()
 
 file(GLOB recorder_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/record/*.c)
-add_library(recorder_objects OBJECT ${recorder_sources})
+add_library(recorder_objects OBJECT ${recorder_sources} ${PROJECT_SOURCE_DIR}/src/probes/static_tls.c)
 target_link_libraries(recorder_objects PRIVATE ss_common)
 foreach(name test_recorder test_backlog test_walk_state)
   target_link_libraries(${name} PRIVATE recorder_objects)
 endforeach()
+
+add_library(other_mstx_tool MODULE ../accelerators/other_mstx_tool.c)
+add_dependencies(test_mstx ss_recorder other_mstx_tool)
+target_compile_definitions(test_mstx PRIVATE RECORDER="$<TARGET_FILE:ss_recorder>"
+                           OTHER_TOOL="$<TARGET_FILE:other_mstx_tool>")
 
 add_executable(simulate_ranks simulate_ranks.c)
 target_link_libraries(simulate_ranks PRIVATE ss_analysis)

@@ -1,176 +1,119 @@
-/* An mstx tool: marks, ranges and the blocks of torch_npu's allocator. Memory calls come under the allocator's lock. */
-#include "base/vec.h"
-#include "probes/mstx/interface.h"
-#include "record/blocks.h"
+/* The functions that mstx calls. Each records its call, and passes it on to the other tool if there is one. */
+#include "probes/mstx/marks.h"
+#include "probes/mstx/memory.h"
+#include "probes/mstx/other_tool.h"
 #include "record/provisional.h"
-#include "record/session.h"
-
-enum { MOST_DEVICES = 64, VIRTUAL_ADDRESS = 0 };
-
-/* A domain's handle points at its kind. */
-typedef enum domain_kind {
-    PLAIN,
-    POOL,    /* a framework's allocator, which states its reserved total as a heap before each change */
-    SCRATCH, /* kernel workspaces, which the framework's own totals leave out or have counted already */
-} domain_kind;
-
-static _Atomic uint64_t devices_seen, latest_range, step_range;
-static _Thread_local ss_mstx_extent latest_heap;
-
-static domain_kind kind_of(const domain_kind *domain)
-{
-    return domain ? *domain : PLAIN;
-}
-
-static const domain_kind *create_domain(const char *name)
-{
-    static const domain_kind plain = PLAIN;
-    static const struct {
-        const char *name;
-        domain_kind kind;
-    } known[] = {{"ptaCaching", POOL},
-                 {"msleaks", POOL},
-                 {"mindsporeMemPool", POOL},
-                 {"ptaWorkspace", SCRATCH},
-                 {"atb", SCRATCH}};
-    for (size_t i = 0; name && i < SS_COUNT(known); i++)
-        if (strcmp(name, known[i].name) == 0)
-            return &known[i].kind;
-    return &plain;
-}
 
 static void mark(const char *message, void *stream)
 {
-    (void)stream;
-    if (message && !ss_starts_with(message, "memscope-aten-")) /* msmemscope's own channel */
-        ss_mark(message);
+    ss_mstx_mark(NULL, message, stream);
 }
 
 static uint64_t begin_range(const char *message, void *stream)
 {
-    (void)stream;
-    /* This is how msmemscope is told of steps. Under PyTorch they are found without it. */
-    bool is_step = message && strcmp(message, "step start") == 0 && ss_is_provisional();
-    if (is_step)
-        ss_record_step_boundary(SS_SLICE_STEP_BEGINS);
-    uint64_t id = ss_range_begin(message);
-    if (id)
-        latest_range = id;
-    if (is_step)
-        step_range = id;
-    return id;
+    return ss_mstx_begin_range(NULL, message, stream);
 }
 
 static void end_range(uint64_t id)
 {
-    if (id && id <= UINT32_MAX) /* the Python module keeps only the low half */
-        id |= latest_range & ~(uint64_t)UINT32_MAX;
-    ss_range_end(id);
-    if (id && id == step_range)
-        ss_next_step();
+    ss_mstx_end_range(NULL, id);
 }
 
-static void mark_in_domain(const domain_kind *domain, const char *message, void *stream)
+static void get_tool_id(uint64_t *id)
 {
-    (void)domain;
-    mark(message, stream);
+    ss_mstx_find_other_tool();
+    const ss_mstx_tool *other = ss_mstx_other_tool();
+    if (other->get_tool_id)
+        other->get_tool_id(id);
+    else if (id)
+        *id = 0; /* none, so the program acts as it does unrecorded */
 }
 
-static uint64_t begin_range_in_domain(const domain_kind *domain, const char *message, void *stream)
+/* We make no use of a heap's handle, so the program gets the other tool's. */
+static const void *register_heap(void *domain, const ss_mstx_heap *heap)
 {
-    (void)domain;
-    return begin_range(message, stream);
+    const ss_mstx_extent *extent = heap ? heap->extent : NULL;
+    if (extent)
+        ss_mstx_record_heap(ss_mstx_kind_of(domain), extent);
+    const ss_mstx_tool *other = ss_mstx_other_tool();
+    if (other->register_heap)
+        return other->register_heap(ss_mstx_other_domain(domain), heap);
+    return extent ? extent->address : NULL;
 }
 
-static void end_range_in_domain(const domain_kind *domain, uint64_t id)
+static void unregister_heap(void *domain, const void *heap)
 {
-    (void)domain;
-    end_range(id);
+    const ss_mstx_tool *other = ss_mstx_other_tool();
+    if (other->unregister_heap)
+        other->unregister_heap(ss_mstx_other_domain(domain), heap);
 }
 
-static const void *register_heap(const domain_kind *domain, const ss_mstx_heap *heap)
+static void register_regions(void *domain, const ss_mstx_regions *regions)
 {
-    if (!heap || heap->type != VIRTUAL_ADDRESS || !heap->extent)
-        return NULL;
-    if (kind_of(domain) != SCRATCH)
-        latest_heap = *heap->extent;
-    return heap->extent->address;
-}
-
-static ss_block_fact block_at(const domain_kind *domain, uint32_t device, const void *address)
-{
-    bool knows_total = kind_of(domain) == POOL && latest_heap.device == device && latest_heap.bytes;
-    return (ss_block_fact){.address = (uintptr_t)address,
-                           .reserved = knows_total ? (int64_t)latest_heap.bytes : -1,
-                           .device = ss_device_of(SS_DEVICE_NPU, (int)device)};
-}
-
-static void register_regions(const domain_kind *domain, const ss_mstx_regions *regions)
-{
-    if (!regions || regions->type != VIRTUAL_ADDRESS || !regions->extents)
-        return;
-    for (size_t i = 0; i < regions->count; i++) {
-        const ss_mstx_extent *extent = &regions->extents[i];
-        if (regions->handles)
-            regions->handles[i] = extent->address;
-        if (kind_of(domain) == SCRATCH || extent->device >= MOST_DEVICES || (int64_t)extent->bytes <= 0)
-            continue;
-        devices_seen |= UINT64_C(1) << extent->device;
-        ss_block_fact fact = block_at(domain, extent->device, extent->address);
-        fact.bytes = (int64_t)extent->bytes;
-        ss_record_alloc(&fact);
+    ss_mstx_domain_kind kind = ss_mstx_kind_of(domain);
+    for (size_t i = 0; regions && regions->extents && i < regions->count; i++) {
+        ss_mstx_record_region(kind, &regions->extents[i]);
+        if (kind == SS_MSTX_ATB && regions->unset_handles) /* only ATB is known to set it */
+            regions->unset_handles[i] = regions->extents[i].address;
     }
+    const ss_mstx_tool *other = ss_mstx_other_tool();
+    if (other->register_regions)
+        other->register_regions(ss_mstx_other_domain(domain), regions);
 }
 
-static bool free_if_live(const domain_kind *domain, uint32_t device, const void *address)
+static void unregister_regions(void *domain, const ss_mstx_references *references)
 {
-    ss_block_fact fact = block_at(domain, device, address);
-    bool is_live = ss_record_tag(fact.device, fact.address, SS_OWNER_OTHER, NULL);
-    if (is_live)
-        ss_record_free(&fact);
-    return is_live;
+    for (size_t i = 0; references && references->items && i < references->count; i++)
+        ss_mstx_record_release(ss_mstx_kind_of(domain), &references->items[i]);
+    const ss_mstx_tool *other = ss_mstx_other_tool();
+    if (other->unregister_regions)
+        other->unregister_regions(ss_mstx_other_domain(domain), references);
 }
 
-/* A free names no device, and two devices may use one address. The heap stated just before it tells them apart. */
-static void unregister_regions(const domain_kind *domain, const ss_mstx_references *references)
+static void assign_permissions(void *domain, const void *permissions)
 {
-    if (!references || !references->items || kind_of(domain) == SCRATCH)
+    const ss_mstx_tool *other = ss_mstx_other_tool();
+    if (other->assign_permissions)
+        other->assign_permissions(ss_mstx_other_domain(domain), permissions);
+}
+
+static const ss_mstx_slots ours = {.tool = {
+                                       .mark = mark,
+                                       .begin_range = begin_range,
+                                       .end_range = end_range,
+                                       .get_tool_id = get_tool_id,
+                                       .create_domain = ss_mstx_create_domain,
+                                       .destroy_domain = ss_mstx_destroy_domain,
+                                       .mark_in = ss_mstx_mark,
+                                       .begin_range_in = ss_mstx_begin_range,
+                                       .end_range_in = ss_mstx_end_range,
+                                       .register_heap = register_heap,
+                                       .unregister_heap = unregister_heap,
+                                       .register_regions = register_regions,
+                                       .unregister_regions = unregister_regions,
+                                       .assign_permissions = assign_permissions,
+                                   }};
+
+/* An older mstx has fewer modules, and shorter tables. */
+static void fill_table(ss_mstx_get_table get_table, int module)
+{
+    ss_mstx_function **table = NULL;
+    unsigned size = 0;
+    if (get_table(module, &table, &size) != 0 || !table)
         return;
-    for (size_t i = 0; i < references->count; i++) {
-        const void *address = references->items[i].address;
-        bool freed = free_if_live(domain, latest_heap.device, address);
-        for (uint32_t device = 0; !freed && kind_of(domain) != POOL && device < MOST_DEVICES; device++)
-            freed = devices_seen >> device & 1 && free_if_live(domain, device, address);
-    }
+    unsigned index = ss_mstx_first_slot(module);
+    for (unsigned slot = 1; slot < size && index < ss_mstx_first_slot(module + 1); slot++, index++)
+        if (table[slot])
+            *table[slot] = ours.functions[index];
 }
 
 int InitInjectionMstx(ss_mstx_get_table get_table)
 {
-    static const struct {
-        int module;
-        unsigned slot;
-        ss_mstx_function function;
-    } ours[] = {
-        {SS_MSTX_CORE, 1, (ss_mstx_function)mark},
-        {SS_MSTX_CORE, 2, (ss_mstx_function)begin_range},
-        {SS_MSTX_CORE, 3, (ss_mstx_function)end_range},
-        {SS_MSTX_DOMAINS, 1, (ss_mstx_function)create_domain},
-        {SS_MSTX_DOMAINS, 3, (ss_mstx_function)mark_in_domain},
-        {SS_MSTX_DOMAINS, 4, (ss_mstx_function)begin_range_in_domain},
-        {SS_MSTX_DOMAINS, 5, (ss_mstx_function)end_range_in_domain},
-        {SS_MSTX_MEMORY, 1, (ss_mstx_function)register_heap},
-        {SS_MSTX_MEMORY, 3, (ss_mstx_function)register_regions},
-        {SS_MSTX_MEMORY, 4, (ss_mstx_function)unregister_regions},
-    };
     if (!get_table)
         return 1;
-    /* An older mstx has fewer modules, and shorter tables. */
-    for (size_t i = 0; i < SS_COUNT(ours); i++) {
-        ss_mstx_function **table = NULL;
-        unsigned size = 0;
-        if (get_table(ours[i].module, &table, &size) == 0 && table && ours[i].slot < size && table[ours[i].slot])
-            *table[ours[i].slot] = ours[i].function;
-    }
     ss_start_provisionally();
+    ss_mstx_find_other_tool_for(get_table);
+    for (int module = 1; module <= SS_MSTX_MODULES; module++)
+        fill_table(get_table, module);
     return 0;
 }

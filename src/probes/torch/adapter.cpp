@@ -78,7 +78,7 @@ std::unique_ptr<at::ObserverContext> begin_range(const at::RecordFunction &funct
 
 template <bool with_arguments> std::unique_ptr<at::ObserverContext> on_begin(const at::RecordFunction &function)
 {
-    if (std::exchange(skips_callbacks, false))
+    if (std::exchange(ss_skips_callbacks, false))
         return nullptr; // a shortcut has recorded it, and PyTorch asked for the callbacks by another way
     if (function.isAsync())
         return begin_range(function);

@@ -16,19 +16,20 @@
 
 #include <utility>
 
+// In probes/static_tls.c, since by now the loader may have no room for it. `thread_local` would cost a check on each
+// use.
+extern "C" __thread bool ss_skips_callbacks __attribute__((tls_model("initial-exec")));
+
 namespace stepscope
 {
 
 inline const ss_adapter_sink *sink;
 inline std::array<at::RecordFunctionCallback::StartCallback, 2> own_callback; // without arguments, and with them
 
-// Any other model costs a call on each use. The loader keeps little room for this one, so add no other thread_local.
-inline thread_local bool skips_callbacks __attribute__((tls_model("initial-exec")));
-
 // The dispatcher asks this before it runs anything else.
 inline std::optional<at::StepCallbacks> callbacks_unless_skipped(at::RecordScope scope)
 {
-    if (std::exchange(skips_callbacks, false))
+    if (std::exchange(ss_skips_callbacks, false))
         return std::nullopt;
     return at::getStepCallbacksUnlessEmpty(scope);
 }
@@ -78,7 +79,7 @@ class Recorded
         if constexpr (with_arguments)
             arguments->attach_to(fact);
         sink->operator_begin(&fact);
-        return skips_callbacks = true;
+        return ss_skips_callbacks = true;
     }
 
     template <class... Values>
@@ -100,7 +101,7 @@ class Recorded
 
     ~Recorded()
     {
-        skips_callbacks = false;
+        ss_skips_callbacks = false;
         if (began_)
             sink->operator_end(this);
     }

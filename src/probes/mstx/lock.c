@@ -1,0 +1,28 @@
+#include "probes/mstx/lock.h"
+
+#include <pthread.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void acquire(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void ss_mstx_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* Or a child could be born with the lock held by a thread that it does not have. */
+static void hold_across_forks(void)
+{
+    pthread_atfork(acquire, ss_mstx_unlock, ss_mstx_unlock);
+}
+
+void ss_mstx_lock(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, hold_across_forks);
+    acquire();
+}
