@@ -65,8 +65,8 @@ class _Window:
             _give_up("the process is not using CUDA, ROCm or an NPU")
             return
         tracer = _tracers.Kineto() if "cuda" in kinds else _tracers.Ascend()
-        if tracer.is_taken():
-            _give_up("the program's own profiler is running")
+        if reason := tracer.why_taken():
+            _give_up(reason)
             return
         _watch_others(tracer.watch_others)
         tracer.start(folder)

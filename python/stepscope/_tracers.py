@@ -19,6 +19,8 @@ from stepscope._messages import say_once
 _OUTPUT = "device-trace"
 _CLOCK_MARK = "stepscope: clock"
 
+_OWN_PROFILER = "the program's own profiler is running"
+_MSPROF_VARIABLES = ("PROFILER_SAMPLECONFIG", "PROFILING_MODE")
 _CLOCK_READINGS = 8
 _DRAIN_SECONDS = 30
 _CONVERSION_SECONDS = 300
@@ -34,8 +36,8 @@ _autograd: Any = torch.autograd
 
 
 class Tracer(Protocol):
-    def is_taken(self) -> bool:
-        """Whether the program's own profiler has it."""
+    def why_taken(self) -> str | None:
+        """Why it cannot be started; None when it can."""
 
     def start(self, folder: str) -> None: ...
 
@@ -75,8 +77,8 @@ class Kineto:
         _call_before(_autograd.profiler, "_enable_profiler", on_start)  # emit_nvtx and emit_itt prepare nothing
         _call_before(importlib.import_module("torch.autograd.profiler_legacy"), "_enable_profiler_legacy", on_start)
 
-    def is_taken(self) -> bool:
-        return bool(_autograd._profiler_enabled() or _autograd.profiler._is_profiler_enabled)
+    def why_taken(self) -> str | None:
+        return _OWN_PROFILER if _autograd._profiler_enabled() or _autograd.profiler._is_profiler_enabled else None
 
     def start(self, folder: str) -> None:
         self._path = os.path.join(folder, _OUTPUT + ".json")
@@ -122,8 +124,11 @@ class Ascend:
     def watch_others(on_start: Callable[[], None]) -> None:
         _call_before(sys.modules["torch_npu.profiler.profiler_interface"]._ProfInterface, "init_trace", on_start)
 
-    def is_taken(self) -> bool:
-        return bool(self._module.ProfPathCreator().is_prof_inited or _autograd._profiler_enabled())
+    def why_taken(self) -> str | None:
+        for variable in _MSPROF_VARIABLES:
+            if os.environ.get(variable):
+                return f"{variable} is set, as by msprof, and torch_npu's profiler then does nothing"
+        return _OWN_PROFILER if self._module.ProfPathCreator().is_prof_inited or _autograd._profiler_enabled() else None
 
     def start(self, folder: str) -> None:
         activity = self._module.ProfilerActivity

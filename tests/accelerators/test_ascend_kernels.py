@@ -94,6 +94,14 @@ def test_a_profile_that_is_warming_up_keeps_the_tracer(vendor):
     assert "the program's own profiler is running" in stepscope("kernels", recorded(train)).stdout
 
 
+@pytest.mark.parametrize("variable", ["PROFILER_SAMPLECONFIG", "PROFILING_MODE"])
+def test_under_msprof_the_profiler_is_left_alone(monkeypatch, variable):
+    monkeypatch.setenv(variable, "dynamic")
+    capture = recorded(train)
+    assert f"{variable} is set, as by msprof" in stepscope("kernels", capture).stdout
+    assert not list(capture.glob("*/device-trace"))
+
+
 def test_a_folder_that_could_not_be_converted_says_how_to(monkeypatch):
     monkeypatch.delenv("PYTHONPATH")
     assert "analyse(" in ask("info", recorded(train))["flaws"][0]["message"]
