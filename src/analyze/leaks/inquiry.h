@@ -4,6 +4,7 @@
 
 #include "analyze/leaks/leaks.h"
 #include "analyze/leaks/trend.h"
+#include "base/hash.h"
 #include "capture/holder_note.h"
 
 /* Below this, ten million steps add less than one accelerator holds. */
@@ -24,8 +25,21 @@ typedef struct ss_suspect {
     ss_sighting sighting;
     ss_verdict verdict;
     const char *reason;
-    size_t group; /* suspects of one group become one finding */
+    bool follows_batch_size, is_concatenated; /* of one that grows */
+    bool is_grouped;                          /* suspects of one group become one finding */
 } ss_suspect;
+
+/* The same for all suspects on one line. */
+static inline uint64_t ss_suspect_line(const ss_suspect *suspect)
+{
+    return suspect->frame ? ss_map_key(suspect->frame->file, suspect->frame->line) : 0;
+}
+
+/* The same for all suspects with one holder. It must have been sighted. */
+static inline uint64_t ss_suspect_holder(const ss_suspect *suspect)
+{
+    return ss_hash_bytes(suspect->sighting.holder.identity, strlen(suspect->sighting.holder.identity));
+}
 
 typedef struct ss_inquiry {
     ss_leaks *leaks;
@@ -54,11 +68,17 @@ const char *ss_inquiry_keep(ss_inquiry *inquiry, const char *text);
 /* suspects.c: finds them, with their trends. */
 void ss_inquiry_find_suspects(ss_inquiry *inquiry);
 
+/* concatenation.c: sets `is_concatenated` in the suspects that follow the batch size. */
+void ss_inquiry_find_concatenations(ss_inquiry *inquiry);
+
 /* verdicts.c: gives each its holder and its verdict. */
 void ss_inquiry_judge_suspects(ss_inquiry *inquiry);
 /* The verdict on steady growth at this rate, given what holds it. */
 ss_verdict ss_inquiry_judge_holder(ss_inquiry *inquiry, const ss_sighting *sighting, ss_device device,
                                    double bytes_per_step, const char **reason);
+
+/* refills.c: calls a growing suspect bounded when another shrinks as much. */
+void ss_inquiry_excuse_refills(ss_inquiry *inquiry);
 
 /* causes.c: joins suspects that have one cause, and adds them to the result. */
 void ss_inquiry_report_suspects(ss_inquiry *inquiry);

@@ -47,18 +47,14 @@ static void find_trends(ss_inquiry *inquiry)
     }
 }
 
-static uint64_t line_key(const ss_suspect *suspect)
-{
-    return suspect->frame ? ss_map_key(suspect->frame->file, suspect->frame->line) : 0;
-}
-
 static int by_line(const void *left, const void *right)
 {
     const ss_suspect *a = left;
     const ss_suspect *b = right;
     if (a->site->device != b->site->device)
         return SS_COMPARE(a->site->device, b->site->device);
-    return line_key(a) != line_key(b) ? SS_COMPARE(line_key(a), line_key(b)) : SS_COMPARE(a->site, b->site);
+    return ss_suspect_line(a) != ss_suspect_line(b) ? SS_COMPARE(ss_suspect_line(a), ss_suspect_line(b))
+                                                    : SS_COMPARE(a->site, b->site);
 }
 
 /* A site that only ever gains blocks, but too seldom or too unevenly to be judged alone. */
@@ -97,7 +93,7 @@ void ss_inquiry_find_suspects(ss_inquiry *inquiry)
     ss_vec_sort(&inquiry->suspects, by_line);
     ss_suspect *suspects = inquiry->suspects.items;
     for (size_t first = 0, end = 0; first < inquiry->suspects.count; first = end) {
-        while (end < inquiry->suspects.count && line_key(&suspects[end]) == line_key(&suspects[first]) &&
+        while (end < inquiry->suspects.count && ss_suspect_line(&suspects[end]) == ss_suspect_line(&suspects[first]) &&
                suspects[end].site->device == suspects[first].site->device)
             end++;
         if (end - first > 1)

@@ -1,7 +1,6 @@
 /* From the shape of each site's series, and from what holds its blocks, to a verdict. */
 #include "analyze/leaks/inquiry.h"
 #include "base/units.h"
-#include "model/cursor.h"
 
 enum {
     WARM_UP_STEPS = 4,
@@ -77,44 +76,6 @@ static bool follows_batch_size(const ss_inquiry *inquiry, const ss_suspect *susp
     return site_growth <= 1.1 * (last / first) * (last / first); /* attention is quadratic */
 }
 
-/* A history that is fed back into the model makes the batches grow, and not the other way round. */
-static bool is_concatenated(const ss_inquiry *inquiry, const ss_suspect *suspect)
-{
-    ss_cursor *cursor;
-    if (!(inquiry->process->has & SS_HAS_OPERATORS) ||
-        ss_cursor_open(inquiry->process, SS_WANT_RANGES | SS_WANT_MEMORY, &cursor, NULL) != SS_OK)
-        return false;
-    /* Other blocks may come and go on the same line. */
-    ss_level grown = ss_levels_at(&suspect->site->levels, suspect->trend.first_step + suspect->trend.period);
-    const ss_event *event;
-    do
-        event = ss_cursor_next(cursor);
-    while (event && (event->kind != SS_EVENT_ALLOC || event->block.stack != suspect->site->stack ||
-                     event->block.bytes < grown.bytes / SS_MAX(grown.blocks, 1)));
-    size_t count = 0;
-    const ss_block *blocks = event ? ss_cursor_live_blocks(cursor, &count) : NULL;
-    size_t from_site = 0;
-    for (size_t i = 0; i < count; i++)
-        from_site += blocks[i].stack == suspect->site->stack;
-    count = 0;
-    /* A history is made from the one before it, so both are alive. */
-    const ss_range *ranges = from_site > 1 ? ss_cursor_open_ranges(cursor, event->thread, &count) : NULL;
-    size_t outermost = 0;
-    while (outermost < count && ranges[outermost].category != SS_CATEGORY_OPERATOR)
-        outermost++;
-    const char *name = outermost < count ? ss_text(inquiry->process, ranges[outermost].name) : "";
-    ss_cursor_close(cursor, NULL); /* damage is among the process's flaws */
-    return strcmp(name, "aten::cat") == 0 || ss_starts_with(name, "aten::concat");
-}
-
-static bool parameters_pile_up(const ss_inquiry *inquiry)
-{
-    SS_VEC_EACH (const ss_suspect, suspect, &inquiry->suspects)
-        if (suspect->trend.shape == SS_SHAPE_GROWING && suspect->sighting.holder.flags & SS_HOLDER_TRAINABLE)
-            return true;
-    return false;
-}
-
 /* A container that is full explains the growth that filled it, an item at a time, as a few best checkpoints do. */
 static bool has_just_filled(const ss_suspect *suspect)
 {
@@ -142,12 +103,12 @@ static void keep_holders_share(ss_suspect *suspect)
         trend->bytes_per_step = SS_MIN(trend->bytes_per_step, rate);
 }
 
-static void judge_growing(ss_inquiry *inquiry, ss_suspect *suspect)
+static void judge_growing(ss_inquiry *inquiry, ss_suspect *suspect, bool parameters_pile_up)
 {
     /* The model's size is no bound if the model grows, or if one gradient does, as a sparse one that is never zeroed.
      */
     int64_t *flags = &suspect->sighting.holder.flags;
-    if (*flags & SS_HOLDER_PER_PARAMETER && (!suspect->trend.piles_up || parameters_pile_up(inquiry)))
+    if (*flags & SS_HOLDER_PER_PARAMETER && (!suspect->trend.piles_up || parameters_pile_up))
         *flags &= ~SS_HOLDER_PER_PARAMETER;
     if (suspect->sighting.holder.limit == SS_COMPUTED_LIMIT && !suspect->trend.piles_up)
         suspect->sighting.holder.limit = 0; /* no length bounds the size of an item */
@@ -163,7 +124,7 @@ static void judge_growing(ss_inquiry *inquiry, ss_suspect *suspect)
         rule(suspect, *flags & SS_HOLDER_LIMIT_GUESSED ? SS_VERDICT_UNDECIDED : SS_VERDICT_BOUNDED,
              ss_inquiry_say(inquiry, "it has just reached its limit of %s items",
                             ss_format_count(suspect->sighting.holder.limit).text));
-    else if (follows_batch_size(inquiry, suspect) && !is_concatenated(inquiry, suspect))
+    else if (suspect->follows_batch_size && !suspect->is_concatenated) /* else it makes the batches grow */
         rule(suspect, SS_VERDICT_UNDECIDED, "it grows as the batches do, and will stop if they do");
     else if (inquiry->between_training && !in_graph)
         rule(suspect, SS_VERDICT_UNDECIDED, "it grows during evaluation, and may be only that pass's results");
@@ -194,12 +155,12 @@ static void reconsider_slowing(ss_suspect *suspect)
         trend->shape = SS_SHAPE_GROWING;
 }
 
-static void judge(ss_inquiry *inquiry, ss_suspect *suspect)
+static void judge(ss_inquiry *inquiry, ss_suspect *suspect, bool parameters_pile_up)
 {
     const ss_trend *trend = &suspect->trend;
     bool garbage = suspect->sighting.note && suspect->sighting.holder.flags & SS_HOLDER_GARBAGE;
     if (trend->shape == SS_SHAPE_GROWING)
-        judge_growing(inquiry, suspect);
+        judge_growing(inquiry, suspect, parameters_pile_up);
     else if (trend->shape == SS_SHAPE_STOPPED)
         judge_stopped(inquiry, suspect);
     else if (trend->shape == SS_SHAPE_VARYING)
@@ -217,47 +178,32 @@ static void judge(ss_inquiry *inquiry, ss_suspect *suspect)
         rule(suspect, SS_VERDICT_UNDECIDED, "it has grown too few times to tell; record more steps");
 }
 
-/* A buffer that was filled at one site and is refilled from another grows at the second as it shrinks at the first:
- * by as many bytes or, in a container that has yet to be refilled in full, by as many blocks. */
-static bool is_refill(const ss_inquiry *inquiry, const ss_suspect *suspect)
-{
-    const ss_trend *trend = &suspect->trend;
-    int64_t middle = (trend->first_step + trend->last_step) / 2;
-    double gained = trend->bytes_per_step * (double)(trend->last_step - trend->first_step);
-    int64_t blocks = ss_levels_at(&suspect->site->levels, trend->last_step).blocks -
-                     ss_levels_at(&suspect->site->levels, trend->first_step).blocks;
-    const ss_holder *holder = &suspect->sighting.holder;
-    bool has_older_items = holder->filled && SS_MAX(holder->items, holder->limit) > holder->filled + 1;
-    SS_VEC_EACH (const ss_suspect, other, &inquiry->suspects) {
-        const ss_levels *levels = &other->site->levels;
-        ss_level before = ss_levels_at(levels, trend->first_step);
-        ss_level between = ss_levels_at(levels, middle);
-        ss_level after = ss_levels_at(levels, trend->last_step);
-        double lost = (double)(before.bytes - after.bytes);
-        bool matches = (lost > 0.85 * gained && lost < 1.15 * gained) ||
-                       (has_older_items && llabs(before.blocks - after.blocks - blocks) <= 1);
-        if (other->site->device == suspect->site->device && before.blocks > between.blocks &&
-            between.blocks > after.blocks && matches)
-            return true;
-    }
-    return false;
-}
-
 /* A line that has added too seldom to be judged alone is part of the leak whose holder it feeds. */
 static void join_known_leaks(ss_inquiry *inquiry)
 {
+    ss_map leaks = {0}; /* indexes by holder */
+    for (size_t i = 0; i < inquiry->suspects.count; i++) {
+        const ss_suspect *leak = &inquiry->suspects.items[i];
+        if (leak->verdict != SS_VERDICT_LEAK || !leak->sighting.note)
+            continue;
+        uint64_t *index = ss_map_put(&leaks, ss_suspect_holder(leak));
+        inquiry->out_of_memory |= !index;
+        if (index)
+            *index = i;
+    }
     SS_VEC_EACH (ss_suspect, brief, &inquiry->suspects) {
         if (brief->trend.shape != SS_SHAPE_BRIEF || brief->verdict != SS_VERDICT_UNDECIDED || !brief->sighting.note)
             continue;
-        SS_VEC_EACH (const ss_suspect, leak, &inquiry->suspects)
-            if (leak->verdict == SS_VERDICT_LEAK && leak->sighting.note &&
-                strcmp(leak->sighting.holder.identity, brief->sighting.holder.identity) == 0)
-                rule(brief, SS_VERDICT_LEAK, leak->reason);
+        const uint64_t *index = ss_map_get(&leaks, ss_suspect_holder(brief));
+        if (index)
+            rule(brief, SS_VERDICT_LEAK, inquiry->suspects.items[*index].reason);
     }
+    ss_map_release(&leaks);
 }
 
 void ss_inquiry_judge_suspects(ss_inquiry *inquiry)
 {
+    bool parameters_pile_up = false;
     double nodes_per_step;
     ss_sighting graph = ss_inquiry_growing_holder(inquiry, SS_NOTE_GRAPH_HOLDER, &nodes_per_step);
     SS_VEC_EACH (ss_suspect, suspect, &inquiry->suspects) {
@@ -268,14 +214,16 @@ void ss_inquiry_judge_suspects(ss_inquiry *inquiry)
             suspect->trend.shape == SS_SHAPE_GROWING && suspect->trend.piles_up)
             suspect->sighting = graph;
         reconsider_slowing(suspect);
+        bool grows = suspect->trend.shape == SS_SHAPE_GROWING;
+        suspect->follows_batch_size = grows && follows_batch_size(inquiry, suspect);
+        parameters_pile_up |= grows && suspect->sighting.holder.flags & SS_HOLDER_TRAINABLE;
     }
+    ss_inquiry_find_concatenations(inquiry);
     SS_VEC_EACH (ss_suspect, suspect, &inquiry->suspects) {
         if (suspect->trend.shape == SS_SHAPE_LEVEL)
             continue;
-        judge(inquiry, suspect);
-        bool may_leak = suspect->verdict == SS_VERDICT_LEAK || suspect->verdict == SS_VERDICT_UNDECIDED;
-        if (may_leak && suspect->trend.shape == SS_SHAPE_GROWING && is_refill(inquiry, suspect))
-            rule(suspect, SS_VERDICT_BOUNDED, "it replaces blocks that were allocated elsewhere");
+        judge(inquiry, suspect, parameters_pile_up);
     }
+    ss_inquiry_excuse_refills(inquiry);
     join_known_leaks(inquiry);
 }

@@ -7,20 +7,22 @@
 /* A worker's lead over its rank comes and goes, and blurs its measured pace by up to this share. */
 static const double LEAD_ALLOWANCE = 0.35;
 
+static size_t count_ended(const ss_steps *steps, ss_time time)
+{
+    return ss_steps_ended_before(steps->items, steps->count, time);
+}
+
 bool ss_is_lasting_worker(const ss_process *rank, const ss_process *worker)
 {
     if (worker->role != SS_ROLE_WORKER || worker->rank != rank->rank)
         return false;
     const ss_steps *steps = ss_process_main_steps(rank);
-    size_t lived = 0;
-    SS_VEC_EACH (const ss_step, step, steps)
-        lived += step->end >= worker->begin && step->begin <= worker->end;
+    size_t first = count_ended(steps, worker->begin);
+    size_t end = count_ended(steps, worker->end);
+    while (end < steps->count && steps->items[end].begin <= worker->end)
+        end++;
+    size_t lived = end - SS_MIN(first, end);
     return lived >= SS_FEWEST_STEPS && 3 * lived >= 2 * steps->count;
-}
-
-static size_t count_ended(const ss_steps *steps, ss_time time)
-{
-    return ss_steps_ended_before(steps->items, steps->count, time);
 }
 
 /* A loader deals its batches to its workers in turn, and a step usually takes a whole number of them. */

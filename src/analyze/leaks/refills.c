@@ -1,0 +1,95 @@
+/* A buffer that was filled at one site and is refilled from another grows at the second as it shrinks at the first:
+ * by as many bytes or, in a container that has yet to be refilled in full, by as many blocks. */
+#include "analyze/leaks/inquiry.h"
+#include "base/pairs.h"
+
+typedef SS_VEC(ss_suspect *) suspect_list;
+
+/* What the sites of one device that shrank all through one window of steps have lost. Only the keys count. */
+typedef struct losses {
+    ss_pairs bytes, blocks;
+} losses;
+
+static bool ever_falls_twice(const ss_levels *levels)
+{
+    size_t falls = 0;
+    for (size_t i = 1; i < levels->count; i++)
+        falls += levels->items[i].blocks < levels->items[i - 1].blocks;
+    return falls >= 2;
+}
+
+static int by_window(const void *left, const void *right)
+{
+    const ss_suspect *a = *(ss_suspect *const *)left;
+    const ss_suspect *b = *(ss_suspect *const *)right;
+    int order = SS_COMPARE(a->site->device, b->site->device);
+    order = order ? order : SS_COMPARE(a->trend.first_step, b->trend.first_step);
+    return order ? order : SS_COMPARE(a->trend.last_step, b->trend.last_step);
+}
+
+static bool find_losses(const suspect_list *falling, const ss_suspect *growing, losses *out)
+{
+    const ss_trend *trend = &growing->trend;
+    out->bytes.count = out->blocks.count = 0;
+    for (size_t i = 0; i < falling->count; i++) {
+        const ss_site_series *site = falling->items[i]->site;
+        ss_level before = ss_levels_at(&site->levels, trend->first_step);
+        ss_level between = ss_levels_at(&site->levels, (trend->first_step + trend->last_step) / 2);
+        ss_level after = ss_levels_at(&site->levels, trend->last_step);
+        if (site->device != growing->site->device || before.blocks <= between.blocks || between.blocks <= after.blocks)
+            continue;
+        if (!ss_vec_push(&out->bytes, (ss_pair){(uint64_t)SS_MAX(before.bytes - after.bytes, 0)}) ||
+            !ss_vec_push(&out->blocks, (ss_pair){(uint64_t)(before.blocks - after.blocks)}))
+            return false;
+    }
+    return ss_pairs_sort(&out->bytes) && ss_pairs_sort(&out->blocks);
+}
+
+static bool has_key_between(const ss_pairs *sorted, double above, double below)
+{
+    size_t at = 0;
+    ss_pairs_find(sorted, above < 0 ? 0 : (uint64_t)SS_MIN(above, 0x1p62) + 1, &at);
+    return at < sorted->count && (double)sorted->items[at].key < below;
+}
+
+static bool is_refill(const ss_suspect *suspect, const losses *lost)
+{
+    const ss_trend *trend = &suspect->trend;
+    double gained = trend->bytes_per_step * (double)(trend->last_step - trend->first_step);
+    double blocks = (double)(ss_levels_at(&suspect->site->levels, trend->last_step).blocks -
+                             ss_levels_at(&suspect->site->levels, trend->first_step).blocks);
+    const ss_holder *holder = &suspect->sighting.holder;
+    bool has_older_items = holder->filled && SS_MAX(holder->items, holder->limit) > holder->filled + 1;
+    return has_key_between(&lost->bytes, 0.85 * gained, 1.15 * gained) ||
+           (has_older_items && has_key_between(&lost->blocks, blocks - 2, blocks + 2));
+}
+
+void ss_inquiry_excuse_refills(ss_inquiry *inquiry)
+{
+    suspect_list growing = {0};
+    suspect_list falling = {0};
+    losses lost = {0};
+    bool fits = true;
+    SS_VEC_EACH (ss_suspect, suspect, &inquiry->suspects) {
+        bool may_leak = suspect->verdict == SS_VERDICT_LEAK || suspect->verdict == SS_VERDICT_UNDECIDED;
+        if (may_leak && suspect->trend.shape == SS_SHAPE_GROWING)
+            fits &= ss_vec_push(&growing, suspect);
+        if (ever_falls_twice(&suspect->site->levels))
+            fits &= ss_vec_push(&falling, suspect);
+    }
+    ss_vec_sort(&growing, by_window);
+    for (size_t i = 0; fits && i < growing.count; i++) {
+        ss_suspect *suspect = growing.items[i];
+        if (!i || by_window(&growing.items[i - 1], &growing.items[i]))
+            fits = find_losses(&falling, suspect, &lost);
+        if (fits && is_refill(suspect, &lost)) {
+            suspect->verdict = SS_VERDICT_BOUNDED;
+            suspect->reason = "it replaces blocks that were allocated elsewhere";
+        }
+    }
+    inquiry->out_of_memory |= !fits;
+    ss_vec_release(&growing);
+    ss_vec_release(&falling);
+    ss_vec_release(&lost.bytes);
+    ss_vec_release(&lost.blocks);
+}
