@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_PAGE = 2048, LARGEST_PAGE = 256 * 1024 };
+enum { FIRST_PAGE = 256, LARGEST_PAGE = 256 * 1024 };
 
 struct ss_arena_page {
     struct ss_arena_page *previous;

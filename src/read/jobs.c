@@ -1,6 +1,9 @@
 #include "read/jobs.h"
 
 #include "base/file.h"
+#include "base/hash.h"
+#include "base/pairs.h"
+#include "read/capture/capture.h"
 #include "read/memscope/memscope.h"
 
 #include <ctype.h>
@@ -13,7 +16,8 @@ typedef struct search {
     size_t operand;
     ss_trace *trace;
     ss_jobs *jobs;
-    SS_VEC(struct stat) seen; /* so that links lead to nothing twice */
+    size_t files; /* the folders of a capture's processes do not count */
+    ss_map seen;  /* so that links lead to nothing twice */
 } search;
 
 static const ss_reader *folder_reader(const char *folder)
@@ -26,7 +30,7 @@ static const ss_reader *folder_reader(const char *folder)
 
 static ss_status add_job(search *self, const char *path, const ss_reader *reader, off_t bytes, ss_error *err)
 {
-    if (self->jobs->count >= MAX_FILES)
+    if (reader != &ss_capture_reader && self->files++ == MAX_FILES)
         return ss_fail(err, SS_ERR_LIMIT, "it holds more than %d files, which is the limit", MAX_FILES);
     const char *name = path + strlen(self->root);
     ss_job job = {.load = {.path = path},
@@ -37,12 +41,9 @@ static ss_status add_job(search *self, const char *path, const ss_reader *reader
     return ss_vec_push(self->jobs, job) ? SS_OK : ss_fail_nomem(err);
 }
 
-static bool was_seen(const search *self, const struct stat *facts)
+static uint64_t file_key(const struct stat *facts)
 {
-    SS_VEC_EACH (const struct stat, seen, &self->seen)
-        if (seen->st_ino == facts->st_ino && seen->st_dev == facts->st_dev)
-            return true;
-    return false;
+    return facts->st_ino + ss_hash_pair(facts->st_dev, 0);
 }
 
 static bool is_latest_link(const char *path)
@@ -61,9 +62,9 @@ static ss_status search_entry(search *self, const char *path, int depth, ss_erro
         return SS_OK;
     if (stat(path, &facts) != 0)
         return add_job(self, path, NULL, 0, err);
-    if ((!S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode)) || was_seen(self, &facts))
+    if ((!S_ISREG(facts.st_mode) && !S_ISDIR(facts.st_mode)) || ss_map_get(&self->seen, file_key(&facts)))
         return SS_OK;
-    if (!ss_vec_push(&self->seen, facts))
+    if (!ss_map_put(&self->seen, file_key(&facts)))
         return ss_fail_nomem(err);
     if (S_ISREG(facts.st_mode))
         return add_job(self, path, NULL, facts.st_size, err);
@@ -126,8 +127,9 @@ ss_status ss_jobs_find(const char *path, size_t operand, ss_trace *trace, ss_job
         return ss_fail_errno(err, "cannot open");
     if (!S_ISDIR(facts.st_mode))
         return add_job(&self, path, NULL, facts.st_size, err);
-    ss_status status = ss_vec_push(&self.seen, facts) ? search_folder(&self, path, 0, err) : ss_fail_nomem(err);
-    ss_vec_release(&self.seen);
+    ss_status status =
+        ss_map_put(&self.seen, file_key(&facts)) ? search_folder(&self, path, 0, err) : ss_fail_nomem(err);
+    ss_map_release(&self.seen);
     return status;
 }
 
@@ -146,42 +148,78 @@ static int rank_in_name(const char *name)
     return rank;
 }
 
-/* Files of one format are different ranks, unless they come from one process, as a profiler's cycles do. */
-static int free_rank(const ss_jobs *jobs, const ss_job *job, const ss_process *process)
+typedef struct numbering {
+    SS_VEC(const ss_process *) all;
+    ss_pairs processes; /* indexes into `all`, by reader, host and pid */
+    ss_map next_ranks;  /* by reader */
+} numbering;
+
+static uint64_t process_key(const ss_job *job, const ss_process *process)
 {
-    int rank = 0;
-    SS_VEC_EACH (const ss_job, other, jobs) {
-        if (other->reader != job->reader || other->status != SS_OK)
-            continue;
-        for (size_t i = 0; i < other->load.trace->processes.count; i++) {
-            const ss_process *known = other->load.trace->processes.items[i];
-            bool apart_in_time = known->end <= process->begin || process->end <= known->begin;
-            if (known->rank >= 0 && process->pid > 0 && known->pid == process->pid && apart_in_time &&
-                strcmp(known->host, process->host) == 0)
-                return known->rank;
-            rank = SS_MAX(rank, known->rank + (known->rank < INT32_MAX));
+    return ss_hash_pair((uintptr_t)job->reader + (uint64_t)process->pid * UINT32_MAX,
+                        ss_hash_bytes(process->host, strlen(process->host)));
+}
+
+static bool note_rank(numbering *self, const ss_job *job, int rank)
+{
+    uint64_t *next = ss_map_put(&self->next_ranks, (uintptr_t)job->reader);
+    if (next && rank >= 0)
+        *next = SS_MAX(*next, (uint64_t)rank + (rank < INT32_MAX));
+    return next;
+}
+
+/* Files of one format are different ranks, unless they come from one process, as a profiler's cycles do. */
+static int free_rank(const numbering *self, const ss_job *job, const ss_process *process)
+{
+    enum { MOST_NAMESAKES = 256 }; /* in containers, every rank may have the same pid */
+    uint64_t key = process_key(job, process);
+    size_t first = 0;
+    ss_pairs_find(&self->processes, key, &first);
+    size_t end = process->pid > 0 ? SS_MIN(first + MOST_NAMESAKES, self->processes.count) : first;
+    for (size_t i = first; i < end && self->processes.items[i].key == key; i++) {
+        const ss_process *known = self->all.items[self->processes.items[i].value];
+        if (known->rank >= 0 && (known->end <= process->begin || process->end <= known->begin))
+            return known->rank;
+    }
+    return (int)*ss_map_get(&self->next_ranks, (uintptr_t)job->reader);
+}
+
+static bool number_by_name(numbering *self, const ss_jobs *jobs)
+{
+    SS_VEC_EACH (const ss_job, job, jobs) {
+        for (size_t i = 0; job->status == SS_OK && i < job->load.trace->processes.count; i++) {
+            ss_process *process = job->load.trace->processes.items[i];
+            if (process->rank < 0 && jobs->count > 1)
+                process->rank = rank_in_name(job->name ? job->name : ss_path_base(job->load.path));
+            if (!note_rank(self, job, process->rank) ||
+                !ss_vec_push(&self->processes, (ss_pair){process_key(job, process), self->all.count}) ||
+                !ss_vec_push(&self->all, process))
+                return false;
         }
     }
-    return rank;
+    return ss_pairs_sort(&self->processes);
 }
 
 ss_status ss_jobs_number_ranks(const ss_jobs *jobs, ss_trace *trace, ss_error *err)
 {
+    numbering self = {0};
+    bool fits = number_by_name(&self, jobs);
     bool guessed = false;
-    for (int by_name = 1; by_name >= 0; by_name--) {
-        SS_VEC_EACH (const ss_job, job, jobs) {
-            for (size_t i = 0; job->status == SS_OK && i < job->load.trace->processes.count; i++) {
-                ss_process *process = job->load.trace->processes.items[i];
-                if (process->rank >= 0)
-                    continue;
-                if (!by_name)
-                    process->rank = free_rank(jobs, job, process);
-                else if (jobs->count > 1)
-                    process->rank = rank_in_name(job->name ? job->name : ss_path_base(job->load.path));
-                guessed |= !by_name && process->rank;
-            }
+    SS_VEC_EACH (const ss_job, job, jobs) {
+        for (size_t i = 0; fits && job->status == SS_OK && i < job->load.trace->processes.count; i++) {
+            ss_process *process = job->load.trace->processes.items[i];
+            if (process->rank >= 0)
+                continue;
+            process->rank = free_rank(&self, job, process);
+            guessed |= process->rank != 0;
+            fits = note_rank(&self, job, process->rank);
         }
     }
+    ss_vec_release(&self.all);
+    ss_vec_release(&self.processes);
+    ss_map_release(&self.next_ranks);
+    if (!fits)
+        return ss_fail_nomem(err);
     if (!guessed)
         return SS_OK;
     return ss_trace_add_remark(trace, err,

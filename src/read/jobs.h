@@ -11,7 +11,7 @@ typedef struct ss_job {
     const char *name;        /* its path from that one on; NULL when the user named it */
     uint64_t bytes;
     ss_status status;
-    ss_error error;
+    const char *error; /* the message, when it failed; it lasts as long as load.trace */
 } ss_job;
 
 typedef SS_VEC(ss_job) ss_jobs;

@@ -8,8 +8,11 @@
 
 #include <sched.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 
 enum { MAX_THREADS = 32, SORT_MEMORY = 384 << 20, MIN_BUDGET = 2 << 20, SPILLING_BUDGET = 48 << 20 };
+
+enum { MOST_REPEATS = 16, MOST_NAMED_AS_LEFT_OUT = 1000 };
 
 typedef struct opening {
     ss_jobs jobs;
@@ -31,12 +34,30 @@ static ss_status run_job(ss_job *job, ss_error *err)
     return status;
 }
 
+/* There may be a hundred thousand jobs, so a finished one keeps no more than it must. */
+static void finish_job(ss_job *job, ss_status status, const ss_error *err)
+{
+    ss_trace *part = job->load.trace;
+    job->status = status;
+    job->error = status != SS_OK && part ? ss_arena_strdup(&part->arena, err->message) : NULL;
+    if (status != SS_OK && !job->error) {
+        job->status = SS_ERR_NOMEM;
+        job->error = "out of memory";
+    }
+    if (status == SS_OK && !part->remarks.count) {
+        part->path = job->load.path;
+        ss_arena_release(&part->arena);
+    }
+}
+
 static void *run_jobs(void *context)
 {
     opening *self = context;
     for (size_t next; (next = atomic_fetch_add(&self->next_job, 1)) < self->jobs.count;) {
         ss_job *job = &self->jobs.items[next];
-        job->status = run_job(job, &job->error);
+        ss_error err;
+        ss_status status = run_job(job, &err);
+        finish_job(job, status, &err);
     }
     return NULL;
 }
@@ -47,6 +68,22 @@ static size_t core_count(void)
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
 }
 
+/* `ulimit -v` counts address space, whether it is used or not. */
+static size_t address_space(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) == 0 ? (size_t)SS_MIN(limit.rlim_cur, SIZE_MAX) : SIZE_MAX;
+}
+
+/* Each thread reserves a stack and a heap of its own. Together they may take a sixth of the address space. */
+static size_t thread_count(size_t job_count)
+{
+    enum { RESERVED_BY_THREAD = 136 << 20 };
+    size_t cores = core_count();
+    size_t affordable = 1 + address_space() / 6 / RESERVED_BY_THREAD;
+    return SS_MIN(SS_MIN(job_count, cores), SS_MIN(affordable, (size_t)MAX_THREADS));
+}
+
 /* All the ranks' records together get one allowance of memory. */
 static size_t budget_of(const ss_job *job, size_t job_count)
 {
@@ -55,7 +92,8 @@ static size_t budget_of(const ss_job *job, size_t job_count)
     int64_t chosen;
     if (setting && ss_parse_bytes(setting, &chosen))
         return (size_t)chosen / job_count;
-    size_t share = SS_MAX(SORT_MEMORY / job_count, (size_t)MIN_BUDGET);
+    size_t allowance = SS_MIN(address_space() / 4, (size_t)SORT_MEMORY);
+    size_t share = SS_MAX(allowance / job_count, (size_t)MIN_BUDGET);
     /* A file that goes to disk anyway gains nothing by filling its share first. */
     return (uint64_t)job->bytes / SURE_TO_SPILL > share ? SS_MIN(share, (size_t)SPILLING_BUDGET) : share;
 }
@@ -68,8 +106,7 @@ static void run_in_parallel(opening *self)
         self->progress.total += job->bytes;
     }
     pthread_t threads[MAX_THREADS];
-    size_t cores = core_count();
-    size_t wanted = SS_MIN(SS_MIN(self->jobs.count, cores), (size_t)MAX_THREADS);
+    size_t wanted = thread_count(self->jobs.count);
     size_t started = 0;
     while (started + 1 < wanted && pthread_create(&threads[started], NULL, run_jobs, self) == 0)
         started++;
@@ -79,23 +116,22 @@ static void run_in_parallel(opening *self)
 }
 
 /* A path must yield something. Within a folder, one bad file does not cost the user the others. */
-static ss_status check_operand(const ss_jobs *jobs, size_t operand, const char *path, ss_error *err)
+static ss_status check_operand(const ss_jobs *jobs, size_t *next, size_t operand, const char *path, ss_error *err)
 {
     const ss_job *failed = NULL;
     bool any_read = false;
-    SS_VEC_EACH (const ss_job, job, jobs) {
-        if (job->operand != operand)
-            continue;
+    while (*next < jobs->count && jobs->items[*next].operand == operand) {
+        const ss_job *job = &jobs->items[(*next)++];
         any_read |= job->status == SS_OK;
         if (job->status == SS_ERR_NOMEM)
-            return ss_fail(err, job->status, "%s: %s", job->load.path, job->error.message);
+            return ss_fail(err, job->status, "%s: %s", job->load.path, job->error);
         if (!failed && job->status != SS_OK && (!job->name || !job->load.unrelated))
             failed = job;
     }
     if (any_read)
         return SS_OK;
     if (failed)
-        return ss_fail(err, failed->status, "%s: %s", failed->load.path, failed->error.message);
+        return ss_fail(err, failed->status, "%s: %s", failed->load.path, failed->error);
     return ss_fail(err, SS_ERR_FORMAT, "%s: the folder holds no capture and no trace that stepscope can read", path);
 }
 
@@ -104,14 +140,36 @@ static const char *job_name(const ss_job *job)
     return job->name ? job->name : job->load.path;
 }
 
-static ss_status take_results(ss_trace *trace, ss_job *job, bool alone, ss_error *err)
+/* What many files have to say is said for the first few. */
+static ss_status take_remarks(ss_trace *trace, const ss_jobs *jobs, ss_error *err)
+{
+    ss_names texts = {0};
+    SS_VEC(size_t) counts = {0};
+    bool fits = true;
+    SS_VEC_EACH (const ss_job, job, jobs) {
+        for (size_t i = 0; fits && job->status == SS_OK && i < job->load.trace->remarks.count; i++) {
+            const char *remark = job->load.trace->remarks.items[i];
+            ss_name text = ss_names_intern_string(&texts, remark);
+            fits = !texts.out_of_memory && ss_vec_extend(&counts, (size_t)text + 1);
+            if (fits && counts.items[text]++ < MOST_REPEATS)
+                fits = ss_trace_add_remark(trace, err, "%s%s%s", jobs->count == 1 ? "" : job_name(job),
+                                           jobs->count == 1 ? "" : ": ", remark) == SS_OK;
+        }
+    }
+    for (ss_name text = 1; fits && text < counts.count; text++)
+        if (counts.items[text] > MOST_REPEATS)
+            fits = ss_trace_add_remark(trace, err, "%zu more: %s", counts.items[text] - MOST_REPEATS,
+                                       ss_names_text(&texts, text)) == SS_OK;
+    ss_vec_release(&counts);
+    ss_names_release(&texts);
+    return fits ? SS_OK : ss_fail_nomem(err);
+}
+
+static ss_status take_processes(ss_trace *trace, ss_job *job, ss_error *err)
 {
     ss_trace *part = job->load.trace;
     if (!*trace->format)
         trace->format = job->reader->format;
-    for (size_t i = 0; i < part->remarks.count; i++)
-        SS_TRY(ss_trace_add_remark(trace, err, "%s%s%s", alone ? "" : job_name(job), alone ? "" : ": ",
-                                   part->remarks.items[i]));
     for (size_t i = 0; i < part->processes.count; i++) {
         ss_process *process = part->processes.items[i];
         part->processes.items[i] = NULL;
@@ -130,20 +188,24 @@ static ss_status report_unread(ss_trace *trace, const ss_jobs *jobs, ss_error *e
 {
     const ss_job *first_unrelated = NULL;
     size_t unrelated = 0;
+    size_t left_out = 0;
     SS_VEC_EACH (const ss_job, job, jobs) {
         if (job->status == SS_OK)
             continue;
-        if (was_meant_as_trace(job) && trace->processes.count)
-            ss_process_add_flaw(trace->processes.items[0], "%s was left out: %s", job_name(job), job->error.message);
-        else if (!unrelated++)
+        bool is_loss = was_meant_as_trace(job) && trace->processes.count;
+        if (is_loss && left_out++ < MOST_NAMED_AS_LEFT_OUT)
+            ss_process_add_flaw(trace->processes.items[0], "%s was left out: %s", job_name(job), job->error);
+        else if (!is_loss && !unrelated++)
             first_unrelated = job;
     }
+    if (left_out > MOST_NAMED_AS_LEFT_OUT)
+        ss_process_add_flaw(trace->processes.items[0], "%zu more files were left out",
+                            left_out - MOST_NAMED_AS_LEFT_OUT);
     if (unrelated > 1)
         return ss_trace_add_remark(trace, err, "passed over %zu files that are not traces, such as %s", unrelated,
                                    job_name(first_unrelated));
     if (unrelated)
-        return ss_trace_add_remark(trace, err, "passed over %s: %s", job_name(first_unrelated),
-                                   first_unrelated->error.message);
+        return ss_trace_add_remark(trace, err, "passed over %s: %s", job_name(first_unrelated), first_unrelated->error);
     return SS_OK;
 }
 
@@ -166,12 +228,13 @@ static ss_status read_paths(opening *self, const char *const *paths, size_t path
             return ss_error_prefix(err, status, "%s: ", paths[i]);
     }
     run_in_parallel(self);
-    for (size_t i = 0; i < path_count; i++)
-        SS_TRY(check_operand(&self->jobs, i, paths[i], err));
+    for (size_t i = 0, next = 0; i < path_count; i++)
+        SS_TRY(check_operand(&self->jobs, &next, i, paths[i], err));
     SS_TRY(ss_jobs_number_ranks(&self->jobs, trace, err));
+    SS_TRY(take_remarks(trace, &self->jobs, err));
     SS_VEC_EACH (ss_job, job, &self->jobs)
         if (job->status == SS_OK)
-            SS_TRY(take_results(trace, job, self->jobs.count == 1, err));
+            SS_TRY(take_processes(trace, job, err));
     finish_readers(trace, &self->jobs);
     ss_device_traces_join_recorded(trace);
     ss_trace_sort(trace);
