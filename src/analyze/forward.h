@@ -11,16 +11,23 @@
 #ifndef SS_ANALYZE_FORWARD_H
 #define SS_ANALYZE_FORWARD_H
 
+#include "base/nesting.h"
 #include "model/process.h"
 
 typedef struct ss_forward_join {
     const ss_process *process;
     SS_VEC(struct ss_forward_thread) threads;
+    SS_VEC(struct ss_forward_page) pages; /* a ring */
+    uint64_t pages_made;
+    ss_map page_index, newest_pages; /* serial numbers: by thread and number, and by number alone */
+    ss_map autograd_threads;         /* one more than the thread, by autograd's id for it */
+    uint32_t latest_thread;
+    ss_nesting nodes;
     bool out_of_memory;
 } ss_forward_join;
 
-/* Takes every event of the process in order; only BEGIN and END matter. It remembers each thread's latest million
- * forward operators, so that its memory does not grow with the run. */
+/* Takes every event of the process in order; only BEGIN and END matter. It remembers the latest two million
+ * forward operators, so that its memory grows neither with the run nor with its threads. */
 void ss_forward_join_see(ss_forward_join *join, const ss_event *event);
 /* The forward operator's stack while the thread is inside a backward node that has one; otherwise `own`. */
 ss_stack ss_forward_join_stack(const ss_forward_join *join, uint32_t thread, ss_stack own);

@@ -3,6 +3,7 @@
 #include "analyze/flops.h"
 #include "analyze/forward.h"
 #include "analyze/op_key.h"
+#include "base/nesting.h"
 #include "base/pairs.h"
 #include "base/wrapping.h"
 #include "model/cursor.h"
@@ -23,18 +24,18 @@ typedef struct ended_call {
 } ended_call;
 
 typedef struct open_call {
-    uint64_t id;
+    ss_nested nested;
     ss_name name;
     row_number row;
     bool counts, has_child, holds_child;
-    bool flops_counted; /* here or in a call around it; set only when FLOPs are wanted */
+    bool flops_counted;                  /* here or in a call around it; set only when FLOPs are wanted */
+    uint32_t outer_in_row, inner_in_row; /* the places of the nearest open calls of its thread and row */
     ss_op_cost start, children;
     /* A first child with the same name waits here: if it stays the only one, it is folded into this call. */
     ended_call held;
 } open_call;
 
 typedef struct thread_state {
-    SS_VEC(open_call) calls;
     ss_time paused, launched; /* running totals of our own pauses and of device work */
     ss_time pause_begin;
     unsigned open_pauses;
@@ -59,12 +60,11 @@ typedef struct tally {
     ss_forward_join join;
     SS_VEC(known_name) names;
     SS_VEC(thread_state) threads;
-    SS_VEC(open_call) async;
-    ss_map async_index;
-    ss_pairs device_times; /* by correlation, until its launch takes it */
+    ss_nesting calls, async;
+    ss_map innermost_in_row; /* places by thread and row; only when rows do not go by name */
+    ss_pairs device_times;   /* by correlation, until its launch takes it */
     size_t device_place;
     int64_t cpu_bytes, device_bytes;
-    size_t open_count;
     ss_time latest_cut;
     bool out_of_memory;
 } tally;
@@ -137,31 +137,59 @@ static inline void commit(tally *t, const ended_call *call)
 
 static open_call *open_async(tally *t, const ss_event *event)
 {
-    uint64_t *index = ss_map_put(&t->async_index, event->range.id);
-    open_call *call = index ? ss_vec_add(&t->async) : NULL;
-    if (call) {
-        *index = t->async.count - 1;
+    open_call *call = ss_nesting_push(&t->async, 0, event->range.id, sizeof *call);
+    if (call)
         call->start = read_async_meter(t, event->time);
-    }
     return call;
 }
 
 static inline open_call *open_nested(tally *t, thread_state *thread, const ss_event *event)
 {
-    if (SS_UNLIKELY(!ss_vec_reserve(&thread->calls, thread->calls.count + 1)))
+    open_call *call = ss_nesting_push(&t->calls, event->range.thread, event->range.id, sizeof *call);
+    if (SS_UNLIKELY(!call))
         return NULL;
-    open_call *call = &thread->calls.items[thread->calls.count++];
     call->start = read_meter(t, thread, event->time);
     call->children = (ss_op_cost){0};
     call->has_child = call->holds_child = false;
     return call;
 }
 
-/* The outermost operator with a rule gets the FLOPs, so that the column adds up. */
-static void count_flops(tally *t, const thread_state *thread, open_call *call, const ss_flop_rule *rule,
-                        const ss_detail *detail)
+static bool enter_row(tally *t, open_call *call)
 {
-    call->flops_counted = call > thread->calls.items && call[-1].flops_counted;
+    uint64_t *innermost = ss_map_put(&t->innermost_in_row, ss_map_key(call->nested.stack, call->row));
+    if (!innermost)
+        return false;
+    call->outer_in_row = (uint32_t)*innermost;
+    call->inner_in_row = 0;
+    *innermost = ss_nesting_place(&t->calls, call);
+    open_call *outer = ss_nesting_at(&t->calls, call->outer_in_row);
+    if (outer)
+        outer->inner_in_row = (uint32_t)*innermost;
+    return true;
+}
+
+/* Returns whether it was the outermost call of its row. */
+static bool leave_row(tally *t, const open_call *call)
+{
+    uint64_t key = ss_map_key(call->nested.stack, call->row);
+    open_call *outer = ss_nesting_at(&t->calls, call->outer_in_row);
+    open_call *inner = ss_nesting_at(&t->calls, call->inner_in_row);
+    if (outer)
+        outer->inner_in_row = call->inner_in_row;
+    if (inner)
+        inner->outer_in_row = call->outer_in_row;
+    else if (outer)
+        *ss_map_get(&t->innermost_in_row, key) = call->outer_in_row;
+    else
+        ss_map_remove(&t->innermost_in_row, key, NULL);
+    return !outer;
+}
+
+/* The outermost operator with a rule gets the FLOPs, so that the column adds up. */
+static void count_flops(tally *t, open_call *call, const ss_flop_rule *rule, const ss_detail *detail)
+{
+    const open_call *parent = ss_nesting_outer(&t->calls, call);
+    call->flops_counted = parent && parent->flops_counted;
     double flops = rule && !call->flops_counted ? ss_flop_rule_apply(rule, detail) : 0;
     call->flops_counted |= flops > 0;
     if (call->row)
@@ -209,30 +237,26 @@ static inline bool begin_call(tally *t, thread_state *thread, const ss_event *ev
         return false;
     if (range->correlation)
         take_device_time(t, thread, range->correlation);
-    call->id = range->id;
     call->name = name->shown;
     call->row = ss_window_holds(t->window, event->time) ? row_of(t, name, range) : 0;
     call->counts = !(range->flags & SS_RANGE_RESUMED) || range->begin > t->latest_cut;
-    if (SS_UNLIKELY(t->ops->has_flops) && !(range->flags & SS_RANGE_ASYNC))
-        count_flops(t, thread, call, name->flop_rule, range->detail);
-    if (SS_UNLIKELY(t->by & SS_BY_CALL))
-        describe_call(t, call->row, event,
-                      range->flags & SS_RANGE_ASYNC || call == thread->calls.items ? 0 : call[-1].row);
-    t->open_count++;
-    return true;
+    bool nests = !(range->flags & SS_RANGE_ASYNC);
+    if (SS_UNLIKELY(t->ops->has_flops) && nests)
+        count_flops(t, call, name->flop_rule, range->detail);
+    if (SS_UNLIKELY(t->by & SS_BY_CALL)) {
+        const open_call *parent = nests ? ss_nesting_outer(&t->calls, call) : NULL;
+        describe_call(t, call->row, event, parent ? parent->row : 0);
+    }
+    return (t->by & SS_BY_NAME) || !nests || enter_row(t, call);
 }
 
 static bool end_async(tally *t, const ss_event *event)
 {
-    uint64_t index;
-    if (!ss_map_remove(&t->async_index, event->range.id, &index))
+    open_call *call = ss_nesting_find(&t->async, 0, event->range.id);
+    if (!call)
         return false;
-    open_call *call = &t->async.items[index];
     commit(t, &(ended_call){call->row, call->counts, true, less(read_async_meter(t, event->time), call->start)});
-    *call = t->async.items[--t->async.count];
-    if (index < t->async.count)
-        *ss_map_get(&t->async_index, call->id) = index;
-    t->open_count--;
+    ss_nesting_remove(&t->async, call);
     return true;
 }
 
@@ -268,18 +292,10 @@ static void end_stray(tally *t, open_call *call, open_call *parent, ended_call *
     }
 }
 
-static bool is_inside_own_row(const thread_state *thread, const open_call *call)
-{
-    for (const open_call *outer = thread->calls.items; outer < call; outer++)
-        if (outer->row == call->row)
-            return true;
-    return false;
-}
-
 static inline void end_nested(tally *t, thread_state *thread, open_call *call, const ss_event *event)
 {
-    open_call *parent = call > thread->calls.items ? call - 1 : NULL;
-    ended_call ended = {call->row, call->counts, (t->by & SS_BY_NAME) || !is_inside_own_row(thread, call),
+    open_call *parent = ss_nesting_outer(&t->calls, call);
+    ended_call ended = {call->row, call->counts, (t->by & SS_BY_NAME) || leave_row(t, call),
                         less(read_meter(t, thread, event->time), call->start)};
     if (SS_UNLIKELY(event->range.flags & SS_RANGE_ASYNC)) {
         end_stray(t, call, parent, &ended);
@@ -303,17 +319,11 @@ static inline void end_call(tally *t, thread_state *thread, const ss_event *even
         t->latest_cut = event->time;
     if (SS_UNLIKELY(range->flags & SS_RANGE_ASYNC) && end_async(t, event))
         return;
-    for (size_t i = thread->calls.count; i-- > 0;) {
-        open_call *call = &thread->calls.items[i];
-        if (call->id != range->id)
-            continue;
-        end_nested(t, thread, call, event);
-        t->open_count--;
-        /* Calls that outlast it were not its children. */
-        if (SS_UNLIKELY(i < --thread->calls.count))
-            memmove(call, call + 1, (thread->calls.count - i) * sizeof *call);
+    open_call *call = ss_nesting_find(&t->calls, range->thread, range->id);
+    if (SS_UNLIKELY(!call))
         return;
-    }
+    end_nested(t, thread, call, event);
+    ss_nesting_remove(&t->calls, call); /* calls that outlast it were not its children */
 }
 
 static void see_pause(thread_state *thread, const ss_event *event)
@@ -358,7 +368,7 @@ static void see_block(tally *t, const ss_event *event)
     ss_op_cost cost = {.cpu_bytes = event->block.device ? 0 : bytes, .device_bytes = event->block.device ? bytes : 0};
     t->cpu_bytes = ss_wrapping_add(t->cpu_bytes, cost.cpu_bytes);
     t->device_bytes = ss_wrapping_add(t->device_bytes, cost.device_bytes);
-    if (t->open_count || !ss_window_holds(t->window, event->time))
+    if (t->calls.count || t->async.count || !ss_window_holds(t->window, event->time))
         return;
     ss_op_key key = {0};
     if (t->by & SS_BY_PLACE && event->kind == SS_EVENT_ALLOC)
@@ -441,12 +451,12 @@ bool ss_ops_want_only_totals(const ss_ops_options *options)
 
 static ss_status release_tally(tally *t, ss_error *err)
 {
-    SS_VEC_EACH (thread_state, thread, &t->threads)
-        ss_vec_release(&thread->calls);
+    t->out_of_memory |= t->calls.out_of_memory || t->async.out_of_memory;
     ss_vec_release(&t->threads);
     ss_vec_release(&t->names);
-    ss_vec_release(&t->async);
-    ss_map_release(&t->async_index);
+    ss_nesting_release(&t->calls);
+    ss_nesting_release(&t->async);
+    ss_map_release(&t->innermost_in_row);
     ss_vec_release(&t->device_times);
     t->out_of_memory |= ss_forward_join_release(&t->join, NULL) != SS_OK;
     t->out_of_memory |= ss_op_keys_release(&t->keys, NULL) != SS_OK;

@@ -1,8 +1,27 @@
 #include "export/pass.h"
+#include "base/nesting.h"
 
-typedef enum pass_stage { STAGE_BEFORE, STAGE_RESUMING, STAGE_INSIDE, STAGE_CUTTING, STAGE_AFTER } pass_stage;
+typedef enum pass_stage {
+    STAGE_BEFORE,
+    STAGE_RESUMING,
+    STAGE_INSIDE,
+    STAGE_ENDING,
+    STAGE_CUTTING,
+    STAGE_AFTER
+} pass_stage;
 
-typedef SS_VEC(ss_span) span_list;
+typedef struct open_span {
+    ss_nested nested;
+    ss_span span;
+} open_span;
+
+typedef struct earlier_range {
+    ss_nested nested;
+    ss_range range;
+} earlier_range;
+
+/* A thread's phases nest apart from its other ranges, and async ranges do not nest at all. */
+enum { ASYNC_STACK, FIRST_THREAD_STACK };
 
 struct ss_pass {
     ss_process *process;
@@ -11,14 +30,12 @@ struct ss_pass {
     pass_stage stage;
     bool out_of_memory;
 
-    const ss_event *held; /* read from the cursor and not yet passed on */
-    ss_event made;
-    SS_VEC(ss_event) resumed; /* what was open or alive as the window started */
-    size_t resumed_sent;
+    const ss_event *held;   /* read from the cursor and not yet passed on */
+    SS_VEC(ss_event) queue; /* what was open or alive as the window started, and later what its end cuts */
+    size_t queue_sent;
     ss_map launched; /* the correlations of calls inside the window */
 
-    /* The open ranges of all threads, in order of beginning. Async ones can pile up, so they are kept apart. */
-    span_list open, async;
+    ss_nesting open;
     ss_span ended;
     ss_span *latest;
     uint64_t span_count;
@@ -44,16 +61,15 @@ ss_status ss_pass_open(ss_process *process, ss_window window, unsigned wanted, s
 ss_status ss_pass_close(ss_pass *pass, ss_error *err)
 {
     ss_status status = ss_cursor_close(pass->cursor, err);
-    if (status == SS_OK && pass->out_of_memory)
+    if (status == SS_OK && (pass->out_of_memory || pass->open.out_of_memory))
         status = ss_fail_nomem(err);
-    SS_VEC_EACH (ss_span, span, &pass->open)
-        free(span->opening);
-    SS_VEC_EACH (ss_span, span, &pass->async)
-        free(span->opening);
+    for (size_t stack = 0; stack < pass->open.stacks.count; stack++)
+        for (open_span *open = ss_nesting_innermost(&pass->open, stack); open;
+             open = ss_nesting_outer(&pass->open, open))
+            free(open->span.opening);
     free(pass->ended.opening);
-    ss_vec_release(&pass->open);
-    ss_vec_release(&pass->async);
-    ss_vec_release(&pass->resumed);
+    ss_nesting_release(&pass->open);
+    ss_vec_release(&pass->queue);
     ss_map_release(&pass->launched);
     ss_map_release(&pass->live_bytes);
     free(pass);
@@ -83,81 +99,64 @@ static ss_detail *copy_detail(const ss_detail *detail)
     return copy;
 }
 
-static ss_span *innermost_below(const ss_pass *pass, size_t index, uint32_t thread)
+static uint32_t stack_of(const ss_range *range)
 {
-    while (index-- > 0)
-        if (pass->open.items[index].range.thread == thread && ss_range_nests(&pass->open.items[index].range))
-            return &pass->open.items[index];
-    return NULL;
+    if (range->flags & SS_RANGE_ASYNC)
+        return ASYNC_STACK;
+    return FIRST_THREAD_STACK + 2 * range->thread + (range->category == SS_CATEGORY_PHASE);
 }
 
 static bool begin_span(ss_pass *pass, const ss_range *range)
 {
     ss_span span = {.range = *range, .number = ++pass->span_count};
-    const ss_span *parent = ss_range_nests(range) ? innermost_below(pass, pass->open.count, range->thread) : NULL;
+    const open_span *parent = ss_range_nests(range) ? ss_nesting_innermost(&pass->open, stack_of(range)) : NULL;
     if (parent) {
-        span.parent = parent->number;
-        span.parent_stack = parent->range.stack;
-        span.parent_note = parent->note;
+        span.parent = parent->span.number;
+        span.parent_stack = parent->span.range.stack;
+        span.parent_note = parent->span.note;
     }
     span.range.detail = NULL;
     span.opening = range->detail ? copy_detail(range->detail) : NULL;
-    span_list *list = range->flags & SS_RANGE_ASYNC ? &pass->async : &pass->open;
-    if ((range->detail && !span.opening) || !ss_vec_push(list, span)) {
+    open_span *open =
+        span.opening || !range->detail ? ss_nesting_push(&pass->open, stack_of(range), range->id, sizeof *open) : NULL;
+    if (!open) {
         free(span.opening);
         pass->out_of_memory = true;
         return false;
     }
-    pass->latest = ss_vec_last(list);
+    open->span = span;
+    pass->latest = &open->span;
     return true;
-}
-
-static bool must_nest(const ss_range *outer, const ss_range *inner)
-{
-    return outer->thread == inner->thread && !((outer->flags | inner->flags) & SS_RANGE_ASYNC) &&
-           (outer->category == SS_CATEGORY_PHASE) == (inner->category == SS_CATEGORY_PHASE);
 }
 
 /* A label that is opened in one Python call and closed in another matters more than those calls. */
-static void settle_crossing(ss_span *earlier, ss_span *later)
+static void settle_crossings(const ss_nesting *nesting, open_span *ending)
 {
-    if (earlier->crossed || later->crossed)
-        return;
-    bool call_gives_way = later->range.category == SS_CATEGORY_PYTHON && earlier->range.category != SS_CATEGORY_PYTHON;
-    (call_gives_way ? later : earlier)->crossed = true;
-}
-
-/* Moves the span to `ended`, and sets *index to where it was. */
-static bool take_span(ss_pass *pass, span_list *list, uint64_t id, size_t *index)
-{
-    size_t at = list->count;
-    while (at > 0 && list->items[at - 1].range.id != id)
-        at--;
-    if (!at)
-        return false;
-    free(pass->ended.opening);
-    pass->ended = list->items[ *index = at - 1];
-    for (; at < list->count; at++) {
-        if (must_nest(&pass->ended.range, &list->items[at].range))
-            settle_crossing(&pass->ended, &list->items[at]);
-        list->items[at - 1] = list->items[at];
+    ss_span *earlier = &ending->span;
+    for (open_span *open = ending; !earlier->crossed && (open = ss_nesting_inner(nesting, open));) {
+        ss_span *later = &open->span;
+        bool call_gives_way =
+            later->range.category == SS_CATEGORY_PYTHON && earlier->range.category != SS_CATEGORY_PYTHON;
+        (call_gives_way || later->crossed ? later : earlier)->crossed = true;
     }
-    list->count--;
-    return true;
 }
 
 /* False for a range that began outside the window. */
 static bool end_span(ss_pass *pass, const ss_event *event)
 {
-    size_t index;
-    if (!((event->range.flags & SS_RANGE_ASYNC) && take_span(pass, &pass->async, event->range.id, &index)) &&
-        !take_span(pass, &pass->open, event->range.id, &index))
+    open_span *open = ss_nesting_find(&pass->open, stack_of(&event->range), event->range.id);
+    if (!open)
         return false;
+    if (open->nested.stack != ASYNC_STACK)
+        settle_crossings(&pass->open, open);
+    free(pass->ended.opening);
+    pass->ended = open->span;
     ss_span *span = pass->latest = &pass->ended;
     span->range.flags |= event->range.flags;
-    ss_span *parent = span->parent ? innermost_below(pass, index, span->range.thread) : NULL;
-    if (parent && parent->number == span->parent)
-        parent->nested = ss_wrapping_add(parent->nested, ss_span_duration(span, event));
+    open_span *parent = ss_nesting_outer(&pass->open, open);
+    if (parent && parent->span.number == span->parent)
+        parent->span.nested = ss_wrapping_add(parent->span.nested, ss_span_duration(span, event));
+    ss_nesting_remove(&pass->open, open);
     return true;
 }
 
@@ -194,7 +193,7 @@ static void resume_block(ss_pass *pass, const ss_block *block)
     ss_event event = {pass->window.begin, block->thread, SS_EVENT_ALLOC, .block = *block};
     event.block.flags = (block->flags & ~SS_BLOCK_CUT) | SS_BLOCK_RESUMED;
     event.block.reserved = SS_UNKNOWN;
-    pass->out_of_memory |= !ss_vec_push(&pass->resumed, event);
+    pass->out_of_memory |= !ss_vec_push(&pass->queue, event);
 }
 
 static void resume_range(ss_pass *pass, const ss_range *range)
@@ -203,18 +202,30 @@ static void resume_range(ss_pass *pass, const ss_range *range)
     event.range.begin = pass->window.begin;
     event.range.flags |= SS_RANGE_RESUMED;
     event.range.detail = NULL;
-    pass->out_of_memory |= !ss_vec_push(&pass->resumed, event);
+    pass->out_of_memory |= !ss_vec_push(&pass->queue, event);
 }
 
-static void forget_range(ss_pass *pass, uint64_t id)
+/* Returns the window's first event. */
+static const ss_event *resume_ranges(ss_pass *pass)
 {
-    for (size_t i = pass->resumed.count; i-- > 0;) {
-        ss_event *event = &pass->resumed.items[i];
-        if (event->range.id == id) {
-            memmove(event, event + 1, (--pass->resumed.count - i) * sizeof *event);
-            return;
-        }
+    ss_nesting earlier = {0};
+    const ss_event *event;
+    while ((event = ss_cursor_next(pass->cursor)) &&
+           (event->time < pass->window.begin || (event->time == pass->window.begin && event->kind == SS_EVENT_END))) {
+        earlier_range *open;
+        if (event->kind == SS_EVENT_BEGIN && (open = ss_nesting_push(&earlier, 0, event->range.id, sizeof *open)))
+            open->range = event->range;
+        else if (event->kind == SS_EVENT_END && (open = ss_nesting_find(&earlier, 0, event->range.id)))
+            ss_nesting_remove(&earlier, open);
     }
+    const earlier_range *open = ss_nesting_innermost(&earlier, 0);
+    while (open && open->nested.outer)
+        open = ss_nesting_outer(&earlier, open);
+    for (; open; open = ss_nesting_inner(&earlier, open))
+        resume_range(pass, &open->range);
+    pass->out_of_memory |= earlier.out_of_memory;
+    ss_nesting_release(&earlier);
+    return event;
 }
 
 static int compare_allocations(const void *a, const void *b)
@@ -224,17 +235,9 @@ static int compare_allocations(const void *a, const void *b)
 
 static void skip_to_window(ss_pass *pass)
 {
-    const ss_event *event;
-    while ((event = ss_cursor_next(pass->cursor)) &&
-           (event->time < pass->window.begin || (event->time == pass->window.begin && event->kind == SS_EVENT_END))) {
-        if (event->kind == SS_EVENT_BEGIN)
-            resume_range(pass, &event->range);
-        else if (event->kind == SS_EVENT_END)
-            forget_range(pass, event->range.id);
-    }
-    pass->held = event;
+    const ss_event *event = pass->held = resume_ranges(pass);
     /* The cursor has already applied the event that is held, so that one change is undone. */
-    size_t ranges = pass->resumed.count;
+    size_t ranges = pass->queue.count;
     size_t count;
     const ss_block *blocks = ss_cursor_live_blocks(pass->cursor, &count);
     for (size_t i = 0; i < count; i++)
@@ -242,8 +245,8 @@ static void skip_to_window(ss_pass *pass)
             resume_block(pass, &blocks[i]);
     if (event && event->kind == SS_EVENT_FREE)
         resume_block(pass, &event->block);
-    if (pass->resumed.count > ranges)
-        qsort(pass->resumed.items + ranges, pass->resumed.count - ranges, sizeof(ss_event), compare_allocations);
+    if (pass->queue.count > ranges)
+        qsort(pass->queue.items + ranges, pass->queue.count - ranges, sizeof(ss_event), compare_allocations);
 }
 
 static const ss_event *read_event(ss_pass *pass)
@@ -267,24 +270,36 @@ static bool is_on_device(const ss_range *range)
     return ss_is_device_work(range->category) || range->category == SS_CATEGORY_DEVICE_SYNC;
 }
 
-/* Prepares in `made` the END of the latest range that is not on a device. */
-static bool cut_host_range(ss_pass *pass, const span_list *list)
+/* The latest to begin comes first, and async ranges last. Until they are sorted, `time` holds that order. */
+static int compare_cuts(const void *a, const void *b)
 {
-    for (size_t i = list->count; i-- > 0;) {
-        const ss_range *range = &list->items[i].range;
-        if (is_on_device(range))
-            continue;
-        pass->made = (ss_event){pass->window.end, range->thread, SS_EVENT_END, .range = *range};
-        pass->made.range.flags |= SS_RANGE_CUT;
-        return true;
+    return SS_COMPARE(((const ss_event *)b)->time, ((const ss_event *)a)->time);
+}
+
+static void cut_host_ranges(ss_pass *pass)
+{
+    pass->queue.count = pass->queue_sent = 0;
+    for (size_t stack = 0; stack < pass->open.stacks.count; stack++) {
+        for (open_span *open = ss_nesting_innermost(&pass->open, stack); open;
+             open = ss_nesting_outer(&pass->open, open)) {
+            const ss_range *range = &open->span.range;
+            ss_time order = (ss_time)open->span.number + (stack == ASYNC_STACK ? INT64_MIN : 0);
+            pass->out_of_memory |=
+                !is_on_device(range) &&
+                !ss_vec_push(&pass->queue, (ss_event){order, range->thread, SS_EVENT_END, .range = *range});
+        }
     }
-    return false;
+    ss_vec_sort(&pass->queue, compare_cuts);
+    SS_VEC_EACH (ss_event, end, &pass->queue) {
+        end->time = pass->window.end;
+        end->range.flags |= SS_RANGE_CUT;
+    }
 }
 
 static const ss_event *next_device_work(ss_pass *pass)
 {
     const ss_event *event;
-    while ((pass->launched.count || pass->open.count || pass->async.count) && (event = read_event(pass)))
+    while ((pass->launched.count || pass->open.count) && (event = read_event(pass)))
         if (event->kind == SS_EVENT_END || (event->kind == SS_EVENT_BEGIN && is_on_device(&event->range) &&
                                             ss_map_get(&pass->launched, event->range.correlation)))
             return event;
@@ -299,11 +314,13 @@ static const ss_event *next_in_stage(ss_pass *pass)
         skip_to_window(pass);
         return NULL;
     case STAGE_RESUMING:
-        return pass->resumed_sent < pass->resumed.count ? &pass->resumed.items[pass->resumed_sent++] : NULL;
+    case STAGE_CUTTING:
+        return pass->queue_sent < pass->queue.count ? &pass->queue.items[pass->queue_sent++] : NULL;
     case STAGE_INSIDE:
         return next_inside(pass);
-    case STAGE_CUTTING:
-        return cut_host_range(pass, &pass->open) || cut_host_range(pass, &pass->async) ? &pass->made : NULL;
+    case STAGE_ENDING:
+        cut_host_ranges(pass);
+        return NULL;
     default:
         return next_device_work(pass);
     }

@@ -1,6 +1,7 @@
 /* The pickle that torch.cuda.memory._dump_snapshot() writes and PyTorch's memory viewer opens.
  *
  * The viewer wants every block inside a segment. A block that has none, as on the CPU, is given one of its own size. */
+#include "base/pairs.h"
 #include "export/block_set.h"
 #include "export/devices.h"
 #include "export/pickle.h"
@@ -17,6 +18,9 @@ typedef struct snapshot {
     ss_map memos;
     ss_map places; /* in `device_traces`, by device */
     ss_block_set blocks, segments;
+    ss_pairs extents; /* the address and size of each segment of the device being written, by address */
+    size_t extent_place;
+    uint64_t largest_segment;
     bool out_of_memory;
 } snapshot;
 
@@ -139,24 +143,58 @@ static bool holds(const ss_block *segment, const ss_block *block)
            (uint64_t)block->bytes <= (uint64_t)segment->bytes - offset;
 }
 
-static bool touches_segment(const snapshot *self, const ss_block *block)
+/* How many segments begin before the address. */
+static size_t count_extents_before(snapshot *self, uint64_t address)
 {
-    SS_VEC_EACH (ss_block, segment, &self->segments.blocks)
-        if (block->device == segment->device && block->address - segment->address < (uint64_t)segment->bytes)
-            return true;
+    ss_pairs_find(&self->extents, address, &self->extent_place);
+    return self->extent_place;
+}
+
+static bool touches_segment(snapshot *self, const ss_block *block)
+{
+    for (size_t i = count_extents_before(self, block->address + 1); i-- > 0;) {
+        uint64_t offset = block->address - self->extents.items[i].key;
+        if (offset < self->extents.items[i].value || offset >= self->largest_segment)
+            return offset < self->extents.items[i].value;
+    }
     return false;
+}
+
+static bool add_extent(snapshot *self, const ss_block *segment)
+{
+    size_t at = count_extents_before(self, segment->address);
+    if (!ss_vec_add(&self->extents))
+        return false;
+    ss_pair *extent = &self->extents.items[at];
+    memmove(extent + 1, extent, (self->extents.count - 1 - at) * sizeof *extent);
+    *extent = (ss_pair){segment->address, (uint64_t)segment->bytes};
+    self->largest_segment = SS_MAX(self->largest_segment, extent->value);
+    return true;
+}
+
+static void remove_extent(snapshot *self, const ss_block *segment)
+{
+    for (size_t at = count_extents_before(self, segment->address); at < self->extents.count; at++) {
+        ss_pair *extent = &self->extents.items[at];
+        if (extent->value == (uint64_t)segment->bytes) {
+            memmove(extent, extent + 1, (--self->extents.count - at) * sizeof *extent);
+            return;
+        }
+    }
 }
 
 static void put_segment_change(snapshot *self, const ss_block *segment, const ss_event *event)
 {
     if (event->kind == SS_EVENT_ALLOC) {
-        self->out_of_memory |= !ss_block_set_put(&self->segments, segment);
+        self->out_of_memory |= !ss_block_set_put(&self->segments, segment) || !add_extent(self, segment);
         put_entry(self, segment->flags & SS_BLOCK_EXPANDABLE ? "segment_map" : "segment_alloc", segment, event, false);
         return;
     }
     const ss_block *known = ss_block_set_find(&self->segments, segment->id);
     put_entry(self, known && (known->flags & SS_BLOCK_EXPANDABLE) ? "segment_unmap" : "segment_free", segment, event,
               false);
+    if (known)
+        remove_extent(self, known);
     ss_block_set_remove(&self->segments, segment->id);
 }
 
@@ -183,6 +221,7 @@ static void put_change(snapshot *self, const ss_event *event)
 
 static ss_status put_history(snapshot *self, ss_device device, ss_error *err)
 {
+    self->extents.count = 0;
     ss_pass *pass;
     SS_TRY(ss_pass_open(self->part->process, self->part->window, SS_WANT_MEMORY, &pass, err));
     for (const ss_event *event; ss_output_drain(self->job->output) && (event = ss_pass_next(pass));) {
@@ -343,5 +382,6 @@ ss_status ss_export_snapshot(const ss_export *job, ss_error *err)
     ss_map_release(&self.places);
     ss_block_set_release(&self.blocks);
     ss_block_set_release(&self.segments);
+    ss_vec_release(&self.extents);
     return status;
 }

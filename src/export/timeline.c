@@ -1,5 +1,6 @@
 #include "export/timeline.h"
 
+#include "base/min_heap.h"
 #include "export/links.h"
 
 #include <inttypes.h>
@@ -12,8 +13,12 @@ enum { LANE_STEPS, LANE_EVALUATIONS, LANE_PHASES, LANE_MAIN, LANE_FIRST_SPARE };
 typedef struct lane {
     ss_track track;
     uint32_t number;
-    bool busy;
 } lane;
+
+typedef struct spare_lanes {
+    uint32_t count;
+    ss_min_heap free; /* their numbers */
+} spare_lanes;
 
 typedef struct layout {
     ss_timeline *timeline;
@@ -23,11 +28,11 @@ typedef struct layout {
     ss_arena arena;
     ss_links links;
     SS_VEC(lane) lanes;
-    ss_map lane_index;           /* by thread and lane */
-    SS_VEC(uint32_t) busy_below; /* by thread: no spare lane under this one is free */
-    ss_map pids;                 /* by device; the host is the CPU */
-    ss_map tids;                 /* those in use, by device */
-    ss_map flows;                /* ids of the arrows that have left and not arrived */
+    ss_map lane_index;          /* by thread and lane */
+    SS_VEC(spare_lanes) spares; /* by thread */
+    ss_map pids;                /* by device; the host is the CPU */
+    ss_map tids;                /* those in use, by device */
+    ss_map flows;               /* ids of the arrows that have left and not arrived */
     bool out_of_memory;
 } layout;
 
@@ -115,26 +120,21 @@ static lane *choose_lane(layout *self, const ss_range *range, bool nests)
 {
     if (nests)
         return find_lane(self, range->thread, range->category == SS_CATEGORY_PHASE ? LANE_PHASES : LANE_MAIN);
-    if (!ss_vec_extend(&self->busy_below, (size_t)range->thread + 1)) {
+    if (!ss_vec_extend(&self->spares, (size_t)range->thread + 1)) {
         self->out_of_memory = true;
         return NULL;
     }
-    uint32_t *number = &self->busy_below.items[range->thread];
-    lane *spare;
-    for (*number = SS_MAX(*number, (uint32_t)LANE_FIRST_SPARE);
-         (spare = find_lane(self, range->thread, *number)) && spare->busy;)
-        ++*number;
-    if (spare)
-        spare->busy = true;
-    return spare;
+    spare_lanes *spares = &self->spares.items[range->thread];
+    uint32_t number =
+        spares->free.count ? (uint32_t)ss_min_heap_pop(&spares->free).key : LANE_FIRST_SPARE + spares->count++;
+    return find_lane(self, range->thread, number);
 }
 
 static void end_range(layout *self, const ss_span *span, const ss_event *event)
 {
-    lane *used = &self->lanes.items[span->note];
-    if (used->busy)
-        self->busy_below.items[span->range.thread] = SS_MIN(self->busy_below.items[span->range.thread], used->number);
-    used->busy = false;
+    const lane *used = &self->lanes.items[span->note];
+    if (used->number >= LANE_FIRST_SPARE)
+        self->out_of_memory |= !ss_min_heap_push(&self->spares.items[span->range.thread].free, (ss_pair){used->number});
     self->writer->end(self->state, &used->track, span, event);
 }
 
@@ -212,7 +212,9 @@ ss_status ss_timeline_write(ss_timeline *timeline, const ss_export_part *part, s
     ss_arena_release(&self.arena);
     ss_links_release(&self.links);
     ss_vec_release(&self.lanes);
-    ss_vec_release(&self.busy_below);
+    SS_VEC_EACH (spare_lanes, spares, &self.spares)
+        ss_vec_release(&spares->free);
+    ss_vec_release(&self.spares);
     ss_map_release(&self.lane_index);
     ss_map_release(&self.pids);
     ss_map_release(&self.tids);

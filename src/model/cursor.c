@@ -1,6 +1,11 @@
 #include "model/cursor.h"
 
-typedef SS_VEC(ss_range) range_stack;
+#include "base/nesting.h"
+
+typedef struct open_range {
+    ss_nested nested;
+    ss_range range;
+} open_range;
 
 typedef struct device_total {
     ss_device device;
@@ -18,8 +23,10 @@ struct ss_cursor {
 
     ss_event made; /* an event that the source did not send */
     ss_time latest;
-    SS_VEC(range_stack) threads;
-    range_stack async;
+    ss_nesting nesting;
+    size_t cut_threads;      /* while ranges are being cut: how many threads have none left */
+    SS_VEC(ss_range) listed; /* for ss_cursor_open_ranges() */
+    SS_VEC(ss_range) async;
     ss_map async_index;
     SS_VEC(ss_block) blocks;
     ss_map block_index;
@@ -49,13 +56,13 @@ ss_status ss_cursor_close(ss_cursor *cursor, ss_error *err)
 {
     if (!cursor)
         return SS_OK;
+    cursor->process->out_of_memory |= cursor->nesting.out_of_memory;
     ss_status status = cursor->status == SS_OK ? ss_process_check(cursor->process, err)
                                                : ss_fail(err, cursor->status, "%s", cursor->error.message);
     if (cursor->process->source)
         cursor->process->source->close(cursor->reading);
-    SS_VEC_EACH (range_stack, stack, &cursor->threads)
-        ss_vec_release(stack);
-    ss_vec_release(&cursor->threads);
+    ss_nesting_release(&cursor->nesting);
+    ss_vec_release(&cursor->listed);
     ss_vec_release(&cursor->async);
     ss_map_release(&cursor->async_index);
     ss_vec_release(&cursor->blocks);
@@ -86,20 +93,20 @@ static bool begin_async(ss_cursor *cursor, const ss_range *range)
 
 static inline bool begin_range(ss_cursor *cursor, ss_event *event)
 {
-    if (SS_UNLIKELY(!ss_vec_extend(&cursor->threads, (size_t)event->thread + 1)))
-        return run_out(cursor);
-    range_stack *stack = &cursor->threads.items[event->thread];
+    const open_range *outer = ss_nesting_innermost(&cursor->nesting, event->thread);
     ss_range *range = &event->range;
     range->thread = event->thread;
     if (!(range->flags & SS_RANGE_RESUMED))
         range->begin = event->time;
-    if (!range->stack && stack->count && ss_vec_last(stack)->category != SS_CATEGORY_PHASE)
-        range->stack = ss_vec_last(stack)->stack;
+    if (!range->stack && outer && outer->range.category != SS_CATEGORY_PHASE)
+        range->stack = outer->range.stack;
     if (SS_UNLIKELY(range->flags & SS_RANGE_ASYNC))
         return begin_async(cursor, range);
-    if (SS_UNLIKELY(!ss_vec_push(stack, *range)))
+    open_range *open = ss_nesting_push(&cursor->nesting, event->thread, range->id, sizeof *open);
+    if (SS_UNLIKELY(!open))
         return run_out(cursor);
-    ss_vec_last(stack)->detail = NULL;
+    open->range = *range;
+    open->range.detail = NULL;
     return true;
 }
 
@@ -112,17 +119,11 @@ static inline void complete_end(ss_event *event, const ss_range *open)
     event->range.flags = (uint8_t)((open->flags & ~SS_RANGE_RESUMED) | flags);
 }
 
-static bool end_in_stack(range_stack *stack, ss_event *event)
+static inline bool end_nested(ss_cursor *cursor, open_range *open, ss_event *event)
 {
-    for (size_t i = stack->count; i-- > 0;) {
-        if (stack->items[i].id != event->range.id)
-            continue;
-        complete_end(event, &stack->items[i]);
-        stack->count--;
-        memmove(&stack->items[i], &stack->items[i + 1], (stack->count - i) * sizeof *stack->items);
-        return true;
-    }
-    return false;
+    complete_end(event, &open->range);
+    ss_nesting_remove(&cursor->nesting, open);
+    return true;
 }
 
 static bool end_out_of_order(ss_cursor *cursor, ss_event *event)
@@ -135,27 +136,17 @@ static bool end_out_of_order(ss_cursor *cursor, ss_event *event)
             *ss_map_get(&cursor->async_index, cursor->async.items[index].id) = index;
         return true;
     }
-    if (event->thread < cursor->threads.count && end_in_stack(&cursor->threads.items[event->thread], event))
-        return true;
-    SS_VEC_EACH (range_stack, stack, &cursor->threads) {
-        if (end_in_stack(stack, event)) {
-            event->range.flags |= SS_RANGE_ASYNC; /* only now is it known to have crossed threads */
-            return true;
-        }
-    }
-    return false;
+    open_range *open = ss_nesting_find(&cursor->nesting, event->thread, event->range.id);
+    if (open && open->range.thread != event->thread)
+        event->range.flags |= SS_RANGE_ASYNC; /* only now is it known to have crossed threads */
+    return open && end_nested(cursor, open, event);
 }
 
 static inline bool end_range(ss_cursor *cursor, ss_event *event)
 {
-    if (SS_LIKELY(event->thread < cursor->threads.count)) {
-        range_stack *stack = &cursor->threads.items[event->thread];
-        if (SS_LIKELY(stack->count && ss_vec_last(stack)->id == event->range.id)) {
-            complete_end(event, &stack->items[--stack->count]);
-            return true;
-        }
-    }
-    return end_out_of_order(cursor, event);
+    open_range *open = ss_nesting_innermost(&cursor->nesting, event->thread);
+    return SS_LIKELY(open && open->nested.id == event->range.id) ? end_nested(cursor, open, event)
+                                                                 : end_out_of_order(cursor, event);
 }
 
 static device_total *find_total(const ss_cursor *cursor, ss_device device)
@@ -238,13 +229,23 @@ static bool tag_block(ss_cursor *cursor, ss_event *event)
     return true;
 }
 
+static const ss_range *next_to_cut(ss_cursor *cursor)
+{
+    if (cursor->async.count)
+        return ss_vec_last(&cursor->async);
+    for (; cursor->nesting.count; cursor->cut_threads++) {
+        const open_range *open = ss_nesting_innermost(&cursor->nesting, cursor->cut_threads);
+        if (open)
+            return &open->range;
+    }
+    cursor->cut_threads = 0;
+    return NULL;
+}
+
 /* Ends one thing that a gap or the end of the record leaves open. NULL when none is left. */
 static const ss_event *cut_one(ss_cursor *cursor, bool blocks_too)
 {
-    const ss_range *open = cursor->async.count ? ss_vec_last(&cursor->async) : NULL;
-    for (size_t i = 0; !open && i < cursor->threads.count; i++)
-        if (cursor->threads.items[i].count)
-            open = ss_vec_last(&cursor->threads.items[i]);
+    const ss_range *open = next_to_cut(cursor);
     if (open) {
         cursor->made =
             (ss_event){cursor->latest, open->thread, SS_EVENT_END, .range = {.id = open->id, .flags = SS_RANGE_CUT}};
@@ -317,11 +318,23 @@ const ss_event *ss_cursor_next(ss_cursor *cursor)
     }
 }
 
-const ss_range *ss_cursor_open_ranges(const ss_cursor *cursor, uint32_t thread, size_t *count)
+const ss_range *ss_cursor_inner_ranges(ss_cursor *cursor, uint32_t thread, size_t most, size_t *count)
 {
-    const range_stack *stack = thread < cursor->threads.count ? &cursor->threads.items[thread] : NULL;
-    *count = stack ? stack->count : 0;
-    return stack ? stack->items : NULL;
+    const open_range *innermost = ss_nesting_innermost(&cursor->nesting, thread);
+    size_t depth = 0;
+    for (const open_range *open = innermost; open && depth < most; open = ss_nesting_outer(&cursor->nesting, open))
+        depth++;
+    *count = ss_vec_reserve(&cursor->listed, depth) ? depth : 0;
+    cursor->process->out_of_memory |= *count < depth;
+    depth = *count;
+    for (const open_range *open = innermost; open && depth; open = ss_nesting_outer(&cursor->nesting, open))
+        cursor->listed.items[--depth] = open->range;
+    return cursor->listed.items;
+}
+
+const ss_range *ss_cursor_open_ranges(ss_cursor *cursor, uint32_t thread, size_t *count)
+{
+    return ss_cursor_inner_ranges(cursor, thread, SIZE_MAX, count);
 }
 
 const ss_block *ss_cursor_live_blocks(const ss_cursor *cursor, size_t *count)

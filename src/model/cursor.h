@@ -24,7 +24,10 @@ ss_status ss_cursor_close(ss_cursor *cursor, ss_error *err);
 /* These describe the moment just after the latest event, and last until the next one. */
 
 /* The thread's open ranges that are not async, outermost first. */
-const ss_range *ss_cursor_open_ranges(const ss_cursor *cursor, uint32_t thread, size_t *count);
+const ss_range *ss_cursor_open_ranges(ss_cursor *cursor, uint32_t thread, size_t *count);
+/* The `most` innermost of those, for a pass that asks at every event: ranges that overlap can pile up without end. */
+const ss_range *ss_cursor_inner_ranges(ss_cursor *cursor, uint32_t thread, size_t most, size_t *count);
+enum { SS_DEEPEST_CALLS = 256 }; /* more than operators and labels really nest */
 /* In no order. */
 const ss_block *ss_cursor_live_blocks(const ss_cursor *cursor, size_t *count);
 /* Bytes alive on the device. Blocks of origin SS_ORIGIN_SEGMENT hold other blocks, so they are not counted. */

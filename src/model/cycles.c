@@ -1,5 +1,7 @@
 #include "model/cycles.h"
 
+#include "base/hash.h"
+
 /* A cycle's ids and correlations are moved past those of the earlier ones. */
 enum { CYCLE_SHIFT = 32 };
 
@@ -156,16 +158,17 @@ static void release_parts(void *state)
 
 static const ss_source joined_source = {open_reading, read_events, close_reading, release_parts};
 
-static uint32_t place_thread(ss_process *whole, ss_thread thread)
+static uint32_t place_thread(ss_process *whole, ss_map *threads, ss_thread thread)
 {
-    SS_VEC_EACH (const ss_thread, known, &whole->threads)
-        if (known->id == thread.id && known->is_stream == thread.is_stream && known->device == thread.device)
-            return (uint32_t)(known - whole->threads.items);
-    whole->out_of_memory |= !ss_vec_push(&whole->threads, thread);
-    return (uint32_t)whole->threads.count - 1;
+    uint64_t *number =
+        ss_map_put(threads, ss_hash_pair((uint64_t)thread.id, ss_map_key(thread.is_stream, thread.device)));
+    if (number && !*number && ss_vec_push(&whole->threads, thread))
+        *number = whole->threads.count;
+    whole->out_of_memory |= !number || !*number;
+    return whole->out_of_memory ? 0 : (uint32_t)*number - 1;
 }
 
-static bool take_dictionaries(ss_process *whole, part *into)
+static bool take_dictionaries(ss_process *whole, ss_map *threads, part *into)
 {
     const ss_process *from = into->process;
     if (!ss_vec_extend(&into->names, from->names.entries.count + 1) ||
@@ -183,15 +186,15 @@ static bool take_dictionaries(ss_process *whole, part *into)
     for (size_t i = 0; i < into->threads.count; i++) {
         ss_thread thread = from->threads.items[i];
         thread.name = translate(&into->names, thread.name);
-        into->threads.items[i] = place_thread(whole, thread);
+        into->threads.items[i] = place_thread(whole, threads, thread);
     }
     return true;
 }
 
-static bool add_part(ss_process *whole, ss_process *cycle)
+static bool add_part(ss_process *whole, ss_map *threads, ss_process *cycle)
 {
     part_list *parts = whole->source_state;
-    if (!ss_vec_push(parts, (part){cycle}) || !take_dictionaries(whole, ss_vec_last(parts)))
+    if (!ss_vec_push(parts, (part){cycle}) || !take_dictionaries(whole, threads, ss_vec_last(parts)))
         return false;
     SS_VEC_EACH (const ss_step, step, &cycle->steps)
         whole->out_of_memory |= !ss_vec_push(&whole->steps, *step);
@@ -220,8 +223,10 @@ static ss_process *make_whole(ss_process *first)
     whole->pid = first->pid;
     whole->host = first->host;
     whole->begin = first->begin;
+    ss_map threads = {0};
     for (ss_process *cycle = first; cycle && !whole->out_of_memory; cycle = cycle->cycle.next)
-        whole->out_of_memory |= !add_part(whole, cycle);
+        whole->out_of_memory |= !add_part(whole, &threads, cycle);
+    ss_map_release(&threads);
     return whole;
 }
 

@@ -164,7 +164,7 @@ typedef struct surroundings {
 static surroundings look_around(loader *load, uint32_t thread)
 {
     size_t count;
-    const ss_range *open = ss_cursor_open_ranges(load->cursor, thread, &count);
+    const ss_range *open = ss_cursor_inner_ranges(load->cursor, thread, SS_DEEPEST_CALLS, &count);
     surroundings around = {0};
     for (size_t i = 0; i < count; i++) {
         const ss_range *range = &open[i];

@@ -23,7 +23,7 @@ typedef struct pairing {
     SS_VEC(kernel_launch) launches;
 } pairing;
 
-static bool see_begin(pairing *p, const ss_cursor *cursor, const ss_range *range)
+static bool see_begin(pairing *p, ss_cursor *cursor, const ss_range *range)
 {
     if (range->detail && range->detail->counted)
         return ss_vec_push(&p->ranges, (counted_range){ss_op_keys_name(&p->keys, range->name), range->detail->flops,
@@ -31,7 +31,7 @@ static bool see_begin(pairing *p, const ss_cursor *cursor, const ss_range *range
     if (range->category != SS_CATEGORY_RUNTIME || !strstr(ss_text(p->keys.process, range->name), "LaunchKernel"))
         return true;
     size_t count;
-    const ss_range *open = ss_cursor_open_ranges(cursor, range->thread, &count);
+    const ss_range *open = ss_cursor_inner_ranges(cursor, range->thread, SS_DEEPEST_CALLS, &count);
     kernel_launch launch = {range->begin};
     for (size_t i = 0; i < count; i++) {
         if (open[i].category > SS_CATEGORY_BACKWARD_NODE)

@@ -1,24 +1,36 @@
 /* Each stream's gaps, and how many launches were queued on it. */
 #include "analyze/kernels/parts.h"
 
+#include "base/hash.h"
 #include "base/pairs.h"
 
 /* Of one stream: when each launch was queued (the key), and when its work began. */
 typedef SS_VEC(ss_pairs) stream_queues;
 
+static uint64_t stream_key(ss_device device, int64_t id)
+{
+    return ss_hash_pair(device, (uint64_t)id);
+}
+
 static ss_stream_use *find_stream(ss_rank_kernels *rank, ss_map *index, const ss_process *process, uint32_t thread)
 {
-    uint64_t *number = ss_map_put(index, thread);
-    if (!number)
-        return NULL;
     ss_thread stream = thread < process->threads.count ? process->threads.items[thread] : (ss_thread){.id = thread};
-    /* An earlier process of the same rank may have used it. */
-    for (size_t i = 0; !*number && i < rank->streams.count; i++)
-        if (rank->streams.items[i].device == stream.device && rank->streams.items[i].id == stream.id)
-            *number = i + 1;
-    if (!*number && ss_vec_push(&rank->streams, (ss_stream_use){stream.device, stream.id}))
+    uint64_t *number = ss_map_put(index, stream_key(stream.device, stream.id));
+    if (number && !*number && ss_vec_push(&rank->streams, (ss_stream_use){stream.device, stream.id}))
         *number = rank->streams.count;
-    return *number ? &rank->streams.items[*number - 1] : NULL;
+    return number && *number ? &rank->streams.items[*number - 1] : NULL;
+}
+
+/* An earlier process of the same rank may have used some. */
+static bool index_streams(const ss_rank_kernels *rank, ss_map *index)
+{
+    for (size_t i = 0; i < rank->streams.count; i++) {
+        uint64_t *number = ss_map_put(index, stream_key(rank->streams.items[i].device, rank->streams.items[i].id));
+        if (!number)
+            return false;
+        *number = i + 1;
+    }
+    return true;
 }
 
 static void add_work(const ss_activity *activity, const ss_work *work, ss_stream_use *use)
@@ -85,7 +97,7 @@ bool ss_add_streams(const ss_activity *activity, ss_rank_kernels *rank)
 {
     ss_map index = {0};
     stream_queues queues = {0};
-    bool fine = true;
+    bool fine = index_streams(rank, &index);
     for (size_t i = 0; fine && i < activity->work.count; i++) {
         const ss_work *work = &activity->work.items[i];
         if (!work->chosen)

@@ -228,7 +228,7 @@ static bool is_cut_short(const ss_process *process)
     return ss_process_property(process, "ending") != NULL;
 }
 
-static void name_surroundings(ss_moment *moment, const ss_cursor *cursor, uint32_t thread)
+static void name_surroundings(ss_moment *moment, ss_cursor *cursor, uint32_t thread)
 {
     size_t count;
     const ss_range *open = ss_cursor_open_ranges(cursor, thread, &count);
@@ -242,8 +242,7 @@ static void name_surroundings(ss_moment *moment, const ss_cursor *cursor, uint32
 }
 
 /* Takes the device's moments that the cursor has come to, and returns how many. */
-static size_t take_moments(ss_device_memory *memory, ss_block_places *places, const ss_cursor *cursor,
-                           const ss_event *event)
+static size_t take_moments(ss_device_memory *memory, ss_block_places *places, ss_cursor *cursor, const ss_event *event)
 {
     size_t taken = 0;
     for (int kind = 0; kind < SS_MOMENT_COUNT; kind++) {

@@ -1,5 +1,6 @@
 /* The part of a digest that takes a pass over events: collectives, and the last thing that the rank did. */
 #include "analyze/ranks/digest.h"
+#include "base/nesting.h"
 #include "base/process_start.h"
 #include "base/system_time.h"
 #include "model/cursor.h"
@@ -20,7 +21,7 @@ typedef struct sampler {
 } sampler;
 
 typedef struct open_collective {
-    uint64_t id;
+    ss_nested nested;
     candidate sample;
     size_t group;
     int64_t number;
@@ -32,7 +33,7 @@ typedef struct pass {
     const ss_process *process;
     sampler on_host, on_device;
     ss_map series_lengths;
-    SS_VEC(open_collective) open;
+    ss_nesting open;
     SS_VEC(ss_name) last_names; /* beside the digest's groups */
     bool after_gap, fits;
     ss_time now; /* while the rank runs; otherwise 0 */
@@ -97,7 +98,7 @@ static void begin_collective(pass *self, const ss_range *range)
         return;
     const char *group = range->detail ? ss_text(self->process, range->detail->group) : "";
     bool recorded = self->digest->ending != SS_RANK_IMPORTED;
-    open_collective open = {.id = range->id, .group = SIZE_MAX, .sample.series = hash_text(hash_text(0, group), name)};
+    open_collective open = {.group = SIZE_MAX, .sample.series = hash_text(hash_text(0, group), name)};
     open.number = recorded && on_host && range->detail ? range->detail->number : SS_UNKNOWN;
     uint64_t *length = ss_map_put(&self->series_lengths, open.sample.series);
     if (!length) {
@@ -111,18 +112,20 @@ static void begin_collective(pass *self, const ss_range *range)
     if (on_host)
         open.group = enter_group(self, group, range, &open.number);
     (on_host ? &self->on_host : &self->on_device)->count++;
-    self->fits &= ss_vec_push(&self->open, open);
+    open_collective *added = ss_nesting_push(&self->open, 0, range->id, sizeof *added);
+    if (added) {
+        open.nested = added->nested;
+        *added = open;
+    }
 }
 
 static void end_collective(pass *self, const ss_event *event)
 {
-    size_t index = self->open.count;
-    while (index && self->open.items[index - 1].id != event->range.id)
-        index--;
-    if (!index)
+    open_collective *found = ss_nesting_find(&self->open, 0, event->range.id);
+    if (!found)
         return;
-    open_collective open = self->open.items[index - 1];
-    self->open.items[index - 1] = self->open.items[--self->open.count];
+    open_collective open = *found;
+    ss_nesting_remove(&self->open, found);
     bool cut = event->range.flags & SS_RANGE_CUT;
     open.sample.end = cut ? SS_MAX(event->time, self->now) : event->time;
     open.sample.duration = open.sample.end - event->range.begin;
@@ -240,7 +243,7 @@ ss_status ss_digest_read_events(ss_digest *digest, ss_error *err)
     for (const ss_event *event; self.fits && (event = ss_cursor_next(cursor));)
         see(&self, event);
     ss_status status = ss_cursor_close(cursor, err);
-    if (status == SS_OK && !(self.fits && keep_samples(&self)))
+    if (status == SS_OK && !(self.fits && !self.open.out_of_memory && keep_samples(&self)))
         status = ss_fail_nomem(err);
     if (status == SS_OK)
         describe_ending(&self);
@@ -249,7 +252,7 @@ ss_status ss_digest_read_events(ss_digest *digest, ss_error *err)
     ss_vec_release(&self.on_host.kept);
     ss_vec_release(&self.on_device.kept);
     ss_map_release(&self.series_lengths);
-    ss_vec_release(&self.open);
+    ss_nesting_release(&self.open);
     ss_vec_release(&self.last_names);
     return status;
 }

@@ -1,4 +1,5 @@
 /* A capture's events in time order: each batch's threads, merged. */
+#include "base/min_heap.h"
 #include "read/capture/keyframe.h"
 
 _Static_assert((int)SS_STORED_ASYNC == SS_RANGE_ASYNC && (int)SS_STORED_OWN_API == SS_RANGE_OWN_API &&
@@ -15,6 +16,8 @@ typedef struct thread_stream {
 typedef struct reading {
     ss_batch_walk walk;
     SS_VEC(thread_stream) streams;
+    ss_min_heap waiting; /* the streams that have an event, by its time */
+    size_t lined_up;     /* how many of the streams have been started */
     ss_events resumed;
     ss_detail_store *details;
     ss_event events[EVENTS_PER_READ];
@@ -25,6 +28,7 @@ static void close_reading(void *opaque)
     reading *self = opaque;
     ss_batch_walk_release(&self->walk);
     ss_vec_release(&self->streams);
+    ss_vec_release(&self->waiting);
     ss_vec_release(&self->resumed);
     free(self->details);
     free(self);
@@ -60,9 +64,27 @@ static ss_status open_reading(ss_process *process, unsigned wanted, void **out, 
     return SS_OK;
 }
 
+/* Moves the stream to its next event. False when it is damaged, which ends the batch. */
+static bool line_up(reading *self, size_t index)
+{
+    thread_stream *stream = &self->streams.items[index];
+    ss_decoder *decoder = &stream->decoder;
+    while (!decoder->ready && !decoder->damaged && stream->next_piece < stream->end_piece)
+        ss_decoder_start(decoder, self->walk.capture, &self->walk.pieces.items[stream->next_piece++], NULL);
+    if (decoder->damaged) {
+        ss_batch_reject(&self->walk);
+        self->waiting.count = 0;
+    } else if (decoder->ready) {
+        self->walk.capture->process->out_of_memory |=
+            !ss_min_heap_push(&self->waiting, (ss_pair){decoder->time, index});
+    }
+    return !decoder->damaged;
+}
+
 static ss_status start_streams(reading *self, ss_error *err)
 {
     const ss_stored_piece *pieces = self->walk.pieces.items;
+    self->streams.count = self->lined_up = 0;
     for (size_t i = 0; i < self->walk.pieces.count; i++) {
         if (!i || pieces[i].thread != pieces[i - 1].thread) {
             if (!ss_vec_add(&self->streams))
@@ -74,48 +96,20 @@ static ss_status start_streams(reading *self, ss_error *err)
     return SS_OK;
 }
 
-/* The stream whose next event is earliest, and how far it may run before another's turn. NULL when the batch is over.
- */
-static ss_decoder *earliest_stream(reading *self, uint64_t *until)
-{
-    ss_decoder *earliest = NULL;
-    *until = UINT64_MAX;
-    for (size_t i = 0; i < self->streams.count;) {
-        thread_stream *stream = &self->streams.items[i];
-        ss_decoder *decoder = &stream->decoder;
-        while (!decoder->ready && !decoder->damaged && stream->next_piece < stream->end_piece)
-            ss_decoder_start(decoder, self->walk.capture, &self->walk.pieces.items[stream->next_piece++], NULL);
-        if (decoder->damaged) {
-            ss_batch_reject(&self->walk);
-            self->streams.count = 0;
-            return NULL;
-        }
-        if (!decoder->ready) {
-            *stream = self->streams.items[--self->streams.count];
-            continue;
-        }
-        bool is_earliest = !earliest || decoder->time < earliest->time;
-        const ss_decoder *other = is_earliest ? earliest : decoder;
-        if (other)
-            *until = SS_MIN(*until, other->time);
-        if (is_earliest)
-            earliest = decoder;
-        i++;
-    }
-    return earliest;
-}
-
 static size_t decode_some(reading *self)
 {
     if (self->details)
         self->details->detail_count = self->details->argument_count = self->details->value_count = 0;
     size_t count = 0;
-    while (count < EVENTS_PER_READ && !ss_detail_store_is_full(self->details)) {
-        uint64_t until;
-        ss_decoder *decoder = earliest_stream(self, &until);
-        if (!decoder)
-            break;
-        count += ss_decode(decoder, until, self->events + count, EVENTS_PER_READ - count, self->details);
+    while (self->lined_up < self->streams.count)
+        if (!line_up(self, self->lined_up++))
+            self->streams.count = 0;
+    while (self->waiting.count && count < EVENTS_PER_READ && !ss_detail_store_is_full(self->details)) {
+        size_t earliest = (size_t)ss_min_heap_pop(&self->waiting).value;
+        uint64_t until = self->waiting.count ? self->waiting.items->key : UINT64_MAX;
+        count += ss_decode(&self->streams.items[earliest].decoder, until, self->events + count, EVENTS_PER_READ - count,
+                           self->details);
+        line_up(self, earliest);
     }
     return count;
 }
