@@ -28,6 +28,7 @@ class _Recording:
 
 
 _current: _Recording | None = None
+_parents_errors: dict[int, BaseException | None] = {}  # by id; a forked child inherits them, but they are not its own
 
 
 def is_recording() -> bool:
@@ -133,11 +134,15 @@ def start_for_launcher() -> None:
     _begin(os.environ["STEPSCOPE_OUTPUT"], level, follows_forks=True, by_launcher=True)
 
 
+def _errors() -> tuple[BaseException | None, ...]:
+    """The first is how a multiprocessing child fails; the second is set when a traceback has been printed."""
+    return sys.exc_info()[1], None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+
+
 def _end_at_exit() -> None:
     if not _current:
         return
-    # The first is how a multiprocessing child fails; the second is set when a traceback has been printed.
-    error = sys.exc_info()[1] or (None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
+    error = next((each for each in _errors() if each is not None and id(each) not in _parents_errors), None)
     failed = error is not None and not isinstance(error, SystemExit)
     if failed:
         reason = next((part for part in getattr(error, "args", ()) if type(part) is str), "")
@@ -146,6 +151,8 @@ def _end_at_exit() -> None:
 
 
 def _restart_in_child() -> None:
+    global _parents_errors
+    _parents_errors = {id(each): each for each in _errors()}
     parent = _current
     if not parent:
         return

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/names.h"
+#include "export/seal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,14 +33,14 @@ static int create_temporary(ss_output *output)
     return -1;
 }
 
-static bool is_stdout(const char *name)
+bool ss_output_is_stdout(const char *name)
 {
     return strcmp(name, "-") == 0 || strcmp(name, "/dev/stdout") == 0;
 }
 
 static int open_target(ss_output *output)
 {
-    if (is_stdout(output->name))
+    if (ss_output_is_stdout(output->name))
         return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     struct stat facts;
     if (stat(output->name, &facts) != 0) {
@@ -109,6 +110,8 @@ ss_status ss_output_commit(ss_output *output, ss_error *err)
     ss_output_flush(output);
     if (output->gzip)
         compress_pending(output, Z_FINISH);
+    if (output->temporary[0])
+        ss_seal(output->descriptor);
     if (close(output->descriptor) != 0 && !output->failure) /* where NFS reports a full disk */
         output->failure = errno;
     output->descriptor = -1;

@@ -1,6 +1,6 @@
 /* output.h - a file that appears whole or not at all.
  *
- * It is written under a temporary name beside its own and renamed once complete. A name that ends in .gz is
+ * It is written under a temporary name beside its own and renamed once complete (seal.h). A name that ends in .gz is
  * compressed. "-" is stdout; that, a pipe and a device are written directly. Writers append to `pending` (put.h) and
  * call ss_output_drain() after each record. A failure is sticky, and ss_output_commit() reports it. */
 #ifndef SS_EXPORT_OUTPUT_H
@@ -21,6 +21,8 @@ typedef struct ss_output {
     int failure; /* an errno */
     struct z_stream_s *gzip;
 } ss_output;
+
+bool ss_output_is_stdout(const char *name);
 
 /* Messages name the file. After a success, call one of commit and discard. */
 ss_status ss_output_open(ss_output *output, const char *name, ss_error *err);

@@ -5,6 +5,8 @@
 
 #include <errno.h>
 #include <sqlite3.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 /* Valid UTF-8 without NUL, which ends a text for most readers of either format. */
 static void put_valid(ss_buffer *out, const char *text, size_t length)
@@ -68,6 +70,18 @@ static void execute(ss_rows *rows, const char *sql)
         check(rows, sqlite3_exec(rows->database, sql, NULL, NULL, NULL));
 }
 
+/* SQLite would apply such a file to the new database, and it is not ours to delete. */
+static ss_status refuse_old_journal(const ss_output *output, const char *suffix, ss_error *err)
+{
+    char path[PATH_MAX + sizeof "-journal"];
+    snprintf(path, sizeof path, "%s%s", output->target, suffix);
+    struct stat facts;
+    if (stat(path, &facts) != 0 || !facts.st_size)
+        return SS_OK;
+    return ss_fail(err, SS_ERR_IO, "%s%s exists, so that database is in use or was never closed; choose another name",
+                   output->name, suffix);
+}
+
 ss_status ss_rows_open(ss_rows *rows, ss_output *output, bool is_database, ss_error *err)
 {
     *rows = (ss_rows){.output = output, .is_database = is_database, .quote = is_database ? put_valid : quote_csv};
@@ -76,6 +90,8 @@ ss_status ss_rows_open(ss_rows *rows, ss_output *output, bool is_database, ss_er
     if (!output->temporary[0] || output->gzip)
         return ss_fail(err, SS_ERR_USAGE, "a database needs an ordinary, uncompressed file, which %s is not",
                        output->name);
+    SS_TRY(refuse_old_journal(output, "-wal", err));
+    SS_TRY(refuse_old_journal(output, "-journal", err));
     /* With "./" in front, no name is taken for a URI. */
     ss_buffer_printf(&rows->text, "%s%s", output->temporary[0] == '/' ? "" : "./", output->temporary);
     check(rows, sqlite3_open_v2(ss_buffer_text(&rows->text), &rows->database,

@@ -56,6 +56,13 @@ def test_two_ranks_equal_one_with_the_doubled_batch():
         assert "gloo:all_reduce" in Path(f"transformer-step4-rank{rank}.txt").read_text()
 
 
+def test_a_profile_replaces_no_file_of_the_users():
+    table = Path("tiny-step1-rank0.txt")
+    table.write_text("mine")
+    done = stepscope("bench", "tiny", "--steps=2", "--warmup=1", "--profile-step=1", status=1)
+    assert f"{table} exists" in done.stderr and "throughput" in done.stdout and table.read_text() == "mine"
+
+
 def test_under_torchrun_one_rank_reports_for_all():
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     command = [*launcher, "--nproc-per-node=2", "--no-python", "stepscope", "bench", "tiny", "--steps=8", "--json"]

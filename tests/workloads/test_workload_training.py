@@ -127,6 +127,16 @@ def test_a_failed_save_keeps_the_last_checkpoint(monkeypatch):
     assert job("tiny --steps 6 --resume last.pt").plan.steps == range(2, 6)
 
 
+def test_a_checkpoint_replaces_only_a_checkpoint():
+    torch.save({"weight": torch.ones(2)}, "mine.pt")
+    with pytest.raises(WorkloadError, match=r"mine\.pt exists, and is not a checkpoint of stepscope bench"):
+        trained("tiny --steps 2 --checkpoint mine.pt")
+    assert list(torch.load("mine.pt")) == ["weight"]
+    trained("tiny --steps 2 --checkpoint last.pt")
+    trained("tiny --steps 3 --resume last.pt --checkpoint last.pt")
+    assert torch.load("last.pt")["steps_done"] == 3
+
+
 def test_a_checkpoint_of_another_job_or_a_torn_one_is_refused():
     trained("tiny --steps 2 --checkpoint last.pt")
     with pytest.raises(WorkloadError, match="batch-size 4, not 8"):

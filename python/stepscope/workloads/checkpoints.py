@@ -21,6 +21,16 @@ def _identity(options: Options, classes: int) -> dict[str, Any]:
     return {name.replace("_", "-"): getattr(options, name) for name in _FIXED_OPTIONS} | {"classes": classes}
 
 
+def _load(path: Path, device: str) -> dict[str, Any] | None:
+    """None unless it is an intact checkpoint of ours."""
+    with path.open("rb") as file:
+        try:
+            state = torch.load(file, map_location=device, weights_only=True)
+        except (RuntimeError, pickle.UnpicklingError, EOFError, OSError, ValueError, LookupError):
+            return None
+    return state if isinstance(state, dict) and isinstance(state.get("job"), dict) else None
+
+
 class Checkpoints:
     def __init__(self, options: Options, classes: int, updater: Updater, rank: Rank) -> None:
         self.identity, self.updater, self.rank = _identity(options, classes), updater, rank
@@ -32,6 +42,8 @@ class Checkpoints:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=path.parent).close()
+            if path.exists() and not (path.is_file() and (not path.stat().st_size or _load(path, "meta"))):
+                raise WorkloadError(f"{path} exists, and is not a checkpoint of stepscope bench; choose another name")
         except OSError as error:
             raise WorkloadError(f"cannot write the checkpoint {path}: {error.strerror}") from None
 
@@ -41,7 +53,7 @@ class Checkpoints:
         if self.rank.number != 0:
             return
         state = {"job": self.identity, "steps_done": steps_done, "random": random_states, **self.updater.state_dict()}
-        partial = path.with_name(f".{path.name}.partial")
+        partial = path.with_name(f".{path.name}.stepscope-partial")
         try:
             with partial.open("wb") as file:
                 torch.save(state, file)
@@ -56,12 +68,7 @@ class Checkpoints:
 
     def resume(self, path: Path) -> int:
         """Returns the number of steps that the checkpoint has behind it."""
-        with path.open("rb") as file:
-            try:
-                state = torch.load(file, map_location="cpu", weights_only=True)
-            except (RuntimeError, pickle.UnpicklingError, EOFError, OSError, ValueError, LookupError):
-                state = None
-        if not isinstance(state, dict) or not isinstance(state.get("job"), dict):
+        if not (state := _load(path, "cpu")):
             raise WorkloadError(f"{path} is damaged, or is not a checkpoint of stepscope bench")
         for name, value in self.identity.items():
             if (saved := state["job"].get(name)) != value:

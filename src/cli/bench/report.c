@@ -4,6 +4,7 @@
 #include "cli/answer.h"
 #include "cli/bench/result.h"
 #include "cli/bench/subcommand.h"
+#include "cli/overwrite.h"
 #include "cli/summary/json.h"
 #include "cli/summary/text.h"
 #include "cli/text.h"
@@ -24,6 +25,9 @@ static ss_words one_step_of(const char *capture, int rank, int64_t step)
 
 static int write_profile(const char *capture, int rank, int64_t step, const char *table, const char *timeline)
 {
+    ss_error err;
+    if (ss_spare_foreign_file(table, &err) != SS_OK || ss_spare_foreign_file(timeline, &err) != SS_OK)
+        return ss_cli_exit_status(SS_ERR_IO, &err);
     ss_words words = one_step_of(capture, rank, step);
     ss_words_add(&words, "--top=0");
     int status = ss_run_subcommand(&ss_command_ops, &words, table);

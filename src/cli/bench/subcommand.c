@@ -1,8 +1,8 @@
 #include "cli/bench/subcommand.h"
 
 #include "cli/answer.h"
+#include "cli/output_file.h"
 
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,19 +26,23 @@ void ss_words_add(ss_words *words, const char *format, ...)
 static int run_into_file(ss_arguments *arguments, const char *path)
 {
     ss_error err;
+    ss_output *output;
+    ss_status opened = ss_cli_open_output(path, &output, &err);
+    if (opened != SS_OK)
+        return ss_cli_exit_status(opened, &err);
     fflush(stdout);
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     int usual = dup(STDOUT_FILENO);
-    bool written = file >= 0 && usual >= 0 && dup2(file, STDOUT_FILENO) >= 0;
-    int status = written ? ss_cli_run(arguments) : SS_EXIT_FAILED;
-    if (!written || fflush(stdout) != 0)
+    bool redirected = usual >= 0 && dup2(output->descriptor, STDOUT_FILENO) >= 0;
+    int status = redirected ? ss_cli_run(arguments) : SS_EXIT_FAILED;
+    if (!redirected || fflush(stdout) != 0)
         status = ss_cli_exit_status(ss_fail_errno(&err, "cannot write %s", path), &err);
     if (usual >= 0) {
         dup2(usual, STDOUT_FILENO);
         close(usual);
     }
-    if (file >= 0)
-        close(file);
+    if (status == SS_EXIT_DONE)
+        return ss_cli_exit_status(ss_output_commit(output, &err), &err);
+    ss_output_discard(output);
     return status;
 }
 

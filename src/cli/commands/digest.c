@@ -1,6 +1,7 @@
 #include "export/digest.h"
 
 #include "cli/answer.h"
+#include "cli/overwrite.h"
 
 #include <unistd.h>
 
@@ -21,8 +22,11 @@ static int run(const ss_arguments *arguments)
     ss_status status = check_usage(arguments, &err);
     if (status == SS_OK)
         status = ss_cli_open(arguments, &trace, &err);
+    const char *output = ss_argument_text(arguments, "output");
     if (status == SS_OK)
-        status = ss_export_digest(trace, ss_argument_text(arguments, "output"), &err);
+        status = ss_spare_inputs(&output, 1, arguments, trace, &err);
+    if (status == SS_OK)
+        status = ss_export_digest(trace, output, &err);
     if (status == SS_OK)
         ss_cli_print_flaws(stderr, trace);
     ss_trace_destroy(trace);

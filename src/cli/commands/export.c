@@ -1,11 +1,18 @@
 #include "analyze/memory/owners.h"
+#include "base/file.h"
 #include "cli/answer.h"
 #include "cli/export_request.h"
 #include "cli/output_file.h"
+#include "cli/overwrite.h"
 #include "cli/step_range.h"
 #include "model/redact.h"
 
 #define RANK_FIELD "{rank}"
+
+typedef struct output_files {
+    ss_paths names;
+    SS_VEC(int) ranks; /* that each holds */
+} output_files;
 
 static ss_status choose_parts(ss_export *job, ss_step_range steps, int rank, ss_error *err)
 {
@@ -22,7 +29,7 @@ static ss_status choose_parts(ss_export *job, ss_step_range steps, int rank, ss_
 
 static ss_status write_job(const ss_export_request *wanted, ss_export *job, const char *name, ss_error *err)
 {
-    SS_TRY(ss_cli_open_output(wanted->arguments, name, &job->output, err));
+    SS_TRY(ss_cli_open_output(name, &job->output, err));
     ss_status status = wanted->write(job, err);
     if (status == SS_OK)
         return ss_output_commit(job->output, err);
@@ -40,23 +47,34 @@ static ss_status write_file(const ss_export_request *wanted, ss_trace *trace, in
     return status;
 }
 
-static ss_status write_files(const ss_export_request *wanted, ss_trace *trace, ss_error *err)
+static ss_status write_files(const ss_export_request *wanted, ss_trace *trace, const output_files *files, ss_error *err)
 {
     SS_TRY(ss_step_range_check(trace, wanted->steps, err));
-    const char *field = strstr(wanted->output, RANK_FIELD);
+    for (size_t i = 0; i < files->ranks.count; i++)
+        SS_TRY(write_file(wanted, trace, files->ranks.items[i], files->names.items[i], err));
+    return SS_OK;
+}
+
+static ss_status add_file(output_files *files, const char *name, int rank, ss_error *err)
+{
+    return name && ss_vec_push(&files->names, name) && ss_vec_push(&files->ranks, rank) ? SS_OK : ss_fail_nomem(err);
+}
+
+static ss_status name_files(const char *output, ss_trace *trace, output_files *out, ss_error *err)
+{
+    const char *field = strstr(output, RANK_FIELD);
     if (!field)
-        return write_file(wanted, trace, SS_ALL_RANKS, wanted->output, err);
-    int written = SS_ALL_RANKS;
+        return add_file(out, output, SS_ALL_RANKS, err);
     for (size_t i = 0; i < trace->processes.count; i++) {
         const ss_process *process = trace->processes.items[i];
-        if (process->role == SS_ROLE_AGENT || process->rank == written)
+        if (process->role == SS_ROLE_AGENT || (out->ranks.count && process->rank == *ss_vec_last(&out->ranks)))
             continue;
-        written = process->rank;
-        const char *name = ss_arena_printf(&trace->arena, "%.*s%d%s", (int)(field - wanted->output), wanted->output,
-                                           written, field + strlen(RANK_FIELD));
-        SS_TRY(name ? write_file(wanted, trace, written, name, err) : ss_fail_nomem(err));
+        const char *name = ss_arena_printf(&trace->arena, "%.*s%d%s", (int)(field - output), output, process->rank,
+                                           field + strlen(RANK_FIELD));
+        SS_TRY(add_file(out, name, process->rank, err));
+        SS_TRY(ss_spare_foreign_file(name, err));
     }
-    return written == SS_ALL_RANKS ? ss_fail(err, SS_ERR_NO_DATA, "%s holds no rank", trace->path) : SS_OK;
+    return out->ranks.count ? SS_OK : ss_fail(err, SS_ERR_NO_DATA, "%s holds no rank", trace->path);
 }
 
 static bool shows_owners(const ss_export_request *wanted)
@@ -70,17 +88,24 @@ static int run(const ss_arguments *arguments)
     ss_error err;
     ss_export_request wanted;
     ss_trace *trace = NULL;
+    output_files files = {0};
     ss_status status = ss_export_request_read(arguments, &wanted, &err);
     if (status == SS_OK)
         status = ss_cli_open(arguments, &trace, &err);
+    if (status == SS_OK)
+        status = name_files(wanted.output, trace, &files, &err);
+    if (status == SS_OK)
+        status = ss_spare_inputs(files.names.items, files.names.count, arguments, trace, &err);
     if (status == SS_OK && shows_owners(&wanted)) /* before redaction, since paths say what PyTorch was doing */
         status = ss_owners_infer(trace, true, &err);
     if (status == SS_OK && ss_argument_text(arguments, "redact"))
         status = ss_trace_redact(trace, &err);
     if (status == SS_OK)
-        status = write_files(&wanted, trace, &err);
+        status = write_files(&wanted, trace, &files, &err);
     if (status == SS_OK)
         ss_cli_print_flaws(stderr, trace);
+    ss_vec_release(&files.names);
+    ss_vec_release(&files.ranks);
     ss_trace_destroy(trace);
     return ss_cli_exit_status(status, &err);
 }

@@ -1,6 +1,7 @@
 #include "analyze/memory/owners.h"
 #include "cli/answer.h"
 #include "cli/output_file.h"
+#include "cli/overwrite.h"
 #include "cli/report/sections.h"
 #include "cli/text.h"
 #include "cli/timing.h"
@@ -8,9 +9,16 @@
 
 #define DEFAULT_NAME "stepscope-report.html"
 
+static const char *output_name(const ss_arguments *arguments)
+{
+    const char *name = ss_argument_text(arguments, "output");
+    return name ? name : DEFAULT_NAME;
+}
+
 static ss_status open_trace(const ss_arguments *arguments, ss_trace **trace, ss_error *err)
 {
     SS_TRY(ss_cli_open(arguments, trace, err));
+    SS_TRY(ss_spare_inputs((const char *[]){output_name(arguments)}, 1, arguments, *trace, err));
     if (!ss_argument_text(arguments, "redact"))
         return SS_OK;
     SS_TRY(ss_owners_infer(*trace, false, err)); /* first, since paths say what PyTorch was doing */
@@ -55,13 +63,13 @@ static ss_status write_report(const ss_arguments *arguments, ss_trace **trace, s
 {
     ss_timing_options options = {0};
     SS_TRY(ss_argument_number(arguments, "batch-size", &options.batch_size, err));
-    const char *name = ss_argument_text(arguments, "output");
-    name = name ? name : DEFAULT_NAME;
-    SS_TRY(ss_refuse_to_overwrite(ss_argument_text(arguments, "against"), name, err));
+    const char *name = output_name(arguments);
+    if (!ss_argument_text(arguments, "output"))
+        SS_TRY(ss_spare_foreign_file(name, err));
     SS_TRY(open_trace(arguments, trace, err));
     SS_TRY(open_baseline(arguments, baseline, err));
     ss_output *output;
-    SS_TRY(ss_cli_open_output(arguments, name, &output, err));
+    SS_TRY(ss_cli_open_output(name, &output, err));
     ss_status status = append_page(&output->pending, *trace, *baseline, &options, err);
     if (status != SS_OK) {
         ss_output_discard(output);
