@@ -114,7 +114,7 @@ static void find_optimizer_limit(PyObject *container, PyObject *attributes, ss_h
         holder->limit = ss_positive_number(PyDict_GetItemString(defaults, "history_size"));
 }
 
-void ss_find_limit(PyObject *container, const ss_chain *chain, ss_holder *holder)
+void ss_find_limit(PyObject *container, ss_chain *chain, ss_holder *holder)
 {
     if (PyDict_Check(container) || ss_is_cache(container) || count_empty_slots(container, false))
         holder->flags |= SS_HOLDER_KEYED;

@@ -8,6 +8,6 @@
 /* A deque's maxlen, an lru_cache's maxsize or the size of an array of objects; 0 for anything else. */
 int64_t ss_own_limit(PyObject *container);
 /* Sets the limit of a holder whose items have been counted, and the flags that go with it. */
-void ss_find_limit(PyObject *container, const ss_chain *chain, ss_holder *holder);
+void ss_find_limit(PyObject *container, ss_chain *chain, ss_holder *holder);
 
 #endif

@@ -55,6 +55,21 @@ static void add_globals(ss_heap *heap, bool of_libraries)
             add_variables(heap, PyModule_GetDict(module), name);
 }
 
+PyObject *ss_local_name(const PyCodeObject *code, Py_ssize_t index)
+{
+#if PY_VERSION_HEX < 0x030B0000
+    PyObject *const groups[] = {code->co_varnames, code->co_cellvars, code->co_freevars};
+#else
+    PyObject *const groups[] = {code->co_localsplusnames};
+#endif
+    for (size_t i = 0; i < sizeof groups / sizeof *groups; i++) {
+        if (index < PyTuple_GET_SIZE(groups[i]))
+            return PyTuple_GET_ITEM(groups[i], index);
+        index -= PyTuple_GET_SIZE(groups[i]);
+    }
+    return NULL;
+}
+
 #if SS_KNOWS_FRAMES
 
 /* Read from the frame itself: before 3.13, f_locals makes a copy that keeps deleted variables alive. */
@@ -70,22 +85,6 @@ static PyObject *local_value(const ss_py_frame *frame, Py_ssize_t index)
 #endif
 }
 
-/* NULL after the last. */
-static PyObject *local_name(const PyCodeObject *code, Py_ssize_t index)
-{
-#if PY_VERSION_HEX < 0x030B0000
-    PyObject *const groups[] = {code->co_varnames, code->co_cellvars, code->co_freevars};
-#else
-    PyObject *const groups[] = {code->co_localsplusnames};
-#endif
-    for (size_t i = 0; i < sizeof groups / sizeof *groups; i++) {
-        if (index < PyTuple_GET_SIZE(groups[i]))
-            return PyTuple_GET_ITEM(groups[i], index);
-        index -= PyTuple_GET_SIZE(groups[i]);
-    }
-    return NULL;
-}
-
 static PyObject *variable_value(const ss_py_frame *frame, Py_ssize_t index)
 {
     PyObject *value = local_value(frame, index);
@@ -95,7 +94,7 @@ static PyObject *variable_value(const ss_py_frame *frame, Py_ssize_t index)
 PyObject *ss_root_local(const ss_root *root, const char *name)
 {
     PyObject *local;
-    for (Py_ssize_t i = 0; root->frame && (local = local_name(root->code, i)); i++)
+    for (Py_ssize_t i = 0; root->frame && (local = ss_local_name(root->code, i)); i++)
         if (PyUnicode_CompareWithASCIIString(local, name) == 0 && variable_value(root->frame, i))
             return variable_value(root->frame, i);
     return NULL;
@@ -111,7 +110,7 @@ static void add_frame(ss_heap *heap, const ss_py_frame *frame, bool of_libraries
     if (is_library_file(code->co_filename) != of_libraries)
         return;
     PyObject *name;
-    for (Py_ssize_t i = 0; (name = local_name(code, i)); i++) {
+    for (Py_ssize_t i = 0; (name = ss_local_name(code, i)); i++) {
         PyObject *value = variable_value(frame, i);
         if (value)
             ss_heap_add_root(heap, value, (ss_root){SS_ROOT_LOCAL, name, code->co_name, frame->f_globals, code, frame});
@@ -142,21 +141,21 @@ static void add_locals(ss_heap *heap, bool of_libraries)
             add_frame(heap, frame, of_libraries);
 }
 
-PyObject *ss_running_cell(const PyObject *globals)
+PyCodeObject *ss_running_cell(const PyObject *globals)
 {
     const PyThreadState *state = PyThreadState_Get();
-    PyObject *outermost = NULL;
+    PyCodeObject *outermost = NULL;
     for (const ss_py_frame *frame = SS_TOP_FRAME(state); frame; frame = SS_CALLING_FRAME(frame)) {
-        const PyCodeObject *code = ss_frame_is_shim(frame) ? NULL : SS_FRAME_CODE(frame);
+        PyCodeObject *code = ss_frame_is_shim(frame) ? NULL : SS_FRAME_CODE(frame);
         if (code && PyCode_Check(code) && frame->f_globals == globals && !(code->co_flags & CO_OPTIMIZED))
-            outermost = code->co_filename;
+            outermost = code;
     }
     return outermost;
 }
 
 #else
 
-PyObject *ss_running_cell(const PyObject *globals)
+PyCodeObject *ss_running_cell(const PyObject *globals)
 {
     (void)globals;
     return NULL;

@@ -13,13 +13,79 @@ bool ss_is_name_character(char character)
     return isalnum((uint8_t)character) || character == '_' || (uint8_t)character >= 0x80;
 }
 
-static void squeeze(char *line)
+int ss_nesting_change(char character)
 {
-    char *out = line;
-    for (const char *at = line; *at && *at != '#'; at++)
-        if (!isspace((uint8_t)*at) || (out > line && ss_is_name_character(out[-1]) && ss_is_name_character(at[1])))
-            *out++ = isspace((uint8_t)*at) ? ' ' : *at;
-    *out = '\0';
+    return character ? (strchr("([{", character) != NULL) - (strchr(")]}", character) != NULL) : 0;
+}
+
+const char *ss_bracket_end(const char *bracket)
+{
+    const char *at = bracket + 1;
+    for (int depth = 1; *at && depth; at++)
+        depth += ss_nesting_change(*at);
+    return at;
+}
+
+bool ss_is_open_ended(const char *bracket)
+{
+    const char *end = ss_bracket_end(bracket);
+    return end - bracket > 2 && end[-1] == ']' && end[-2] == ':';
+}
+
+/* Returns the text after the string that opens at `at`. One that is never closed ends with its line. */
+static const char *squeeze_string(const char *at, ss_buffer *out)
+{
+    const char *quotes = at;
+    size_t width = at[1] == *at && at[2] == *at ? 3 : 1;
+    ss_buffer_append_string(out, "'");
+    for (at += width; *at && strncmp(at, quotes, width) != 0 && (*at != '\n' || width > 1); at++) {
+        at += *at == '\\' && at[1];
+        if (ss_is_name_character(*at))
+            ss_buffer_append(out, at, 1);
+    }
+    ss_buffer_append_string(out, "'");
+    return *at == *quotes ? at + width : at;
+}
+
+/* Returns the line break, or the NUL, that ends the statement. */
+static const char *squeeze_statement(const char *at, ss_buffer *out)
+{
+    bool after_space = false;
+    for (int depth = 0; *at && (*at != '\n' || depth > 0);) {
+        bool is_space = *at == '#' || *at == '\\' || isspace((uint8_t)*at);
+        if (*at == '#' || *at == '\\') {
+            at += strcspn(at, "\n") + (*at == '\\' && strchr(at, '\n'));
+        } else if (is_space) {
+            at++;
+        } else if (*at == '"' || *at == '\'') {
+            at = squeeze_string(at, out);
+        } else {
+            if (after_space && out->length && ss_is_name_character((char)out->bytes[out->length - 1]) &&
+                ss_is_name_character(*at))
+                ss_buffer_append_string(out, " ");
+            depth += ss_nesting_change(*at);
+            ss_buffer_append(out, at++, 1);
+        }
+        after_space = is_space;
+    }
+    return at;
+}
+
+static bool split_statements(ss_source_file *source, const char *at)
+{
+    ss_buffer text = {0};
+    bool fits = true;
+    while (fits && *at) {
+        text.length = 0;
+        const char *end = squeeze_statement(at, &text);
+        ss_code_line line = {ss_arena_strdup(&source->arena, ss_buffer_text(&text)), strspn(at, " \t")};
+        fits = line.text && ss_vec_push(&source->lines, line);
+        for (; fits && at < end; at++)
+            fits = *at != '\n' || ss_vec_push(&source->lines, (ss_code_line){""});
+        at += *at == '\n';
+    }
+    ss_buffer_release(&text);
+    return fits;
 }
 
 /* IPython turns a cell that begins with %%time into one call, with the cell's text as a string in it. */
@@ -57,26 +123,21 @@ void ss_source_read(ss_source_file *source, const char *path)
         return;
     ss_source_release(source);
     ss_buffer_append_string(&source->path, path);
-    if (ss_file_read(path, LARGEST_FILE, &source->bytes, NULL) != SS_OK) {
-        source->bytes.length = 0;
-        read_cell(path, &source->bytes);
+    ss_buffer bytes = {0};
+    if (ss_ends_with(path, ".pyc") || ss_file_read(path, LARGEST_FILE, &bytes, NULL) != SS_OK) {
+        bytes.length = 0;
+        read_cell(path, &bytes);
     }
-    if (!*ss_buffer_text(&source->bytes))
-        return;
-    char *rest = (char *)source->bytes.bytes;
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        if (!ss_vec_push(&source->lines, (ss_code_line){line, strspn(line, " \t")}))
-            return;
-        squeeze(line);
-    }
+    if (!split_statements(source, ss_buffer_text(&bytes)))
+        source->lines.count = 0;
+    ss_buffer_release(&bytes);
 }
 
 size_t ss_source_block_end(const ss_source_file *source, size_t line)
 {
     const ss_code_line *lines = source->lines.items;
     size_t end = line + 1;
-    while (end < source->lines.count &&
-           (lines[end].indent > lines[line].indent || !*lines[end].text || *lines[end].text == ')'))
+    while (end < source->lines.count && (lines[end].indent > lines[line].indent || !*lines[end].text))
         end++;
     return end;
 }
@@ -84,6 +145,6 @@ size_t ss_source_block_end(const ss_source_file *source, size_t line)
 void ss_source_release(ss_source_file *source)
 {
     ss_buffer_release(&source->path);
-    ss_buffer_release(&source->bytes);
+    ss_arena_release(&source->arena);
     ss_vec_release(&source->lines);
 }

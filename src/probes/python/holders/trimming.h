@@ -9,6 +9,6 @@
 /* It reads the function or module whose variable leads to the container, the methods of the object that has it, and the
  * functions that those pass it to. 0 when none of them cuts it back; SS_COMPUTED_LIMIT when only running them would
  * tell to what length. */
-int64_t ss_trimmed_length(PyObject *container, const ss_chain *chain);
+int64_t ss_trimmed_length(PyObject *container, ss_chain *chain);
 
 #endif

@@ -1,0 +1,12 @@
+/* bytecode.h - what can be told of code that has no source, such as a prompt's. */
+#ifndef SS_PROBES_PYTHON_HOLDERS_BYTECODE_H
+#define SS_PROBES_PYTHON_HOLDERS_BYTECODE_H
+
+#include <Python.h>
+
+#include <stdbool.h>
+
+/* Whether it, or a function inside it, seems to cut back the variable or attribute of this name. */
+bool ss_bytecode_cuts(PyCodeObject *code, const char *name);
+
+#endif
