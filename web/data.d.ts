@@ -158,7 +158,7 @@ interface Run {
   steps_per_column: number;
   step_columns: StepColumn[][];
   memory: { count: number; owners: string[]; devices: Device[]; curves: Curve[] };
-  leaks: { missing: string | null; steps: number; count: number; leaks: Growth[]; growth: Growth[] };
+  leaks: { missing: string | null; headline: string; count: number; leaks: Growth[]; growth: Growth[] };
   operators: Operators;
   modules: Operators;
   lines: Operators;

@@ -60,7 +60,7 @@ static const ss_finding_source sources[] = {
 };
 // clang-format on
 
-ss_status ss_summarize_each_rank(ss_trace *trace, const ss_timing_options *options, ss_summary *out, ss_error *err)
+static ss_status ask_sources(ss_trace *trace, const ss_timing_options *options, ss_summary *out, ss_error *err)
 {
     *out = (ss_summary){.trace = trace, .peak.bytes = SS_UNKNOWN, .compiled_share = NAN};
     SS_TRY(ss_timings_of(trace, options, &out->timings, err));
@@ -78,15 +78,33 @@ ss_status ss_summarize_each_rank(ss_trace *trace, const ss_timing_options *optio
         else if (status != SS_OK)
             return ss_fail(err, status, "%s", cause.message);
     }
-    return out->findings.out_of_memory ? ss_fail_nomem(err) : SS_OK;
+    return SS_OK;
+}
+
+/* The record's own faults come first, since they often explain the rest, as a cut explains too few steps. */
+static ss_status finish(ss_summary *summary, ss_error *err)
+{
+    ss_doubts doubts = {0};
+    ss_doubt_processes(&doubts, summary->trace);
+    ss_doubts_copy(&doubts, &summary->doubts);
+    ss_doubts_release(&summary->doubts);
+    summary->doubts = doubts;
+    return summary->findings.out_of_memory || doubts.out_of_memory ? ss_fail_nomem(err) : SS_OK;
+}
+
+ss_status ss_summarize_each_rank(ss_trace *trace, const ss_timing_options *options, ss_summary *out, ss_error *err)
+{
+    SS_TRY(ask_sources(trace, options, out, err));
+    return finish(out, err);
 }
 
 ss_status ss_summarize(ss_trace *trace, const ss_timing_options *options, ss_summary *out, ss_error *err)
 {
-    SS_TRY(ss_summarize_each_rank(trace, options, out, err));
+    SS_TRY(ask_sources(trace, options, out, err));
     SS_TRY(ss_summarize_job(out, err));
     ss_findings_sort(&out->findings);
-    return out->findings.out_of_memory ? ss_fail_nomem(err) : SS_OK;
+    ss_doubt_missing_ranks(&out->doubts, trace);
+    return finish(out, err);
 }
 
 void ss_summary_release(ss_summary *summary)
@@ -95,4 +113,5 @@ void ss_summary_release(ss_summary *summary)
     ss_findings_release(&summary->findings);
     ss_ops_release(&summary->ops);
     ss_vec_release(&summary->unknowns);
+    ss_doubts_release(&summary->doubts);
 }

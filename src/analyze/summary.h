@@ -2,6 +2,7 @@
 #ifndef SS_ANALYZE_SUMMARY_H
 #define SS_ANALYZE_SUMMARY_H
 
+#include "analyze/doubts.h"
 #include "analyze/finding.h"
 #include "analyze/memory/holdings.h"
 #include "analyze/ops.h"
@@ -24,6 +25,7 @@ typedef struct ss_summary {
     size_t ops_steps;              /* when the record is too long to read at once, `ops` covers only this many steps */
     double compiled_share;         /* of a step, inside compiled code; NaN when not known */
     SS_VEC(const char *) unknowns; /* what could not be checked, and why */
+    ss_doubts doubts;              /* what keeps a lack of findings from meaning that all is well */
 } ss_summary;
 
 /* `options` may be NULL. Release *out whatever the status; it borrows from the trace. */

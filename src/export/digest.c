@@ -19,8 +19,10 @@ static void put_identity(ss_buffer *out, const ss_process *process)
     ss_buffer_signed(out, process->pid);
     put_text(out, process->host);
     ss_buffer_varint(out, process->flaws.count);
-    for (size_t i = 0; i < process->flaws.count; i++)
+    for (size_t i = 0; i < process->flaws.count; i++) {
         put_text(out, process->flaws.items[i]);
+        ss_buffer_varint(out, process->flaws.items[i] == process->loss);
+    }
 }
 
 static ss_status pack_rank(const ss_summary *summary, const ss_timing *timing, ss_buffer *packed, ss_error *err)
@@ -37,7 +39,7 @@ static ss_status pack_rank(const ss_summary *summary, const ss_timing *timing, s
         put_identity(&block, timing->process);
         ss_digest_to_bytes(&digest, &block);
         ss_pack(&compression, &block, packed);
-        if (block.failed || packed->failed || digest.findings.out_of_memory)
+        if (block.failed || packed->failed || digest.findings.out_of_memory || digest.doubts.out_of_memory)
             status = ss_fail_nomem(err);
         ss_buffer_release(&block);
         ss_compression_release(&compression);

@@ -65,19 +65,34 @@ bool ss_process_property_is(const ss_process *process, const char *key, const ch
     return found && strcmp(found, value) == 0;
 }
 
-void ss_process_add_flaw(ss_process *process, const char *format, ...)
+static const char *keep_flaw(ss_process *process, const char *format, va_list args)
 {
     char text[512];
-    va_list args;
-    va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
-    va_end(args);
     for (size_t i = 0; i < process->flaws.count; i++)
         if (strcmp(process->flaws.items[i], text) == 0)
-            return;
+            return process->flaws.items[i];
     const char *flaw = ss_arena_strdup(&process->arena, text);
     if (!flaw || !ss_vec_push(&process->flaws, flaw))
         process->out_of_memory = true;
+    return flaw;
+}
+
+void ss_process_add_flaw(ss_process *process, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    const char *flaw = keep_flaw(process, format, args);
+    va_end(args);
+    process->loss = process->loss ? process->loss : flaw;
+}
+
+void ss_process_add_harmless_flaw(ss_process *process, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    keep_flaw(process, format, args);
+    va_end(args);
 }
 
 ss_status ss_process_check(const ss_process *process, ss_error *err)

@@ -98,6 +98,9 @@ typedef struct ss_operator_total {
     ss_time total, self, device_total, device_self;
 } ss_operator_total;
 
+/* Of an allocator's snapshot that has no history. */
+#define SS_PROPERTY_ONE_MOMENT "one_moment"
+
 typedef struct ss_property {
     const char *key, *value;
 } ss_property;
@@ -137,6 +140,7 @@ struct ss_process {
     /* Why the record is incomplete, as a clause such as "the run was cut short"; empty when it is whole.
      * Reading events can add to it, so look after the analysis. */
     SS_VEC(const char *) flaws;
+    const char *loss; /* the first of them that is not harmless, or NULL */
 
     ss_names names;
     SS_VEC(ss_frame) frames; /* stack N is frames.items[N - 1] */
@@ -179,6 +183,8 @@ const char *ss_process_property(const ss_process *process, const char *key);
 bool ss_process_property_is(const ss_process *process, const char *key, const char *value);
 /* Says why the record is incomplete. The same words are kept once. */
 void ss_process_add_flaw(ss_process *process, const char *format, ...) SS_PRINTF(2);
+/* The same for a flaw that leaves the steps, the peaks and each site's live bytes on record. */
+void ss_process_add_harmless_flaw(ss_process *process, const char *format, ...) SS_PRINTF(2);
 /* Fails when any of the calls above ran out of memory. */
 ss_status ss_process_check(const ss_process *process, ss_error *err);
 void ss_process_destroy(ss_process *process);

@@ -2,7 +2,8 @@
  * them, which analyze/ranks/digest.h decodes.
  *
  * The file is the magic, a version byte, the CRC-32 of the rest, and a packed block (capture/compression.h) per rank. A
- * block holds rank, world size, attempt, pid, host, flaws and then the digest. */
+ * block holds rank, world size, attempt, pid, host, flaws and then the digest. Each flaw is followed by 1 if it is
+ * the process's loss, and otherwise by 0. Version 1 had neither that number nor the digest's doubts. */
 #ifndef SS_MODEL_STORED_DIGEST_H
 #define SS_MODEL_STORED_DIGEST_H
 
@@ -11,7 +12,8 @@
 
 #define SS_DIGEST_MAGIC "\x89stepscope digest\n"
 #define SS_PROPERTY_DIGEST "digest"
-enum { SS_DIGEST_VERSION = 1 };
+#define SS_PROPERTY_DIGEST_V1 "digest_v1"
+enum { SS_DIGEST_VERSION = 2 };
 
 /* NULL for a process of any other kind. */
 static inline const ss_scanner *ss_stored_digest(const ss_process *process)

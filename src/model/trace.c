@@ -103,6 +103,7 @@ ss_status ss_trace_keep_rank(ss_trace *trace, int rank, ss_error *err)
             ss_process_destroy(process);
     }
     trace->processes.count = kept;
+    trace->has_chosen_rank = true;
     return SS_OK;
 }
 

@@ -13,6 +13,7 @@ typedef struct ss_trace {
     SS_VEC(ss_process *) processes;
     /* What the user should know although nothing was lost, such as repairs made while reading. */
     SS_VEC(const char *) remarks;
+    bool has_chosen_rank; /* the user asked for one, so the others are not missing */
 } ss_trace;
 
 ss_trace *ss_trace_create(const char *path);

@@ -237,7 +237,7 @@ static ss_status copy_events(ss_process *host, ss_process *traced, joined *into,
     ss_vec_release(&places);
     SS_TRY(ss_cursor_close(cursor, err));
     SS_VEC_EACH (const char *, flaw, &traced->flaws)
-        ss_process_add_flaw(host, "in the trace of kernels, %s", *flaw);
+        ss_process_add_harmless_flaw(host, "in the trace of kernels, %s", *flaw);
     return ss_process_check(host, err);
 }
 
@@ -279,6 +279,6 @@ void ss_device_traces_join_recorded(ss_trace *trace)
             process->out_of_memory |= ss_trace_add_remark(trace, &err, "no kernels were traced: %s", why) != SS_OK;
         said = why ? why : said;
         if (!why && process->device_trace && ss_device_trace_join(process, process->device_trace, &err) != SS_OK)
-            ss_process_add_flaw(process, "the kernels that were asked for are missing: %s", err.message);
+            ss_process_add_harmless_flaw(process, "the kernels that were asked for are missing: %s", err.message);
     }
 }

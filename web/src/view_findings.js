@@ -79,7 +79,10 @@ const findingsView = (run, _rank, navigation) => {
     run.findings_left_out > 0 &&
       note(`There are ${run.findings_left_out} more; stepscope summary --json lists them all.`),
     !run.findings.length &&
-      card("No findings", note("No rule that could be checked found a leak or a fault in the step time.")),
+      card(
+        run.unseen.length || run.leaks.missing ? "No findings in what could be checked" : "No findings",
+        note("No rule that could be checked found a leak or a fault in the step time."),
+      ),
     listCard("This record is incomplete", flaws),
     figures &&
       card(

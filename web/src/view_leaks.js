@@ -67,12 +67,10 @@ function growthCard(run, growth) {
 
 /** @type {View} */
 const leaksView = (run, rank) => {
-  const { leaks, growth, missing, steps, count } = run.leaks;
+  const { leaks, growth, missing, headline, count } = run.leaks;
   const all = [...leaks, ...growth].sort((a, b) => Number(b.rank === rank) - Number(a.rank === rank));
   return [
-    missing
-      ? card("No verdict", note(missing))
-      : !leaks.length && card(`No leak of tensors found in ${asCount(steps)} steps`),
+    missing ? card("No verdict", note(missing)) : !leaks.length && card(headline[0].toUpperCase() + headline.slice(1)),
     ...all.map((one) => growthCard(run, one)),
     count > all.length && note(`These are the largest of ${count}; stepscope leaks --top 0 lists them all.`),
   ];

@@ -41,8 +41,10 @@ ss_status ss_find_leaks(ss_summary *summary, ss_error *err)
     SS_VEC_EACH (const ss_growth, growth, &leaks.growth)
         if (growth->verdict == SS_VERDICT_UNTRACKED)
             add_finding(&summary->findings, growth, "host-growth");
-    if (status == SS_OK && leaks.missing && leaks.steps)
-        status = ss_fail(err, SS_ERR_NO_DATA, "leaks: %s", leaks.missing);
+    ss_doubts_copy(&summary->doubts, &leaks.doubts);
+    const char *doubt = ss_doubts_explain(&leaks.doubts, summary->trace, SS_DOUBT_LEAKS);
+    if (status == SS_OK && doubt && leaks.steps && !leaks.leaks.count)
+        status = ss_fail(err, SS_ERR_NO_DATA, "leaks: %s", doubt);
     ss_leaks_release(&leaks);
     return status;
 }

@@ -1,3 +1,4 @@
+#include "analyze/leaks/conclusion.h"
 #include "analyze/leaks/inquiry.h"
 #include "analyze/leaks/workers.h"
 
@@ -109,17 +110,6 @@ static int largest_first(const void *left, const void *right)
     return order ? order : by_place(a, b);
 }
 
-static const char *what_is_missing(const ss_trace *trace, int64_t steps)
-{
-    if (!(ss_trace_has(trace) & SS_HAS_MEMORY))
-        return "this record has no allocations; record with `stepscope run`, or with profile_memory=True";
-    if (!steps && !ss_process_is_capture(trace->processes.items[0]))
-        return "this record has no steps to compare; `stepscope steps` says how to get them";
-    if (!steps)
-        return "this record has no steps to compare; mark them with stepscope.step()";
-    return steps < SS_FEWEST_STEPS ? "the run was too short to tell; a verdict takes at least 8 steps" : NULL;
-}
-
 ss_status ss_leaks_analyze(ss_trace *trace, ss_leaks *out, ss_error *err)
 {
     *out = (ss_leaks){0};
@@ -128,8 +118,7 @@ ss_status ss_leaks_analyze(ss_trace *trace, ss_leaks *out, ss_error *err)
             SS_TRY(judge_rank(trace, trace->processes.items[i], out, err));
     ss_vec_sort(&out->leaks, fastest_first);
     ss_vec_sort(&out->growth, largest_first);
-    out->missing = out->leaks.count ? NULL : what_is_missing(trace, out->steps);
-    return SS_OK;
+    return ss_leaks_conclude(trace, out, err);
 }
 
 static void release_growths(ss_growths *growths)
@@ -144,5 +133,6 @@ void ss_leaks_release(ss_leaks *leaks)
     release_growths(&leaks->leaks);
     release_growths(&leaks->growth);
     ss_vec_release(&leaks->sites);
+    ss_doubts_release(&leaks->doubts);
     ss_arena_release(&leaks->arena);
 }

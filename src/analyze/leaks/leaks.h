@@ -2,7 +2,7 @@
 #ifndef SS_ANALYZE_LEAKS_H
 #define SS_ANALYZE_LEAKS_H
 
-#include "model/trace.h"
+#include "analyze/doubts.h"
 
 typedef enum ss_verdict {
     SS_VERDICT_LEVEL, /* nothing to report */
@@ -64,6 +64,8 @@ typedef struct ss_leaks {
     SS_VEC(ss_leaking_site) sites;
     int64_t steps;       /* the most that any rank ran */
     const char *missing; /* why there can be no verdict, as a clause; NULL when there can */
+    const char *headline;
+    ss_doubts doubts; /* too few steps, and growth that may be a leak; not the record's own faults */
 } ss_leaks;
 
 /* Release *out even after a failure. A capture's ranks are judged from their step logs, with no pass over events. */

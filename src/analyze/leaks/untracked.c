@@ -91,16 +91,24 @@ static bool subtract_tensors(const ss_inquiry *inquiry, ss_growth *growth)
     return true;
 }
 
-static bool measure_own_growth(ss_inquiry *inquiry, int64_t smallest, ss_growth *growth)
+/* `field` is the offset in an ss_step of a figure that the process reads of itself. */
+static bool measure_usage(ss_inquiry *inquiry, size_t field, int64_t smallest, ss_growth *growth)
 {
     ss_levels levels = {0};
     for (int64_t step = 0; step < inquiry->series.step_count; step++) {
-        int64_t rss = inquiry->series.steps[step].anonymous_rss;
-        inquiry->out_of_memory |= rss > 0 && rss < INT64_MAX >> 8 && !ss_vec_push(&levels, (ss_level){step, rss});
+        int64_t level = *(const int64_t *)((const char *)&inquiry->series.steps[step] + field);
+        inquiry->out_of_memory |= level > 0 && level < INT64_MAX >> 8 && !ss_vec_push(&levels, (ss_level){step, level});
     }
-    ss_growth measured = *growth;
-    bool grows = find_steady_growth(&levels, smallest, &measured) && subtract_tensors(inquiry, &measured);
+    bool grows = find_steady_growth(&levels, smallest, growth);
     ss_vec_release(&levels);
+    return grows;
+}
+
+static bool measure_own_growth(ss_inquiry *inquiry, int64_t smallest, ss_growth *growth)
+{
+    ss_growth measured = *growth;
+    bool grows = measure_usage(inquiry, offsetof(ss_step, anonymous_rss), smallest, &measured) &&
+                 subtract_tensors(inquiry, &measured);
     if (grows)
         *growth = measured;
     return grows;
@@ -209,6 +217,21 @@ static void report_own_growth(ss_inquiry *inquiry)
         ss_inquiry_add_growth(inquiry, &growth);
 }
 
+/* Either may only be a data set that is opened piece by piece, so neither is called a leak. */
+static void doubt_shared_memory_and_descriptors(ss_inquiry *inquiry)
+{
+    enum { FEWEST_DESCRIPTORS = 16 };
+    ss_growth growth = ss_inquiry_new_growth(inquiry, SS_VERDICT_UNDECIDED,
+                                             "shared memory keeps growing, and tensors do not explain it");
+    if (measure_usage(inquiry, offsetof(ss_step, shared_rss), SMALLEST_GROWTH, &growth) &&
+        subtract_tensors(inquiry, &growth))
+        ss_inquiry_add_growth(inquiry, &growth);
+    ss_growth opened = {0};
+    if (measure_usage(inquiry, offsetof(ss_step, descriptors), FEWEST_DESCRIPTORS, &opened))
+        ss_doubts_add(&inquiry->leaks->doubts, inquiry->process->rank, SS_DOUBT_LEAKS,
+                      "open descriptors keep rising, by %.3g per step", opened.bytes_per_step);
+}
+
 /* A helper that makes no batches has only what its rank read of it now and then. */
 static void report_helper(ss_inquiry *inquiry, const ss_process *worker)
 {
@@ -233,6 +256,8 @@ void ss_inquiry_report_untracked(ss_inquiry *inquiry, const ss_trace *trace)
         return;
     report_borrowed_tensors(inquiry);
     report_own_growth(inquiry);
+    if (is_rank)
+        doubt_shared_memory_and_descriptors(inquiry);
     for (size_t i = 0; is_rank && i < trace->processes.count; i++) {
         const ss_process *worker = trace->processes.items[i];
         if (!worker->batches.count && ss_is_lasting_worker(inquiry->process, worker))

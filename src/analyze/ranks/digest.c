@@ -103,5 +103,6 @@ void ss_digest_release(ss_digest *digest)
     ss_vec_release(&digest->collectives);
     ss_vec_release(&digest->groups);
     ss_vec_release(&digest->unknowns);
+    ss_doubts_release(&digest->doubts);
     ss_findings_release(&digest->findings);
 }

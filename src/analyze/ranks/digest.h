@@ -55,6 +55,7 @@ typedef struct ss_digest {
     ss_source_line phase_lines[SS_PHASE_COUNT];
     ss_summary_peak peak;
     SS_VEC(const char *) unknowns;
+    ss_doubts doubts;
     ss_findings findings; /* which also owns all the text above */
 } ss_digest;
 

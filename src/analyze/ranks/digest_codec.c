@@ -159,12 +159,42 @@ static void code_verdicts(codec *self, ss_digest *digest)
     }
 }
 
+static void code_doubts(codec *self, ss_digest *digest)
+{
+    LENGTH(&digest->doubts.list, UINT16_MAX);
+    SS_VEC_EACH (ss_doubt, doubt, &digest->doubts.list) {
+        doubt->rank = ss_digest_rank(digest);
+        UP_TO(doubt->about, SS_DOUBT_ANY);
+        code_text(self, &doubt->reason);
+    }
+}
+
+/* Version 1 has them only in words. */
+static void recover_doubts(ss_digest *digest)
+{
+    enum { FEWEST_STEPS = 8 };
+    int rank = ss_digest_rank(digest);
+    if (digest->timing.step_count < FEWEST_STEPS)
+        ss_doubts_add(&digest->doubts, rank, SS_DOUBT_LEAKS, "the run was too short to tell");
+    for (size_t i = 0; i < digest->unknowns.count; i++) {
+        const char *text = digest->unknowns.items[i];
+        if (ss_starts_with(text, "memory on "))
+            ss_doubts_add(&digest->doubts, rank, SS_DOUBT_MEMORY | SS_DOUBT_DEVICE, "%s", text);
+        else if (strstr(text, "leaks"))
+            ss_doubts_add(&digest->doubts, rank, SS_DOUBT_LEAKS, "%s", text);
+    }
+}
+
 static void code_digest(codec *self, ss_digest *digest)
 {
     code_steps(self, digest);
     code_collectives(self, digest);
     code_progress(self, digest);
     code_verdicts(self, digest);
+    if (self->out || !ss_process_property(digest->timing.process, SS_PROPERTY_DIGEST_V1))
+        code_doubts(self, digest);
+    else if (!self->in.failed)
+        recover_doubts(digest);
 }
 
 void ss_digest_to_bytes(ss_digest *digest, ss_buffer *out)
@@ -181,5 +211,5 @@ ss_status ss_digest_from_bytes(ss_process *process, ss_digest *out, ss_error *er
         ss_process_set_property(process, "steps_from", "digest");
     if (self.in.failed)
         return ss_fail(err, SS_ERR_FORMAT, "the digest of rank %d is damaged; make it again", process->rank);
-    return out->findings.out_of_memory ? ss_fail_nomem(err) : SS_OK;
+    return out->findings.out_of_memory || out->doubts.out_of_memory ? ss_fail_nomem(err) : SS_OK;
 }

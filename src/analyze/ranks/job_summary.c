@@ -28,6 +28,13 @@ void ss_digest_take_verdicts(ss_digest *digest, const ss_summary *summary)
         digest->peak = summary->peak;
     for (size_t i = 0; i < summary->unknowns.count; i++)
         findings->out_of_memory |= !ss_vec_push(&digest->unknowns, copy_text(findings, summary->unknowns.items[i]));
+    unsigned known = 0; /* one reason for each is enough */
+    SS_VEC_EACH (const ss_doubt, doubt, &summary->doubts.list) {
+        if ((doubt->rank != ss_digest_rank(digest) && doubt->rank != SS_ALL_RANKS) || !(doubt->about & ~known))
+            continue;
+        ss_doubts_add(&digest->doubts, doubt->rank, doubt->about, "%s", doubt->reason);
+        known |= doubt->about;
+    }
 }
 
 static void add_unknown(ss_summary *summary, const char *text)
@@ -46,6 +53,7 @@ static void take_digest(ss_summary *summary, ss_timing *timing, const ss_digest 
         summary->peak = digest->peak;
     for (size_t i = 0; i < digest->unknowns.count; i++)
         add_unknown(summary, digest->unknowns.items[i]);
+    ss_doubts_copy(&summary->doubts, &digest->doubts);
 }
 
 /* A long capture of a job that ended well is judged from its step logs. */

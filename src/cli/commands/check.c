@@ -33,15 +33,13 @@ static ss_status parse_limits(const ss_arguments *arguments, ss_limits *limits, 
     return baseline ? ss_trace_open(&baseline, 1, NULL, &limits->baseline, err) : SS_OK;
 }
 
-/* A limit that was asked for and cannot be judged must not pass. Leaks are checked unasked, so they may stay unknown
- * beside another check. */
 static int exit_status_of(const ss_checks *checks)
 {
     int status = SS_EXIT_DONE;
     SS_VEC_EACH (const ss_check, check, &checks->list) {
         if (check->outcome == SS_CHECK_FAILED)
             return SS_EXIT_LIMIT;
-        if (check->outcome == SS_CHECK_UNKNOWN && (checks->list.count == 1 || strcmp(check->kind, "leak") != 0))
+        if (check->outcome == SS_CHECK_UNKNOWN)
             status = SS_EXIT_FAILED;
     }
     return status;

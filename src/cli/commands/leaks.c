@@ -67,14 +67,7 @@ static void print_leaks(const ss_trace *trace, const ss_leaks *leaks, size_t top
     bool name_ranks = false;
     for (size_t i = 0; i < trace->processes.count; i++)
         name_ranks |= trace->processes.items[i]->rank > 0;
-    ss_formatted steps = ss_format_count(leaks->steps);
-    if (leaks->missing)
-        ss_print_line(stdout, "no verdict: %s", leaks->missing);
-    else if (leaks->leaks.count)
-        ss_print_line(stdout, "%zu leak%s in %s steps", leaks->leaks.count, leaks->leaks.count > 1 ? "s" : "",
-                      steps.text);
-    else
-        ss_print_line(stdout, "no leak of tensors found in %s steps", steps.text);
+    ss_print_line(stdout, "%s", leaks->headline);
     print_growths(&leaks->leaks, top, name_ranks);
     print_growths(&leaks->growth, top, name_ranks);
 }

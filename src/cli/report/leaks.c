@@ -40,7 +40,7 @@ ss_status ss_report_leaks(ss_json *json, ss_trace *trace, ss_error *err)
     if (status == SS_OK) {
         ss_json_begin_object(json, "leaks");
         ss_json_string(json, "missing", leaks.missing);
-        ss_json_int(json, "steps", leaks.steps);
+        ss_json_string(json, "headline", leaks.headline);
         ss_json_int(json, "count", (int64_t)(leaks.leaks.count + leaks.growth.count));
         write_growths(json, "leaks", &leaks.leaks);
         write_growths(json, "growth", &leaks.growth);

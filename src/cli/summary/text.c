@@ -104,7 +104,8 @@ void ss_print_findings(FILE *out, const ss_summary *summary)
     if (hidden)
         ss_print_line(out, "       and %zu more; stepscope summary --json lists them all", hidden);
     if (!count)
-        ss_print_line(out, "no findings%s", summary->unknowns.count ? " in what could be checked" : "");
+        ss_print_line(out, "no findings%s",
+                      summary->unknowns.count || summary->doubts.list.count ? " in what could be checked" : "");
 }
 
 static void print_phases(FILE *out, const ss_summary *summary)

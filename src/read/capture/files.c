@@ -21,8 +21,8 @@ bool ss_capture_has_file(ss_capture *capture, const char *name)
 void ss_capture_report_gap(ss_capture *capture, const char *segment)
 {
     if (ss_capture_has_file(capture, SS_DROPPED_SEGMENTS_FILE))
-        ss_process_add_flaw(capture->process, "older events were dropped to stay under the size cap of %s",
-                            ss_format_bytes((double)ss_capture_number(capture->process, "max_size", 0)).text);
+        ss_process_add_harmless_flaw(capture->process, "older events were dropped to stay under the size cap of %s",
+                                     ss_format_bytes((double)ss_capture_number(capture->process, "max_size", 0)).text);
     else
         ss_process_add_flaw(capture->process, "there is a gap: the events before %s are missing", segment);
 }

@@ -77,8 +77,9 @@ static bool read_digest(ss_capture *capture, ss_scanner payload, ss_compression 
     ss_slice_digest *digest = calloc(1, sizeof *digest);
     if (!digest)
         return false;
-    ss_process_add_flaw(capture->process, "the step log was thinned to stay under the size cap: every step is counted, "
-                                          "but older ones have the mean times of their neighbours");
+    ss_process_add_harmless_flaw(capture->process,
+                                 "the step log was thinned to stay under the size cap: every step is counted, "
+                                 "but older ones have the mean times of their neighbours");
     bool fits = true;
     if (ss_digest_decode(payload, compression, digest))
         for (size_t i = 0; fits && i < digest->order.length; i++)

@@ -26,7 +26,14 @@ static const char *take_text(ss_process *process, ss_scanner *block)
     return kept ? kept : "";
 }
 
-static ss_status read_rank(ss_load *load, ss_scanner block, ss_error *err)
+static void read_flaw(ss_process *process, ss_scanner *block, uint64_t version)
+{
+    const char *flaw = take_text(process, block);
+    bool is_loss = version > 1 ? ss_scan_varint(block) != 0 : !strstr(flaw, "to stay under the size cap");
+    (is_loss ? ss_process_add_flaw : ss_process_add_harmless_flaw)(process, "%s", flaw);
+}
+
+static ss_status read_rank(ss_load *load, ss_scanner block, uint64_t version, ss_error *err)
 {
     ss_process *process = ss_load_add_process(load);
     ss_scanner *stored = process ? ss_arena_alloc(&process->arena, sizeof *stored) : NULL;
@@ -38,7 +45,7 @@ static ss_status read_rank(ss_load *load, ss_scanner block, ss_error *err)
     process->pid = ss_scan_signed(&block);
     process->host = take_text(process, &block);
     for (uint64_t flaws = ss_scan_varint(&block); flaws && !block.failed; flaws--)
-        ss_process_add_flaw(process, "%s", take_text(process, &block));
+        read_flaw(process, &block, version);
     size_t length = ss_scan_left(&block);
     if (block.failed || !length)
         return fail_damaged(err);
@@ -48,13 +55,16 @@ static ss_status read_rank(ss_load *load, ss_scanner block, ss_error *err)
     *stored = ss_scanner_over(memcpy(bytes, block.at, length), length);
     process->source_state = stored;
     ss_process_set_property(process, SS_PROPERTY_DIGEST, "yes");
+    if (version < 2)
+        ss_process_set_property(process, SS_PROPERTY_DIGEST_V1, "yes");
     return ss_process_check(process, err);
 }
 
 static ss_status read_ranks(ss_load *load, ss_scanner file, ss_error *err)
 {
     ss_scan_bytes(&file, MAGIC_LENGTH);
-    if (ss_scan_varint(&file) > SS_DIGEST_VERSION)
+    uint64_t version = ss_scan_varint(&file);
+    if (version > SS_DIGEST_VERSION)
         return ss_fail(err, SS_ERR_VERSION, "the digest's format is too new; upgrade stepscope");
     uint64_t checksum = ss_scan_varint(&file);
     if (!ss_scan_left(&file) || checksum != ss_checksum(file.at, ss_scan_left(&file)))
@@ -64,7 +74,7 @@ static ss_status read_ranks(ss_load *load, ss_scanner file, ss_error *err)
     ss_status status = SS_OK;
     while (status == SS_OK && ss_scan_left(&file))
         status = ss_unpack(&compression, &file, &block)
-                     ? read_rank(load, ss_scanner_over(block.bytes, block.length), err)
+                     ? read_rank(load, ss_scanner_over(block.bytes, block.length), version, err)
                      : fail_damaged(err);
     ss_buffer_release(&block);
     ss_compression_release(&compression);

@@ -99,8 +99,9 @@ static ss_status report(const ss_kineto_import *import, ss_trace *trace, ss_erro
         ss_process_add_flaw(import->process, "events left out because they lack a field that their kind needs: %s",
                             count_of(import->malformed).text);
     if (import->shapes_left_out)
-        ss_process_add_flaw(import->process, "operators whose shapes were left out, past %d MiB of different ones: %s",
-                            SS_KINETO_MAX_DETAIL_BYTES >> 20, count_of(import->shapes_left_out).text);
+        ss_process_add_harmless_flaw(import->process,
+                                     "operators whose shapes were left out, past %d MiB of different ones: %s",
+                                     SS_KINETO_MAX_DETAIL_BYTES >> 20, count_of(import->shapes_left_out).text);
     if (import->unknown_phases)
         SS_TRY(ss_trace_add_remark(trace, err,
                                    "events passed over because torch.profiler does not write their kind: %s",

@@ -370,6 +370,7 @@ static ss_status report(const replay *r, ss_trace *trace, ss_error *err)
                                    r->unmatched));
     if (r->allocations || r->pickle->cut)
         return SS_OK;
+    ss_process_set_property(r->process, SS_PROPERTY_ONE_MOMENT, "yes");
     return ss_trace_add_remark(trace, err,
                                "the snapshot has no history, so it shows one moment and the true peak is not known; "
                                "call torch.%s.memory._record_memory_history() before the training starts",
