@@ -219,7 +219,13 @@ static ss_status do_round(ss_session *session, ss_tail_news news, ss_error *err)
         drain->stored_at = now;
         SS_TRY(store_logs(session, err));
     }
-    if (news == SS_TAIL_FILLED || store_is_due)
+    bool sends = ss_write_back_is_due(&drain->write_back, session->folder, &session->steps.log, now);
+    if (sends) {
+        ss_write_back_log(&session->definitions.log);
+        ss_write_back_log(&session->steps.log);
+    }
+    /* Events go by way of a segment: a thread would have to wait for a page of the tail that is being sent. */
+    if (news == SS_TAIL_FILLED || store_is_due || sends)
         SS_TRY(drain_once(session, false, err));
     if (!atomic_load(&session->failed))
         SS_TRY(ss_thinning_advance(&drain->thinning, &session->steps,

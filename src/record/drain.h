@@ -6,6 +6,7 @@
 #include "capture/compression.h"
 #include "record/tail.h"
 #include "record/thinning.h"
+#include "record/write_back.h"
 
 typedef struct ss_session ss_session;
 
@@ -17,6 +18,7 @@ typedef struct ss_drain {
     uint64_t batches, segments, written;
     int64_t stored_at; /* when private memory was last written out */
     ss_thinning thinning;
+    ss_write_back write_back;
     size_t segment_size, opening_size, segment_limit;
     size_t definitions_written;
     bool broken; /* a write failed, so the events stay in the tail */
