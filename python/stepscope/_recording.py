@@ -10,7 +10,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from stepscope import _native
+from stepscope import _gil, _native
 from stepscope._messages import say_once
 
 LEVELS = ("light", "ops", "full")
@@ -43,6 +43,7 @@ def _prepare_probes() -> None:
     """They rest on PyTorch's internals. A release that lacks one of them is refused, by name."""
     import torch
 
+    _gil.require()
     if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < _OLDEST_TORCH:
         raise RuntimeError(f"stepscope needs PyTorch 2.6 or later, and this is {torch.__version__}")
     try:
