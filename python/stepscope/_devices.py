@@ -6,13 +6,14 @@ Nothing here starts a device, makes a context on one that the program has not us
 import contextlib
 import functools
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 
-from stepscope import _native, _observers
+from stepscope import _native, _npu_marks, _observers
 
 _KINDS = ("cuda", "npu", "xpu")
 _FIRST_SNAPSHOT = 2
@@ -171,12 +172,36 @@ def _on_started(_count: int, _subject: None) -> None:
 
 
 @functools.cache
-def _await_cuda() -> None:
-    _cuda._lazy_call(_native.on_device_started)
+def _await(backend: Any) -> None:
+    backend._lazy_call(_native.on_device_started)
+
+
+@functools.cache
+def _watch_started_npu(core: Any) -> None:
+    with contextlib.suppress(RuntimeError):  # a pluggable allocator refuses
+        core._npu_attach_out_of_memory_observer(_native.on_npu_full)
+
+
+def _watch_npu(_count: int = 0, _subject: object = None) -> None:
+    """Each time does what is possible by then: torch_npu may be imported after torch, and starts its device later."""
+    npu, core = backends().get("npu"), getattr(sys.modules.get("torch_npu"), "_C", None)
+    if not npu or not core:
+        return
+    if hasattr(getattr(core, "_mstx", None), "_range_start_on_host"):
+        _npu_marks.watch(core._mstx)
+    if npu.is_initialized():
+        _watch_started_npu(core)
+    elif "cuda" not in backends():
+        _observers.add(_observers.Moment.DEVICE_STARTED, lambda _count, _subject: _watch_started_npu(core))
+        _await(npu)
 
 
 def attach() -> None:
     _observers.add(_observers.Moment.STEP_END, _on_step_end, first=_FIRST_SNAPSHOT)
+    if not why_unseen("npu"):
+        _watch_npu()
+        for moment in (_observers.Moment.LOADER, _observers.Moment.BEFORE_FORWARD):
+            _observers.add(moment, _watch_npu)
     if not torch.backends.cuda.is_built() or "cuda" not in backends() or _cuda._is_in_bad_fork():
         return
     _gpu_probe_problem()
@@ -185,7 +210,7 @@ def attach() -> None:
     if _cuda.is_initialized():
         _native.on_device_started()
     else:
-        _await_cuda()
+        _await(_cuda)
 
 
 def detach() -> None:

@@ -1,6 +1,7 @@
 """The mstx tool, attached by `stepscope run` to a C program that makes the calls of mstx and torch_npu."""
 
 import csv
+import json
 import re
 import subprocess
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from helpers import ask, shared, stepscope
+from stepscope import get_library
 
 pytestmark = pytest.mark.accelerator
 
@@ -77,6 +79,19 @@ def test_the_preload_is_only_for_ascend_and_another_tool_is_left_in_place():
     assert environment(ASCEND_HOME_PATH="/ascend", STEPSCOPE_MSTX="0") == "|"
 
 
+@pytest.mark.parametrize("recorder_first", [False, True])
+def test_a_tool_that_is_linked_in_gets_what_it_would_without_us(tmp_path, recorder_first):
+    here, other = Path(__file__).parent, tmp_path / "libother.so"
+    subprocess.run(["cc", "-shared", "-fPIC", here / "other_mstx_tool.c", "-o", other], check=True)
+    libraries = [get_library(), f"-Wl,-rpath,{Path(get_library()).parent}"] if recorder_first else []
+    linking = ["-Wl,--no-as-needed", *libraries, other, "-ldl"]
+    subprocess.run(["cc", here / "mstx_replay.c", *linking, "-o", "replay"], check=True)
+    done = stepscope("run", "./replay", input="begin outer\nmark hello\nend\n", env={"OTHER_TOOL_PRINTS": "1"})
+    assert done.stdout.startswith("begin - outer;mark - hello;end - 1;\n")
+    assert [row["name"] for row in ask("ops")["ops"]] == ["outer"]
+    assert "hello" in stepscope("export", "--format", "chrome", "-o", "-").stdout
+
+
 def test_importing_torch_takes_over_the_recording_that_mstx_began():
     Path("train.py").write_text(
         "import ctypes, os\n"
@@ -90,3 +105,17 @@ def test_importing_torch_takes_over_the_recording_that_mstx_began():
     assert ask("info")["complete"] and len(ask("info")["processes"]) == 1
     trace = stepscope("export", "--format", "chrome", "-o", "-").stdout
     assert "before torch" in trace and "aten::ones" in trace
+
+
+def test_torch_npus_marks_are_recorded_once_with_or_without_its_profiler_and_so_is_a_failed_request():
+    done = stepscope("run", Path(__file__).with_name("npu_job.py"), env={"ASCEND_HOME_PATH": "/ascend"})
+    assert done.stdout.splitlines()[:2] == ["0 -1 -1 None {}", "1 0 0 None {}"]
+    events = json.loads(stepscope("export", "--format", "chrome", "-o", "-").stdout)["traceEvents"]
+    ours = [each for each in events if each["name"].endswith((" on", " off", "?"))]
+    kinds = ("range", "push", "mark", "stream mark")
+    assert sorted(each["name"] for each in ours) == sorted(
+        f"{kind} {state}" for kind in kinds for state in ("on", "off")
+    )
+    spans = {each["name"]: (each["ts"], each["ts"] + each["dur"]) for each in ours if each["ph"] == "X"}
+    assert spans["push off"][1] < spans["range off"][1] < spans["range on"][0]
+    assert "out of memory on npu:1: a request for 20.0 MiB failed with 3.00 MiB held" in done.stderr + done.stdout

@@ -3,6 +3,7 @@
 #include "probes/python/observers.h"
 #include "probes/python/recording.h"
 #include "probes/torch/gpu.h"
+#include "record/blocks.h"
 
 static PyObject *probe_gpu_allocator(PyObject *module, PyObject *unused)
 {
@@ -44,11 +45,27 @@ static PyObject *on_device_full(PyObject *module, PyObject *args)
     return ss_observe(SS_MOMENT_DEVICE_FULL, args, false) ? Py_NewRef(Py_None) : NULL;
 }
 
+/* torch_npu's observer of failed requests. */
+static PyObject *on_npu_full(PyObject *module, PyObject *args)
+{
+    (void)module;
+    int index;
+    long long bytes;
+    long long capacity;
+    long long left;
+    if (PyArg_ParseTuple(args, "iLLL", &index, &bytes, &capacity, &left))
+        ss_record_oom(&(ss_block_fact){.bytes = bytes, .reserved = -1, .device = ss_device_of(SS_DEVICE_NPU, index)});
+    else
+        PyErr_Clear(); /* the program's own error is the one to be seen */
+    Py_RETURN_NONE;
+}
+
 PyMethodDef ss_device_methods[] = {
     {"probe_gpu_allocator", probe_gpu_allocator, METH_NOARGS, NULL},
     {"probe_gpu_waits", probe_gpu_waits, METH_NOARGS, NULL},
     {"exchange_capture_mode", exchange_capture_mode, METH_VARARGS, NULL},
     {"on_device_started", on_device_started, METH_NOARGS, NULL},
     {"on_device_full", on_device_full, METH_VARARGS, NULL},
+    {"on_npu_full", on_npu_full, METH_VARARGS, NULL},
     {0},
 };
