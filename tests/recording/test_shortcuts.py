@@ -108,6 +108,29 @@ def test_a_profiler_that_starts_later_loses_nothing():
     assert {row["name"]: row["count"] / 2 for row in ask("ops", capture)["ops"]} == expected
 
 
+def test_a_profiler_that_samples_gets_its_share():
+    """Only C++ can ask for sampling."""
+    Path("sampler.cpp").write_text("""
+        #include <ATen/record_function.h>
+        long samples;
+        std::unique_ptr<at::ObserverContext> count(const at::RecordFunction &) { return samples++, nullptr; }
+        const auto handle = at::addGlobalCallback(at::RecordFunctionCallback(count).samplingProb(0.1));
+    """)
+    root = Path(torch.__file__).parent
+    flags = ["-std=c++20", "-shared", "-fPIC", f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
+    places = [f"-I{root}/include", f"-I{sys.prefix}/include", f"-L{root}/lib", "-lc10", "-ltorch_cpu"]
+    subprocess.run(["c++", "sampler.cpp", "-o", "sampler.so", *flags, *places], check=True)
+    name = script("""
+        import ctypes, torch
+        samples = ctypes.c_long.in_dll(ctypes.CDLL("./sampler.so"), "samples")
+        for _ in range(20_000):
+            torch.empty(1)
+        print(samples.value)
+    """)
+    assert int(stepscope("run", "-q", "-o", "capture", name).stdout) == pytest.approx(2000, rel=0.15)
+    assert {row["name"]: row["count"] for row in ask("ops", "capture")["ops"]} == {"aten::empty": 20_000}
+
+
 def test_with_shortcuts_off_the_counts_are_the_same():
     name = script(f"""
         import sys

@@ -155,8 +155,9 @@ at::RecordFunctionCallback callback_for(ss_adapter_mode mode)
         scopes.insert(static_cast<at::RecordScope>(scope));
     scopes.erase(at::RecordScope::USER_SCOPE);
     const bool with_arguments = mode == SS_ADAPTER_ARGUMENTS;
-    own_callback[with_arguments] = with_arguments ? on_begin<true> : on_begin<false>;
-    return at::RecordFunctionCallback(own_callback[with_arguments], on_end).scopes(scopes).needsInputs(with_arguments);
+    const auto start = with_arguments ? on_begin<true> : on_begin<false>;
+    own_callback[with_arguments] = start;
+    return at::RecordFunctionCallback(start, on_end).scopes(scopes).needsInputs(with_arguments);
 }
 
 // A callback may not be removed while other threads run, so each is registered once, then disabled and enabled.

@@ -14,6 +14,7 @@
 #include <c10/core/impl/LocalDispatchKeySet.h>
 #include <torch/csrc/jit/frontend/function_schema_parser.h>
 
+#include <atomic>
 #include <utility>
 
 // In probes/static_tls.c, since by now the loader may have no room for it. `thread_local` would cost a check on each
@@ -24,7 +25,8 @@ namespace stepscope
 {
 
 inline const ss_adapter_sink *sink;
-inline std::array<at::RecordFunctionCallback::StartCallback, 2> own_callback; // without arguments, and with them
+// Without arguments, and with them. Null turns the shortcuts off.
+inline std::array<std::atomic<at::RecordFunctionCallback::StartCallback>, 2> own_callback;
 
 // The dispatcher asks this before it runs anything else.
 inline std::optional<at::StepCallbacks> callbacks_unless_skipped(at::RecordScope scope)
@@ -54,6 +56,16 @@ inline int64_t sequence_number(c10::DispatchKeySet keys)
     return numbered ? static_cast<int64_t>(at::sequence_number::peek()) : -1;
 }
 
+// A callback that samples is drawn anew at each asking. Every operator must then reach the dispatcher's own draw, or
+// those that we draw first would be lost to it.
+C10_NOINLINE inline bool stand_aside(const std::optional<at::StepCallbacks> &wanted)
+{
+    const auto again = wanted ? at::getStepCallbacksUnlessEmpty(at::RecordScope::FUNCTION) : std::nullopt;
+    if (again && again->callbacks_.size() != wanted->callbacks_.size())
+        own_callback[0] = own_callback[1] = nullptr;
+    return false;
+}
+
 struct Operator {
     const char *name, *schema;
     uint64_t name_memo = 0;
@@ -69,7 +81,9 @@ class Recorded
                                    const Arguments *arguments)
     {
         const std::optional<at::StepCallbacks> wanted = at::getStepCallbacksUnlessEmpty(at::RecordScope::FUNCTION);
-        if (!wanted || wanted->callbacks_.size() != 1 || wanted->callbacks_[0].start_ != own_callback[with_arguments])
+        if (!wanted || wanted->callbacks_.size() != 1)
+            return stand_aside(wanted);
+        if (wanted->callbacks_[0].start_ != own_callback[with_arguments].load(std::memory_order_relaxed))
             return false;
         ss_operator_fact fact{.key = key,
                               .name = what.name,
