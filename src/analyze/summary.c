@@ -47,6 +47,15 @@ static ss_status check_devices_were_seen(ss_summary *summary, ss_error *err)
     return SS_OK;
 }
 
+static ss_status check_stacks_were_sampled(ss_summary *summary, ss_error *err)
+{
+    SS_VEC_EACH (const ss_timing, timing, &summary->timings)
+        if (ss_process_property_is(timing->process, "samples", "no"))
+            return ss_fail(err, SS_ERR_NO_DATA,
+                           "the system refused stack samples, so only a DataLoader's time counts as data");
+    return SS_OK;
+}
+
 // clang-format off
 static const ss_finding_source sources[] = {
     ss_find_slow_steps,
@@ -56,6 +65,7 @@ static const ss_finding_source sources[] = {
     ss_find_device_faults,
     ss_find_watched_changes,
     check_devices_were_seen,
+    check_stacks_were_sampled,
     /* one per line */
 };
 // clang-format on
