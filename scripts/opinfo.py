@@ -4,7 +4,7 @@
     python scripts/opinfo.py add mm --samples 3 --dtypes float32 int64
 
 Each run is a forked process, so the bare ones never load the recorder. Two bare runs fill fresh memory with different
-bytes. A value on which the bare runs disagree is listed and not compared. The exit status is 1 for any other difference.
+bytes. A value on which the bare runs disagree is listed and not compared. Any other difference gives status 1.
 """
 
 import argparse

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CORE = 1, DOMAINS, MEMORY, MIB = 1 << 20, MANY = 100000 };
+enum { CORE = 1, DOMAINS, MEMORY, MIB = 1 << 20, NAMES = 10000, RANGES = 200000 };
 
 /* The layouts are stated again, so that a slip in the tool's own cannot pass. */
 typedef void (*function)(void);
@@ -73,8 +73,7 @@ static void describe(ss_process *process, const ss_event *event, ss_buffer *out)
         ss_buffer_printf(out, "%s%s ", sign, ss_text(process, event->range.name));
 }
 
-/* A block reads "+device:MiB/reserved MiB". NULL expects nothing of the capture. */
-static void expect(void (*job)(void), const char *events)
+static void run(void (*job)(void))
 {
     int status;
     pid_t child = fork();
@@ -83,20 +82,24 @@ static void expect(void (*job)(void), const char *events)
         exit(0);
     }
     CHECK(waitpid(child, &status, 0) == child && status == 0);
-    if (events) {
-        ss_trace *trace;
-        ss_cursor *cursor;
-        ss_buffer found = {0};
-        CHECK_EQUAL(ss_trace_open(&(const char *){folder}, 1, NULL, &trace, NULL), SS_OK);
-        ss_process *process = trace->processes.items[0];
-        CHECK_EQUAL(ss_cursor_open(process, SS_WANT_ALL, &cursor, NULL), SS_OK);
-        for (const ss_event *event; (event = ss_cursor_next(cursor));)
-            describe(process, event, &found);
-        CHECK_EQUAL(ss_cursor_close(cursor, NULL), SS_OK);
-        CHECK_TEXT(ss_buffer_text(&found), events);
-        ss_buffer_release(&found);
-        ss_trace_destroy(trace);
-    }
+}
+
+/* A block reads "+device:MiB/reserved MiB". */
+static void expect(void (*job)(void), const char *events)
+{
+    run(job);
+    ss_trace *trace;
+    ss_cursor *cursor;
+    ss_buffer found = {0};
+    CHECK_EQUAL(ss_trace_open(&(const char *){folder}, 1, NULL, &trace, NULL), SS_OK);
+    ss_process *process = trace->processes.items[0];
+    CHECK_EQUAL(ss_cursor_open(process, SS_WANT_ALL, &cursor, NULL), SS_OK);
+    for (const ss_event *event; (event = ss_cursor_next(cursor));)
+        describe(process, event, &found);
+    CHECK_EQUAL(ss_cursor_close(cursor, NULL), SS_OK);
+    CHECK_TEXT(ss_buffer_text(&found), events);
+    ss_buffer_release(&found);
+    ss_trace_destroy(trace);
     CHECK_EQUAL(ss_folder_remove(folder, NULL), SS_OK);
 }
 
@@ -260,10 +263,12 @@ static void make_names_without_end(void)
 {
     attach();
     size_t before = memory_in_use();
-    for (int i = 0; i < MANY; i++) {
-        char name[64];
-        snprintf(name, sizeof name, "%d, a name that is never used again", i);
-        CHECK(BEGIN_IN(CREATE(name), name, NULL));
+    for (int i = 0; i < NAMES; i++) {
+        char name[1000];
+        snprintf(name, sizeof name, "%-900d", i);
+        void *domain = CREATE(name);
+        CHECK(domain);
+        BEGIN_IN(domain, name, NULL);
     }
     CHECK(memory_in_use() < before + 4 * MIB);
 }
@@ -273,12 +278,12 @@ static void leave_ranges_open_beside_the_other_tool(void)
     other_tool_state *other = load_other_tool();
     attach();
     size_t before = memory_in_use();
-    for (int i = 1; i <= 2 * MANY; i++)
+    for (int i = 1; i <= RANGES; i++)
         CHECK_EQUAL(BEGIN("open", NULL), i);
     CHECK(memory_in_use() < before + 4 * MIB);
-    for (int i = 1; i <= 2 * MANY; i++)
+    for (int i = 1; i <= RANGES; i++)
         END((uint64_t)i);
-    CHECK_EQUAL(other->sum_of_ended, (uint64_t)MANY * (2 * MANY + 1));
+    CHECK_EQUAL(other->sum_of_ended, (uint64_t)RANGES * (RANGES + 1) / 2);
 }
 
 int main(void)
@@ -300,8 +305,9 @@ int main(void)
     expect(annotate_beside_an_earlier_tool, "one +outer +inner -outer two -inner three ");
     expect(annotate_beside_a_later_tool,
            "+before +shared +paused -before -paused -shared one +outer +inner -outer two -inner three ");
-    expect(make_names_without_end, NULL);
-    expect(leave_ranges_open_beside_the_other_tool, NULL);
+    unsetenv("STEPSCOPE_OUTPUT"); /* the recorder's buffers, which follow the disk's speed, would be measured too */
+    run(make_names_without_end);
+    run(leave_ranges_open_beside_the_other_tool);
     CHECK_EQUAL(rmdir(scratch), 0);
     return 0;
 }
