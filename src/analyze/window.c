@@ -1,5 +1,7 @@
 #include "analyze/window.h"
 
+#include "model/rank_processes.h"
+
 #include <string.h>
 
 size_t ss_step_range_resolve(int64_t index, size_t count)
@@ -37,14 +39,16 @@ static ss_window window_of(const ss_process *process, ss_step_range range)
 /* A rank that was restarted has several processes; a worker follows the last one that began before it. */
 static const ss_process *process_with_steps(const ss_trace *trace, const ss_process *process)
 {
-    const ss_process *found = process;
-    for (size_t i = 0; process->role == SS_ROLE_WORKER && i < trace->processes.count; i++) {
-        const ss_process *other = trace->processes.items[i];
-        if (other->role == SS_ROLE_RANK && other->rank == process->rank && ss_process_main_steps(other)->count &&
-            (found == process || other->begin <= process->begin))
-            found = other;
+    if (process->role != SS_ROLE_WORKER)
+        return process;
+    ss_processes own = ss_rank_processes(trace, process->rank, SS_ROLE_RANK);
+    size_t begun = ss_processes_begun_by(own, process->begin);
+    for (size_t i = 0; i < own.count; i++) {
+        const ss_process *other = own.items[i < begun ? begun - 1 - i : i];
+        if (ss_process_main_steps(other)->count)
+            return other;
     }
-    return found;
+    return process;
 }
 
 /* One that was never closed lasts to the end of the record. */

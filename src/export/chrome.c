@@ -8,7 +8,8 @@
 /* The latest ranges to end, kept back in case their parent has the very same times: readers then go by the order in
  * the file, where the parent must come first. */
 typedef struct held_ranges {
-    ss_buffer text, spare;
+    ss_buffer text;
+    SS_VEC(size_t) starts; /* of each in `text`, innermost first */
     uint64_t parent;
     ss_time begin, end;
 } held_ranges;
@@ -256,8 +257,12 @@ static void put_range(chrome *self, const ss_track *track, const ss_span *span, 
 
 static void release_held(chrome *self)
 {
-    ss_put(self->out, self->held.text.bytes, self->held.text.length);
-    self->held.text.length = 0;
+    held_ranges *held = &self->held;
+    while (held->starts.count) {
+        size_t start = held->starts.items[--held->starts.count];
+        ss_put(self->out, held->text.bytes + start, held->text.length - start);
+        held->text.length = start;
+    }
 }
 
 static void write_range(void *state, const ss_track *track, const ss_span *span, const ss_event *event)
@@ -267,11 +272,11 @@ static void write_range(void *state, const ss_track *track, const ss_span *span,
     if (held->parent != span->number || held->begin != span->range.begin || held->end != event->time)
         release_held(self);
     ss_buffer *file = self->out;
-    self->out = &held->spare;
+    file->failed |= !ss_vec_push(&held->starts, held->text.length);
+    self->out = &held->text;
     put_range(self, track, span, event);
-    release_held(self);
     self->out = file;
-    *held = (held_ranges){held->spare, held->text, span->parent, span->range.begin, event->time};
+    *held = (held_ranges){held->text, held->starts, span->parent, span->range.begin, event->time};
 }
 
 /* The numbers of c10::DeviceType. */
@@ -392,9 +397,9 @@ ss_status ss_export_chrome(const ss_export *job, ss_error *err)
     for (size_t i = 0; status == SS_OK && i < job->parts.count; i++)
         status = write_part(&self, &timeline, job, &job->parts.items[i], err);
     ss_timeline_release(&timeline);
-    self.out->failed |= self.held.text.failed || self.held.spare.failed;
+    self.out->failed |= self.held.text.failed ;
     ss_buffer_release(&self.held.text);
-    ss_buffer_release(&self.held.spare);
+    ss_vec_release(&self.held.starts);
     ss_put_text(self.out, "\n],\n");
     ss_chrome_put_footer(self.out, job);
     return status;

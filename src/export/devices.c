@@ -75,13 +75,17 @@ static ss_status fail_for_lack_of_memory(const ss_export *job, const ss_device_p
     return SS_ERR_NO_DATA;
 }
 
-static bool was_restarted(const ss_export *job, const ss_process *process)
+static int last_attempt(const ss_export *job, size_t first)
 {
-    SS_VEC_EACH (ss_export_part, other, &job->parts)
-        if (other->process->role == SS_ROLE_RANK && other->process->rank == process->rank &&
-            other->process->attempt > process->attempt)
-            return true;
-    return false;
+    const ss_process *process = job->parts.items[first].process;
+    int last = 0;
+    for (size_t i = first; i < job->parts.count; i++) {
+        const ss_process *other = job->parts.items[i].process;
+        if (other->role != SS_ROLE_RANK || other->rank != process->rank)
+            break;
+        last = SS_MAX(last, other->attempt);
+    }
+    return last;
 }
 
 static ss_status first_with_memory(const ss_export *job, const ss_export_part **out, ss_error *err)
@@ -89,9 +93,12 @@ static ss_status first_with_memory(const ss_export *job, const ss_export_part **
     ss_device_peaks seen = {0};
     ss_status status = SS_OK;
     bool found = false;
+    int attempt = 0;
     for (size_t i = 0; status == SS_OK && !found && i < job->parts.count; i++) {
         *out = &job->parts.items[i];
-        if (!was_restarted(job, (*out)->process))
+        if (!i || (*out)->process->rank != (*out)[-1].process->rank)
+            attempt = last_attempt(job, i);
+        if ((*out)->process->attempt >= attempt)
             status = survey(*out, &job->options, &seen, &found, err);
     }
     if (status == SS_OK && !found)

@@ -4,12 +4,14 @@
 #include "export/devices.h"
 #include "export/put.h"
 #include "export/spellings.h"
+#include "model/cursor.h"
 
 /* A line is a stack, then the ranges that nest under it without a stack of their own. */
 typedef struct line {
     uint32_t parent; /* 1 + the index of the line that this one extends, or 0 */
     ss_stack stack;
     ss_name name;
+    uint32_t depth; /* how many lines it extends */
     int64_t weight;
 } line;
 
@@ -25,9 +27,10 @@ typedef struct folding {
 /* Returns 1 + its index, or 0 when memory runs out. */
 static uint32_t find_line(folding *self, uint32_t parent, ss_stack stack, ss_name name)
 {
+    uint32_t depth = parent && self->lines.items ? self->lines.items[parent - 1].depth + 1 : 0;
     for (uint64_t key = ss_hash_pair(ss_map_key(parent, name), stack);; key++) {
         uint64_t *number = ss_map_put(&self->index, key);
-        if (number && !*number && ss_vec_push(&self->lines, (line){parent, stack, name}))
+        if (number && !*number && ss_vec_push(&self->lines, (line){parent, stack, name, depth}))
             *number = self->lines.count;
         if (!number || !*number) {
             self->out_of_memory = true;
@@ -70,6 +73,8 @@ static uint32_t line_of_range(folding *self, const ss_span *span)
     const line *outer = line_at(self, parent);
     if (outer && outer->stack != range->stack)
         parent = 0;
+    else if (outer && outer->depth + 1 >= SS_DEEPEST_CALLS)
+        return parent; /* each line repeats its parents, so ranges that pile up would fill the disk */
     return find_line(self, parent, range->stack, range->name);
 }
 

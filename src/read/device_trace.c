@@ -116,14 +116,18 @@ static void release_joined(void *state)
 static const ss_source joined_source = {open_merging, read_merging, close_merging, release_joined};
 
 /* The tracer names a thread by the system's id when it knows that. Otherwise it gives the low half of pthread_self(),
- * signed, or the absolute value of that. */
-static bool is_same_thread(const ss_thread *host, const ss_thread *traced)
+ * signed, or the absolute value of that. A handle is used again once its thread has ended, so the latest wins. */
+static void name_thread(ss_process *host, uint32_t index, ss_map *by_name)
 {
-    if (host->is_stream || traced->is_stream)
-        return false;
-    int64_t low_half = (int32_t)host->handle;
-    return traced->id == host->id || (host->handle && (traced->id == low_half || traced->id == -low_half ||
-                                                       traced->id == (uint32_t)host->handle));
+    const ss_thread *thread = &host->threads.items[index];
+    int64_t low_half = (int32_t)thread->handle;
+    const int64_t names[] = {thread->id, low_half, -low_half, (uint32_t)thread->handle};
+    for (size_t i = 0; !thread->is_stream && i < (thread->handle ? SS_COUNT(names) : 1); i++) {
+        uint64_t *named = ss_map_put(by_name, (uint64_t)names[i]);
+        host->out_of_memory |= !named;
+        if (named)
+            *named = index;
+    }
 }
 
 static ss_name copy_name(ss_process *host, const ss_process *traced, ss_name name)
@@ -132,14 +136,16 @@ static ss_name copy_name(ss_process *host, const ss_process *traced, ss_name nam
     return name ? ss_process_intern(host, text, strlen(text)) : 0;
 }
 
-/* A handle is used again once its thread has ended, so the latest thread that has it wins. */
-static uint32_t place_thread(ss_process *host, const ss_process *traced, ss_thread thread)
+static uint32_t place_thread(ss_process *host, const ss_process *traced, ss_thread thread, ss_map *by_name)
 {
-    for (size_t i = host->threads.count; i-- > 0;)
-        if (is_same_thread(&host->threads.items[i], &thread))
-            return (uint32_t)i;
+    const uint64_t *known = thread.is_stream ? NULL : ss_map_get(by_name, (uint64_t)thread.id);
+    if (known)
+        return (uint32_t)*known;
     thread.name = copy_name(host, traced, thread.name);
-    host->out_of_memory |= !ss_vec_push(&host->threads, thread);
+    if (ss_vec_push(&host->threads, thread))
+        name_thread(host, (uint32_t)host->threads.count - 1, by_name);
+    else
+        host->out_of_memory = true;
     return (uint32_t)host->threads.count - 1;
 }
 
@@ -220,8 +226,12 @@ static ss_status copy_events(ss_process *host, ss_process *traced, joined *into,
     ss_cursor *cursor;
     SS_TRY(ss_cursor_open(traced, SS_WANT_RANGES | SS_WANT_DETAILS, &cursor, err));
     SS_VEC(uint32_t) places = {0};
+    ss_map by_name = {0};
+    for (uint32_t i = 0; i < host->threads.count; i++)
+        name_thread(host, i, &by_name);
     SS_VEC_EACH (const ss_thread, thread, &traced->threads)
-        host->out_of_memory |= !ss_vec_push(&places, place_thread(host, traced, *thread));
+        host->out_of_memory |= !ss_vec_push(&places, place_thread(host, traced, *thread, &by_name));
+    ss_map_release(&by_name);
     for (const ss_event *event; !host->out_of_memory && (event = ss_cursor_next(cursor));) {
         if (!is_device_activity(event) || event->thread >= places.count)
             continue;

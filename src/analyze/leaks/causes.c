@@ -23,10 +23,23 @@ ss_growth ss_inquiry_new_growth(const ss_inquiry *inquiry, ss_verdict verdict, c
                        .held_at_step = SS_UNKNOWN};
 }
 
+double ss_inquiry_host_rate(const ss_inquiry *inquiry, const ss_process *process)
+{
+    const uint64_t *bits = ss_map_get(&inquiry->leaks->host_rates, (uintptr_t)process);
+    double rate = 0;
+    if (bits)
+        memcpy(&rate, bits, sizeof rate);
+    return rate;
+}
+
 void ss_inquiry_add_growth(ss_inquiry *inquiry, ss_growth *growth)
 {
+    double rate = ss_inquiry_host_rate(inquiry, growth->process) + (growth->device ? 0 : growth->bytes_per_step);
+    uint64_t *bits = ss_map_put(&inquiry->leaks->host_rates, (uintptr_t)growth->process);
+    if (bits)
+        memcpy(bits, &rate, sizeof rate);
     ss_growths *list = growth->verdict == SS_VERDICT_LEAK ? &inquiry->leaks->leaks : &inquiry->leaks->growth;
-    if (!ss_vec_push(list, *growth)) {
+    if (!bits || !ss_vec_push(list, *growth)) {
         inquiry->out_of_memory = true;
         ss_vec_release(&growth->lines);
     }
@@ -131,7 +144,7 @@ static void mark_sites(ss_inquiry *inquiry, const ss_groups *group)
     for (size_t i = 0; i < group->members.count; i++) {
         const ss_site_series *site = group->members.items[i]->site;
         inquiry->out_of_memory |=
-            !ss_vec_push(&inquiry->leaks->sites, (ss_leaking_site){inquiry->process, site->stack, site->device});
+            !ss_map_put(&inquiry->leaks->sites, ss_leaking_site_key(inquiry->process, site->stack, site->device));
     }
 }
 

@@ -6,6 +6,7 @@
 #include "analyze/leaks/trend.h"
 #include "base/hash.h"
 #include "capture/holder_note.h"
+#include "analyze/leaks/workers.h"
 
 /* Below this, ten million steps add less than one accelerator holds. */
 enum { SS_TRIVIAL_BYTES_PER_STEP = 4096 };
@@ -44,13 +45,21 @@ static inline uint64_t ss_suspect_holder(const ss_suspect *suspect)
 typedef struct ss_inquiry {
     ss_leaks *leaks;
     ss_process *process;
+    const ss_lasting_workers *workers; /* of its rank */
     ss_series series;
     bool per_evaluation;
     bool between_training; /* the steps are evaluation batches of a run that also trains */
     SS_VEC(ss_suspect) suspects;
     ss_map holder_notes; /* stack to the index, from 1, of its latest note */
-    bool out_of_memory;  /* sticky */
+    SS_VEC(size_t) earlier_notes; /* for each note, that of the one before it with its topic and stack */
+    ss_map room_notes; /* likewise the latest that says how much memory is left, by a hash of the device's name */
+    bool out_of_memory; /* sticky */
 } ss_inquiry;
+
+static inline uint64_t ss_leaking_site_key(const ss_process *process, ss_stack stack, ss_device device)
+{
+    return ss_hash_pair((uintptr_t)process, ss_map_key(stack, device));
+}
 
 /* notes.c */
 void ss_inquiry_index_notes(ss_inquiry *inquiry);
@@ -86,11 +95,13 @@ void ss_inquiry_report_suspects(ss_inquiry *inquiry);
 ss_growth ss_inquiry_new_growth(const ss_inquiry *inquiry, ss_verdict verdict, const char *reason);
 /* Takes over its lines. */
 void ss_inquiry_add_growth(ss_inquiry *inquiry, ss_growth *growth);
+/* Bytes per step of the growth on the host that was already added for a process. */
+double ss_inquiry_host_rate(const ss_inquiry *inquiry, const ss_process *process);
 
 /* backward.c: on an accelerator, replaces the line of backward() by the forward lines whose blocks stay. */
 void ss_inquiry_charge_forward_lines(ss_inquiry *inquiry, ss_growth *growth);
 
 /* untracked.c: growth of the process and of its workers that tensors do not explain. */
-void ss_inquiry_report_untracked(ss_inquiry *inquiry, const ss_trace *trace);
+void ss_inquiry_report_untracked(ss_inquiry *inquiry);
 
 #endif

@@ -1,6 +1,5 @@
 #include "analyze/leaks/conclusion.h"
 #include "analyze/leaks/inquiry.h"
-#include "analyze/leaks/workers.h"
 
 const char *ss_verdict_name(ss_verdict verdict)
 {
@@ -11,22 +10,32 @@ const char *ss_verdict_name(ss_verdict verdict)
 
 bool ss_leaks_has_site(const ss_leaks *leaks, const ss_process *process, ss_stack stack, ss_device device)
 {
-    SS_VEC_EACH (const ss_leaking_site, site, &leaks->sites)
-        if (site->stack == stack && site->process == process && site->device == device)
-            return true;
-    return false;
+    return ss_map_get(&leaks->sites, ss_leaking_site_key(process, stack, device));
+}
+
+static double rate_on_device(const ss_growths *leaks, size_t first, ss_device device)
+{
+    double rate = 0;
+    for (size_t i = first; i < leaks->count; i++)
+        rate += leaks->items[i].device == device ? leaks->items[i].bytes_per_step : 0;
+    return rate;
 }
 
 /* Leaks on one device use up the same memory, so they share their forecast. */
-static void forecast(const ss_inquiry *inquiry, size_t first_leak, size_t first_growth)
+static void forecast(ss_inquiry *inquiry, size_t first_leak, size_t first_growth)
 {
     const ss_growths *leaks = &inquiry->leaks->leaks;
+    ss_map steps_left = {0}; /* by device */
     for (size_t i = first_leak; i < leaks->count; i++) {
-        double rate = 0;
-        for (size_t other = first_leak; other < leaks->count; other++)
-            rate += leaks->items[other].device == leaks->items[i].device ? leaks->items[other].bytes_per_step : 0;
-        leaks->items[i].steps_left = ss_inquiry_steps_left(inquiry, leaks->items[i].device, rate);
+        ss_device device = leaks->items[i].device;
+        bool is_known = ss_map_get(&steps_left, device);
+        uint64_t *steps = ss_map_put(&steps_left, device);
+        inquiry->out_of_memory |= !steps;
+        if (steps && !is_known)
+            *steps = (uint64_t)ss_inquiry_steps_left(inquiry, device, rate_on_device(leaks, first_leak, device));
+        leaks->items[i].steps_left = steps ? (int64_t)*steps : SS_UNKNOWN;
     }
+    ss_map_release(&steps_left);
     for (size_t i = first_growth; i < inquiry->leaks->growth.count; i++) {
         ss_growth *growth = &inquiry->leaks->growth.items[i];
         if (growth->verdict == SS_VERDICT_UNTRACKED)
@@ -34,7 +43,7 @@ static void forecast(const ss_inquiry *inquiry, size_t first_leak, size_t first_
     }
 }
 
-static ss_status inquire(ss_inquiry inquiry, const ss_trace *trace, const ss_step *steps, size_t count, ss_error *err)
+static ss_status inquire(ss_inquiry inquiry, const ss_step *steps, size_t count, ss_error *err)
 {
     if (count < 2)
         return SS_OK;
@@ -47,45 +56,46 @@ static ss_status inquire(ss_inquiry inquiry, const ss_trace *trace, const ss_ste
         ss_inquiry_judge_suspects(&inquiry);
         ss_inquiry_report_suspects(&inquiry);
         if (!inquiry.between_training)
-            ss_inquiry_report_untracked(&inquiry, trace);
+            ss_inquiry_report_untracked(&inquiry);
         forecast(&inquiry, first_leak, first_growth);
     }
     ss_series_release(&inquiry.series);
     ss_vec_release(&inquiry.suspects);
     ss_map_release(&inquiry.holder_notes);
+    ss_vec_release(&inquiry.earlier_notes);
+    ss_map_release(&inquiry.room_notes);
     return inquiry.out_of_memory ? ss_fail_nomem(err) : status;
 }
 
-static ss_status judge_worker(ss_inquiry inquiry, const ss_trace *trace, const ss_process *rank, ss_error *err)
+static ss_status judge_worker(ss_inquiry inquiry, const ss_process *rank, ss_error *err)
 {
     const ss_steps *steps = ss_process_main_steps(rank);
     if (!inquiry.process->batches.count)
-        return inquire(inquiry, trace, steps->items, steps->count, err);
+        return inquire(inquiry, steps->items, steps->count, err);
     ss_steps batches = {0};
-    ss_status status = ss_batches_by_step(trace, rank, inquiry.process, &batches)
-                           ? inquire(inquiry, trace, batches.items, batches.count, err)
+    ss_status status = ss_batches_by_step(inquiry.workers, rank, inquiry.process, &batches)
+                           ? inquire(inquiry, batches.items, batches.count, err)
                            : ss_fail_nomem(err);
     ss_vec_release(&batches);
     return status;
 }
 
-static ss_status judge_rank(const ss_trace *trace, ss_process *rank, ss_leaks *leaks, ss_error *err)
+static ss_status judge_rank(ss_process *rank, const ss_lasting_workers *workers, ss_leaks *leaks, ss_error *err)
 {
     const ss_steps *steps = ss_process_main_steps(rank);
     leaks->steps = SS_MAX(leaks->steps, (int64_t)steps->count);
-    ss_inquiry inquiry = {.leaks = leaks, .per_evaluation = !rank->steps.count};
+    ss_inquiry inquiry = {.leaks = leaks, .workers = workers, .per_evaluation = !rank->steps.count};
     /* Workers are judged by their rank's steps, and first, so that their tensors are known when their RSS is. */
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        inquiry.process = trace->processes.items[i];
-        if (ss_is_lasting_worker(rank, inquiry.process))
-            SS_TRY(judge_worker(inquiry, trace, rank, err));
+    for (size_t i = 0; i < workers->list.count; i++) {
+        inquiry.process = workers->list.items[i];
+        SS_TRY(judge_worker(inquiry, rank, err));
     }
     inquiry.process = rank;
-    SS_TRY(inquire(inquiry, trace, steps->items, steps->count, err));
+    SS_TRY(inquire(inquiry, steps->items, steps->count, err));
     if (!rank->steps.count || rank->evaluations.count < SS_FEWEST_STEPS)
         return SS_OK;
     inquiry.per_evaluation = inquiry.between_training = true;
-    return inquire(inquiry, trace, rank->evaluations.items, rank->evaluations.count, err);
+    return inquire(inquiry, rank->evaluations.items, rank->evaluations.count, err);
 }
 
 static int by_place(const ss_growth *a, const ss_growth *b)
@@ -113,9 +123,16 @@ static int largest_first(const void *left, const void *right)
 ss_status ss_leaks_analyze(ss_trace *trace, ss_leaks *out, ss_error *err)
 {
     *out = (ss_leaks){0};
-    for (size_t i = 0; i < trace->processes.count; i++)
-        if (trace->processes.items[i]->role == SS_ROLE_RANK)
-            SS_TRY(judge_rank(trace, trace->processes.items[i], out, err));
+    ss_time longest_life = ss_longest_worker_life(trace);
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        ss_process *rank = trace->processes.items[i];
+        if (rank->role != SS_ROLE_RANK)
+            continue;
+        ss_lasting_workers workers;
+        ss_status status = ss_find_lasting_workers(trace, rank, longest_life, &workers) ? judge_rank(rank, &workers, out, err) : ss_fail_nomem(err);
+        ss_vec_release(&workers.list);
+        SS_TRY(status);
+    }
     ss_vec_sort(&out->leaks, fastest_first);
     ss_vec_sort(&out->growth, largest_first);
     return ss_leaks_conclude(trace, out, err);
@@ -132,7 +149,8 @@ void ss_leaks_release(ss_leaks *leaks)
 {
     release_growths(&leaks->leaks);
     release_growths(&leaks->growth);
-    ss_vec_release(&leaks->sites);
+    ss_map_release(&leaks->sites);
+    ss_map_release(&leaks->host_rates);
     ss_doubts_release(&leaks->doubts);
     ss_arena_release(&leaks->arena);
 }

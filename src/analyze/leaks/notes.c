@@ -8,17 +8,35 @@ const char *ss_inquiry_keep(ss_inquiry *inquiry, const char *text)
     return text ? text : "";
 }
 
+static uint64_t hash_of(const char *text)
+{
+    return ss_hash_bytes(text, strlen(text));
+}
+
+/* Returns what the map held before. */
+static size_t note_latest(ss_inquiry *inquiry, ss_map *latest, uint64_t key, size_t index)
+{
+    uint64_t *slot = ss_map_put(latest, key);
+    inquiry->out_of_memory |= !slot;
+    size_t before = slot ? *slot : 0;
+    if (slot)
+        *slot = index + 1;
+    return before;
+}
+
 void ss_inquiry_index_notes(ss_inquiry *inquiry)
 {
+    ss_map alike = {0};
     for (size_t i = 0; i < inquiry->process->notes.count; i++) {
         const ss_note *note = &inquiry->process->notes.items[i];
-        if (strcmp(note->topic, SS_NOTE_HOLDER) != 0)
-            continue;
-        uint64_t *slot = ss_map_put(&inquiry->holder_notes, note->stack);
-        inquiry->out_of_memory |= !slot;
-        if (slot)
-            *slot = i + 1;
+        size_t earlier = note_latest(inquiry, &alike, ss_hash_pair(hash_of(note->topic), note->stack), i);
+        inquiry->out_of_memory |= !ss_vec_push(&inquiry->earlier_notes, earlier);
+        if (strcmp(note->topic, SS_NOTE_HOLDER) == 0)
+            note_latest(inquiry, &inquiry->holder_notes, note->stack, i);
+        else if (strcmp(note->topic, SS_NOTE_MEMORY_LEFT) == 0)
+            note_latest(inquiry, &inquiry->room_notes, hash_of(note->text), i);
     }
+    ss_map_release(&alike);
 }
 
 static ss_sighting read_sighting(ss_inquiry *inquiry, const ss_note *note)
@@ -34,9 +52,10 @@ static ss_sighting read_sighting(ss_inquiry *inquiry, const ss_note *note)
 static ss_sighting earlier_sighting(ss_inquiry *inquiry, const ss_sighting *latest, size_t index)
 {
     int64_t step = SS_UNKNOWN;
-    while (index-- > 0) {
+    while (!inquiry->out_of_memory && inquiry->earlier_notes.items[index]) {
+        index = inquiry->earlier_notes.items[index] - 1;
         const ss_note *note = &inquiry->process->notes.items[index];
-        if (note->stack != latest->note->stack || strcmp(note->topic, latest->note->topic) != 0 || note->value <= 0)
+        if (note->value <= 0)
             continue;
         ss_sighting sighting = read_sighting(inquiry, note);
         if (sighting.step < step)
@@ -145,13 +164,10 @@ void ss_inquiry_name_holder(ss_inquiry *inquiry, const ss_sighting *sighting, in
 int64_t ss_inquiry_steps_left(const ss_inquiry *inquiry, ss_device device, double bytes_per_step)
 {
     static const double FOR_EVER = 1e15;
-    ss_device_label name = ss_device_name(device);
-    for (size_t i = inquiry->process->notes.count; bytes_per_step > 0 && i-- > 0;) {
-        const ss_note *note = &inquiry->process->notes.items[i];
-        if (strcmp(note->topic, SS_NOTE_MEMORY_LEFT) != 0 || strcmp(note->text, name.text) != 0)
-            continue;
-        int64_t since = inquiry->series.step_count - ss_series_step_at(&inquiry->series, note->time);
-        return (int64_t)SS_MAX(SS_MIN((double)note->value / bytes_per_step, FOR_EVER) - (double)since, 0);
-    }
-    return SS_UNKNOWN;
+    const uint64_t *number = bytes_per_step > 0 ? ss_map_get(&inquiry->room_notes, hash_of(ss_device_name(device).text)) : NULL;
+    if (!number)
+        return SS_UNKNOWN;
+    const ss_note *note = &inquiry->process->notes.items[*number - 1];
+    int64_t since = inquiry->series.step_count - ss_series_step_at(&inquiry->series, note->time);
+    return (int64_t)SS_MAX(SS_MIN((double)note->value / bytes_per_step, FOR_EVER) - (double)since, 0);
 }

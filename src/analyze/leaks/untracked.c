@@ -1,6 +1,5 @@
 /* Growth that no allocator reported: autograd nodes, Python objects, arrays, native libraries. */
 #include "analyze/leaks/inquiry.h"
-#include "analyze/leaks/workers.h"
 #include "base/units.h"
 
 #include <math.h>
@@ -49,17 +48,6 @@ static bool find_steady_growth(const ss_levels *levels, int64_t smallest, ss_gro
            (levels->count >= LONG_SERIES && grows_steadily(levels, levels->count / 2, smallest, growth));
 }
 
-/* Bytes per step of the host tensors already reported for a process. */
-static double tensor_growth(const ss_inquiry *inquiry, const ss_process *process)
-{
-    double rate = 0;
-    const ss_growths *lists[] = {&inquiry->leaks->leaks, &inquiry->leaks->growth};
-    for (size_t i = 0; i < SS_COUNT(lists); i++)
-        SS_VEC_EACH (const ss_growth, growth, lists[i])
-            rate += growth->process == process && !growth->device ? growth->bytes_per_step : 0;
-    return rate;
-}
-
 static int64_t highest_peak(const ss_step *steps, int64_t last)
 {
     int64_t highest = 0;
@@ -81,7 +69,7 @@ static double peak_growth(const ss_inquiry *inquiry, const ss_growth *growth)
 /* Tensors that pile up also strand free space between them, so the rest has to stand out from them. */
 static bool subtract_tensors(const ss_inquiry *inquiry, ss_growth *growth)
 {
-    double tensors = tensor_growth(inquiry, growth->process);
+    double tensors = ss_inquiry_host_rate(inquiry, growth->process);
     double transients = fmax(peak_growth(inquiry, growth) - tensors, 0);
     double rest = growth->bytes_per_step - tensors;
     if (rest < 2 * tensors + STRANDING * transients || rest < SS_TRIVIAL_BYTES_PER_STEP)
@@ -200,7 +188,7 @@ static bool blame_graph(ss_inquiry *inquiry, ss_growth *growth)
 static bool may_be_holes(const ss_inquiry *inquiry, const ss_growth *growth)
 {
     enum { SETTLING_STEPS = 100, SETTLED_PEAKS = 3 };
-    if (growth->bytes_per_step <= STRANDING * tensor_growth(inquiry, growth->process))
+    if (growth->bytes_per_step <= STRANDING * ss_inquiry_host_rate(inquiry, growth->process))
         return true;
     SS_VEC_EACH (const ss_device_peak, peak, &inquiry->process->peaks)
         if (!peak->device && growth->bytes / SETTLED_PEAKS < peak->bytes)
@@ -249,7 +237,7 @@ static void report_helper(ss_inquiry *inquiry, const ss_process *worker)
     ss_vec_release(&levels);
 }
 
-void ss_inquiry_report_untracked(ss_inquiry *inquiry, const ss_trace *trace)
+void ss_inquiry_report_untracked(ss_inquiry *inquiry)
 {
     bool is_rank = inquiry->process->role == SS_ROLE_RANK;
     if (!is_rank && !inquiry->process->batches.count)
@@ -258,9 +246,9 @@ void ss_inquiry_report_untracked(ss_inquiry *inquiry, const ss_trace *trace)
     report_own_growth(inquiry);
     if (is_rank)
         doubt_shared_memory_and_descriptors(inquiry);
-    for (size_t i = 0; is_rank && i < trace->processes.count; i++) {
-        const ss_process *worker = trace->processes.items[i];
-        if (!worker->batches.count && ss_is_lasting_worker(inquiry->process, worker))
+    for (size_t i = 0; is_rank && i < inquiry->workers->list.count; i++) {
+        const ss_process *worker = inquiry->workers->list.items[i];
+        if (!worker->batches.count)
             report_helper(inquiry, worker);
     }
 }

@@ -165,7 +165,7 @@ static bool is_superseded(const ss_owner_rules *rules, const story *told)
 
 static bool is_leaked(const ss_owner_rules *rules, const story *told, ss_owner otherwise)
 {
-    if (!told->kept || !ss_map_get(&rules->leaking_sites, site_of(told->block)))
+    if (!told->kept || !ss_leaks_has_site(rules->leaks, rules->process, told->block->stack, told->block->device))
         return false;
     if (!ss_owner_is_model_state(otherwise))
         return true;
@@ -287,7 +287,6 @@ void ss_owner_rules_release(ss_owner_rules *rules)
 {
     ss_phase_clock_release(&rules->clock);
     ss_vec_release(&rules->hints.known);
-    ss_map_release(&rules->leaking_sites);
     ss_map_release(&rules->kinds);
     ss_map_release(&rules->input_sites);
     ss_map_release(&rules->named_blocks);

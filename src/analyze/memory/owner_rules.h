@@ -4,6 +4,7 @@
 
 #include "analyze/memory/stack_hints.h"
 #include "analyze/memory/stretches.h"
+#include "analyze/leaks/leaks.h"
 
 enum { SS_NO_STRETCH = INT32_MAX }; /* born on a thread that does not train, or in a part that is missing */
 
@@ -31,7 +32,7 @@ typedef struct ss_owner_rules {
     const ss_process *process;
     ss_phase_clock clock;
     ss_stack_hints hints;
-    ss_map leaking_sites; /* by stack and device */
+    const ss_leaks *leaks;
     ss_map kinds;         /* what earlier blocks of a site and size turned out to be */
     ss_map input_sites;   /* by stack and device */
     ss_map named_blocks;  /* the latest block of each owner and name */

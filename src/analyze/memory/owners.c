@@ -208,12 +208,8 @@ static ss_status judge_survivors(inference *self, ss_error *err)
     return SS_OK;
 }
 
-static ss_status infer(inference *self, const ss_leaks *leaks, ss_error *err)
+static ss_status infer(inference *self, ss_error *err)
 {
-    SS_VEC_EACH (const ss_leaking_site, site, &leaks->sites)
-        if (site->process == self->process &&
-            !ss_map_put(&self->rules.leaking_sites, ss_map_key(site->stack, site->device)))
-            return ss_fail_nomem(err);
     if (!ss_phase_clock_start(&self->rules.clock, self->process))
         return ss_fail_nomem(err);
     ss_owner_rules_start(&self->rules);
@@ -231,8 +227,8 @@ static ss_status infer_process(ss_process *process, const ss_leaks *leaks, ss_er
 {
     inference self = {
         .process = process,
-        .rules = {.process = process, .hints = {.process = process}, .stated = ss_owners_were_stated(process)}};
-    ss_status status = infer(&self, leaks, err);
+        .rules = {.process = process, .leaks = leaks, .hints = {.process = process}, .stated = ss_owners_were_stated(process)}};
+    ss_status status = infer(&self, err);
     if (status == SS_OK) {
         process->owners = self.log;
         process->has_owners = true;

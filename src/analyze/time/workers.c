@@ -2,6 +2,7 @@
 
 #include "model/cursor.h"
 #include "model/stack.h"
+#include "model/rank_processes.h"
 
 #include <math.h>
 
@@ -56,17 +57,16 @@ static void name_busiest_line(const ss_process *worker, const worker_tally *tall
     ss_map_release(&lines);
 }
 
-static bool serves(const ss_process *worker, const ss_timing *timing, ss_window window)
+static bool lives_in(const ss_process *worker, ss_window window)
 {
-    return worker->role == SS_ROLE_WORKER && worker->rank == timing->process->rank && worker->begin < window.end &&
-           worker->end > window.begin;
+    return worker->begin < window.end && worker->end > window.begin;
 }
 
-static size_t count_alive(const ss_trace *trace, const ss_timing *timing, ss_time time)
+static size_t count_alive(ss_processes workers, ss_time time)
 {
     size_t count = 0;
-    for (size_t i = 0; i < trace->processes.count; i++)
-        count += serves(trace->processes.items[i], timing, (ss_window){time, time});
+    for (size_t i = 0; i < workers.count; i++)
+        count += lives_in(workers.items[i], (ss_window){time, time});
     return count;
 }
 
@@ -78,11 +78,12 @@ ss_status ss_survey_workers(const ss_trace *trace, const ss_timing *timing, ss_w
     double samples = 0;
     double busy = 0;
     double busiest = 0;
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        ss_process *worker = trace->processes.items[i];
-        if (!serves(worker, timing, window) || out->started++ >= MAX_WORKERS_READ)
+    ss_processes workers = ss_rank_processes(trace, timing->process->rank, SS_ROLE_WORKER);
+    for (size_t i = 0; i < workers.count; i++) {
+        ss_process *worker = workers.items[i];
+        if (!lives_in(worker, window) || out->started++ >= MAX_WORKERS_READ)
             continue;
-        size_t alive = count_alive(trace, timing, worker->begin + (worker->end - worker->begin) / 2);
+        size_t alive = count_alive(workers, worker->begin + (worker->end - worker->begin) / 2);
         out->at_once = SS_MAX(out->at_once, SS_MAX(alive, 1U));
         worker_tally tally = {0};
         ss_status status = count_samples(worker, window, &tally, err);

@@ -59,6 +59,26 @@ static void add_row(ss_table *table, const ss_process *process)
     ss_buffer_release(&holds);
 }
 
+/* JSON lists them all. */
+static void print_table(const ss_trace *trace)
+{
+    enum { MOST_ALIKE = 32 };
+    ss_table table = {.headings = ">rank\trole\t>span\t>steps\tholds"};
+    size_t alike = 0;
+    size_t hidden = 0;
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        const ss_process *process = trace->processes.items[i];
+        const ss_process *before = i ? trace->processes.items[i - 1] : process;
+        alike = before->rank == process->rank && before->role == process->role ? alike + 1 : 1;
+        if (alike <= MOST_ALIKE)
+            add_row(&table, process);
+        hidden += alike > MOST_ALIKE;
+    }
+    ss_table_print(&table, stdout);
+    if (hidden)
+        ss_print_line(stdout, "and %s more in the same ranks and roles; --json lists them all", ss_format_count((int64_t)hidden).text);
+}
+
 static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error *err)
 {
     (void)err;
@@ -73,10 +93,7 @@ static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error
         return SS_OK;
     }
     ss_print_line(stdout, "format: %s", trace->format);
-    ss_table table = {.headings = ">rank\trole\t>span\t>steps\tholds"};
-    for (size_t i = 0; i < trace->processes.count; i++)
-        add_row(&table, trace->processes.items[i]);
-    ss_table_print(&table, stdout);
+    print_table(trace);
     return SS_OK;
 }
 
