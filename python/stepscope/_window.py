@@ -35,7 +35,7 @@ class Window:
         self.is_open = False
         self.began_recording = not _recording.is_recording()
         if self.began_recording:
-            _recording.start(folder, level="full" if shapes else "ops", children=False)
+            _recording.start_aside(folder, "full" if shapes else "ops")
             _own_recording = _native.folder()
         if not (process := _native.folder()):
             raise RuntimeError("the recorder has stopped")

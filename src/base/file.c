@@ -107,7 +107,19 @@ ss_status ss_folder_remove(const char *path, ss_error *err)
     return removed ? SS_OK : ss_fail_errno(err, "cannot remove %s", path);
 }
 
+static bool is_listed(const char *name, const char *prefix)
+{
+    if (!prefix)
+        return name[0] != '.';
+    return strncmp(name, prefix, strlen(prefix)) == 0 && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+}
+
 ss_status ss_folder_list(const char *folder, ss_arena *arena, ss_paths *out, ss_error *err)
+{
+    return ss_folder_list_prefixed(folder, NULL, arena, out, err);
+}
+
+ss_status ss_folder_list_prefixed(const char *folder, const char *prefix, ss_arena *arena, ss_paths *out, ss_error *err)
 {
     DIR *stream = opendir(folder);
     if (!stream)
@@ -115,7 +127,7 @@ ss_status ss_folder_list(const char *folder, ss_arena *arena, ss_paths *out, ss_
     size_t first = out->count;
     bool complete = true;
     for (struct dirent *entry = readdir(stream); entry && complete; entry = readdir(stream)) {
-        if (entry->d_name[0] == '.')
+        if (!is_listed(entry->d_name, prefix))
             continue;
         const char *path = ss_arena_printf(arena, "%s/%s", folder, entry->d_name);
         complete = path && ss_vec_push(out, path);

@@ -27,6 +27,9 @@ ss_folder_facts ss_folder_measure(const char *path);
 ss_status ss_folder_remove(const char *path, ss_error *err);
 /* Appends "folder/entry" for each entry that does not start with a dot, in natural order (2 before 10). */
 ss_status ss_folder_list(const char *folder, ss_arena *arena, ss_paths *out, ss_error *err);
+/* The same for those that start with `prefix`, hidden or not. */
+ss_status ss_folder_list_prefixed(const char *folder, const char *prefix, ss_arena *arena, ss_paths *out,
+                                  ss_error *err);
 /* Where work that does not fit in memory goes: $TMPDIR, or else not /tmp, which is often memory itself. */
 const char *ss_scratch_folder(void);
 /* A new file there that has no name. Negative, with errno set, on failure. */

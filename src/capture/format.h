@@ -14,7 +14,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "captures are written 
 #define SS_DEFINITIONS_FILE "definitions"
 #define SS_STEPS_FILE "steps"
 #define SS_TAIL_FILE "tail"
-#define SS_REQUEST_FILE "request" /* put there from outside: how many steps to record at level full */
+#define SS_REQUEST_FILE "request"    /* put there from outside: how many steps to record at level full */
+#define SS_WORKERS_FOLDER ".workers" /* an empty file for each process that shares this one's size cap */
+#define SS_CAP_RULES_FILE ".cap"
 #define SS_SEGMENT_SUFFIX ".segment"
 
 enum { SS_FORMAT_VERSION = 1 };

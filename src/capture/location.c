@@ -2,15 +2,27 @@
 
 #include "base/file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
-#define LATEST SS_CAPTURES_FOLDER "/latest"
+ss_name_template ss_unique_name_template(void)
+{
+    struct utsname system = {0};
+    uname(&system);
+    for (char *at = system.nodename; *at; at++)
+        if (!isalnum((unsigned char)*at))
+            *at = '_';
+    ss_name_template name;
+    snprintf(name.text, sizeof name.text, "%s-%d-XXXXXX", system.nodename, (int)getpid());
+    return name;
+}
 
 static ss_status create_captures_folder(ss_error *err)
 {
@@ -40,22 +52,38 @@ ss_status ss_new_capture(char *path, size_t size, ss_error *err)
     return SS_OK;
 }
 
+/* Only a link to a folder, or to one that has gone, can be ours. */
+static const char *latest_link(void)
+{
+    static const char usual[] = SS_CAPTURES_FOLDER "/latest";
+    struct stat facts;
+    bool is_taken =
+        lstat(usual, &facts) == 0 && (!S_ISLNK(facts.st_mode) || (stat(usual, &facts) == 0 && !S_ISDIR(facts.st_mode)));
+    return is_taken ? SS_CAPTURES_FOLDER "/.stepscope-latest" : usual;
+}
+
 void ss_set_latest_capture(const char *path)
 {
     char absolute[PATH_MAX];
+    char folder[PATH_MAX];
     char temporary[64];
     snprintf(temporary, sizeof temporary, SS_CAPTURES_FOLDER "/.latest-%d", (int)getpid());
-    if (!realpath(path, absolute) || create_captures_folder(NULL) != SS_OK)
+    if (!realpath(path, absolute) || create_captures_folder(NULL) != SS_OK || !realpath(SS_CAPTURES_FOLDER, folder))
         return;
-    bool is_inside = strncmp(path, SS_CAPTURES_FOLDER "/", sizeof SS_CAPTURES_FOLDER) == 0;
-    if (symlink(is_inside ? path + sizeof SS_CAPTURES_FOLDER : absolute, temporary) == 0 &&
-        rename(temporary, LATEST) != 0)
+    size_t length = strlen(folder);
+    bool is_inside = strncmp(absolute, folder, length) == 0 && absolute[length] == '/';
+    if (symlink(is_inside ? absolute + length + 1 : absolute, temporary) == 0 && rename(temporary, latest_link()) != 0)
         unlink(temporary);
+}
+
+void ss_forget_latest_capture(void)
+{
+    unlink(latest_link());
 }
 
 ss_status ss_latest_capture(char *path, size_t size, ss_error *err)
 {
-    snprintf(path, size, LATEST);
+    snprintf(path, size, "%s", latest_link());
     if (ss_is_folder(path))
         return SS_OK;
     struct stat link;

@@ -8,10 +8,18 @@
 
 #define SS_CAPTURES_FOLDER "stepscope-captures"
 
+typedef struct ss_name_template {
+    char text[96];
+} ss_name_template;
+
+/* "host-pid-XXXXXX", for mkdtemp() or mkstemp(). The host has no dash. */
+ss_name_template ss_unique_name_template(void);
 /* Creates a folder named after the date and time. */
 ss_status ss_new_capture(char *path, size_t size, ss_error *err);
 /* Does what it can: the capture is no worse for a missing link. */
 void ss_set_latest_capture(const char *path);
+/* For a run that has no capture, so that an earlier one is not taken for it. */
+void ss_forget_latest_capture(void);
 /* The latest capture made from the current folder. */
 ss_status ss_latest_capture(char *path, size_t size, ss_error *err);
 

@@ -41,10 +41,19 @@
 #define SS_PROPERTY_UNMEASURED "unmeasured."
 #define SS_UNMEASURED_WORDS "memory on %s was not measured: %s"
 
-/* `stepscope run` leaves this file in the capture when the kernel killed for want of memory during a run that failed.
- * It holds the times of the run's start and end. The reader then gives its unclosed ranks the property. */
-#define SS_OOM_KILL_FILE ".oom-kill"
+/* The reader gives it to an unclosed rank when the kernel killed for want of memory during its run (run_file.h). */
 #define SS_PROPERTY_OOM_KILLED "oom_killed"
+/* Where older captures say so. It holds the times of the run's start and end. */
+#define SS_OOM_KILL_FILE ".oom-kill"
+
+/* See base/process_start.h. */
+#define SS_PROPERTY_PID_SPACE "pid_space"
+/* The reader gives it to an unclosed rank that cannot be looked up from here, and so may be running. */
+#define SS_PROPERTY_ELSEWHERE "elsewhere"
+/* A launcher's marks, which are the same on all the ranks of a job. */
+#define SS_PROPERTY_LAUNCH_ID "launch_id"
+#define SS_PROPERTY_MASTER_PORT "master_port"
+#define SS_PROPERTY_SLURM_JOB "slurm_job"
 
 /* Empty files in a process's folder: the size cap has deleted some of its segments, or of its finished workers. */
 #define SS_DROPPED_SEGMENTS_FILE "dropped-segments"

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "model/cycles.h"
+#include "read/capture/capture.h"
 #include "read/device_trace.h"
 #include "read/jobs.h"
 
@@ -209,17 +210,6 @@ static ss_status report_unread(ss_trace *trace, const ss_jobs *jobs, ss_error *e
     return SS_OK;
 }
 
-static void finish_readers(ss_trace *trace, const ss_jobs *jobs)
-{
-    for (const ss_reader *const *reader = ss_readers; *reader; reader++) {
-        bool used = false;
-        SS_VEC_EACH (const ss_job, job, jobs)
-            used |= job->reader == *reader && job->status == SS_OK;
-        if (used && (*reader)->finish)
-            (*reader)->finish(trace);
-    }
-}
-
 static ss_status read_paths(opening *self, const char *const *paths, size_t path_count, ss_trace *trace, ss_error *err)
 {
     for (size_t i = 0; i < path_count; i++) {
@@ -235,7 +225,7 @@ static ss_status read_paths(opening *self, const char *const *paths, size_t path
     SS_VEC_EACH (ss_job, job, &self->jobs)
         if (job->status == SS_OK)
             SS_TRY(take_processes(trace, job, err));
-    finish_readers(trace, &self->jobs);
+    SS_TRY(ss_capture_settle(trace, &(ss_run_choice){self->progress.options->run, path_count == 1}, err));
     ss_device_traces_join_recorded(trace);
     ss_trace_sort(trace);
     SS_TRY(ss_cycles_link(trace, err));

@@ -8,6 +8,7 @@ typedef struct ss_open_options {
     /* Called now and then during a long read, from one thread at a time. May be NULL. */
     void (*progress)(void *context, uint64_t done, uint64_t total);
     void *context;
+    const char *run; /* of several runs in a capture, the one to read; NULL for the latest */
 } ss_open_options;
 
 /* Opens the paths as one trace. What was cut short or damaged opens as far as it is intact, with flaws on its

@@ -28,8 +28,6 @@ typedef struct ss_reader {
     ss_status (*explain)(const char *head, size_t length, ss_error *err);
     /* Messages leave out load->path. */
     ss_status (*read)(ss_load *load, ss_error *err);
-    /* Optional: called once with the whole trace, if this reader read any of it. */
-    void (*finish)(ss_trace *trace);
 } ss_reader;
 
 /* Ends with NULL. The first to claim a path reads it. */

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/system_time.h"
+#include "capture/format.h"
 #include "capture/max_size.h"
 #include "capture/statements.h"
 #include "record/session.h"
@@ -12,8 +13,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define RULES_FILE ".cap"
 
 enum {
     FIRST_BOUNDARIES = 8,
@@ -68,7 +67,7 @@ void ss_cap_enrol(ss_cap *cap, const char *folder, const char *parent)
 static ss_room make_room_in_rank(const ss_session *session, int64_t coming)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" RULES_FILE, session->cap.parent);
+    snprintf(path, sizeof path, "%s/" SS_CAP_RULES_FILE, session->cap.parent);
     ss_room_rules rules = {0};
     ss_buffer stored = {0};
     if (ss_file_read(path, sizeof rules, &stored, NULL) == SS_OK && stored.length == sizeof rules)
@@ -160,7 +159,7 @@ static void store_rules(ss_session *session)
     if (memcmp(&cap->rules, &cap->stored_rules, sizeof cap->rules) == 0)
         return;
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" RULES_FILE, session->folder);
+    snprintf(path, sizeof path, "%s/" SS_CAP_RULES_FILE, session->folder);
     ss_store_bytes(path, O_CREAT, 0, &cap->rules, sizeof cap->rules, NULL);
     cap->stored_rules = cap->rules;
 }

@@ -2,11 +2,12 @@
 
 #include "base/file.h"
 #include "base/process_start.h"
+#include "capture/location.h"
+#include "capture/run_file.h"
 #include "capture/statements.h"
 #include "record/command_line.h"
 #include "record/session.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -19,12 +20,7 @@ ss_status ss_create_process_folder(const char *capture, char **folder, ss_error 
     char absolute[PATH_MAX];
     if (!realpath(capture, absolute))
         return ss_fail_errno(err, "cannot use the folder %s", capture);
-    struct utsname system = {0};
-    uname(&system);
-    for (char *at = system.nodename; *at; at++)
-        if (!isalnum((unsigned char)*at))
-            *at = '_';
-    if (asprintf(folder, "%s/%s-%d-XXXXXX", absolute, system.nodename, (int)getpid()) < 0) {
+    if (asprintf(folder, "%s/%s", absolute, ss_unique_name_template().text) < 0) {
         *folder = NULL;
         return ss_fail_nomem(err);
     }
@@ -48,7 +44,10 @@ static void define_launch(ss_session *session)
         {"launch_world_size", {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}},
         {"local_rank", {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"}},
         {"attempt", {"TORCHELASTIC_RESTART_COUNT", "SLURM_RESTART_COUNT"}},
-        {"run", {"STEPSCOPE_RUN"}},
+        {SS_PROPERTY_LAUNCH_ID, {"TORCHELASTIC_RUN_ID"}},
+        {SS_PROPERTY_MASTER_PORT, {"MASTER_PORT"}},
+        {SS_PROPERTY_SLURM_JOB, {"SLURM_JOB_ID"}},
+        {"run", {SS_RUN_VARIABLE}},
         {"parent", {"STEPSCOPE_PARENT"}},
     };
     for (size_t row = 0; row < SS_COUNT(rows); row++) {
@@ -77,6 +76,7 @@ void ss_define_identity(ss_session *session)
     define_number(session, "pid", getpid());
     define_number(session, "parent_pid", getppid());
     define_number(session, "process_start", ss_process_start(getpid()));
+    ss_define_property(session, SS_PROPERTY_PID_SPACE, ss_own_pid_space().text);
     define_number(session, "max_size", session->max_size);
     if (session->tail.file.is_private)
         ss_define_property(session, SS_PROPERTY_SHARED_MAPS, "no");

@@ -1,9 +1,9 @@
 #include "record/room.h"
 
 #include "base/file.h"
-#include "base/names.h"
 #include "base/process_start.h"
 #include "capture/format.h"
+#include "capture/process_folder.h"
 #include "capture/statements.h"
 #include "record/mapped_file.h"
 
@@ -83,7 +83,7 @@ static contents survey_files(survey *self, const char *folder, bool by_segment)
         found.written = SS_MAX(found.written, written);
         found.tail += strcmp(name, SS_TAIL_FILE) == 0 ? facts.st_size : 0;
         found.step_log += strcmp(name, SS_STEPS_FILE) == 0 ? facts.st_size : 0;
-        if (!by_segment || !ss_ends_with(path, SS_SEGMENT_SUFFIX))
+        if (!by_segment || !ss_is_segment_name(name))
             continue;
         if (segment.path && !ss_vec_push(&self->candidates, segment))
             break;
@@ -114,6 +114,17 @@ static int64_t pid_of(const char *folder)
 {
     const char *dash = strchr(ss_path_base(folder), '-');
     return dash ? strtoll(dash + 1, NULL, 10) : 0;
+}
+
+/* A pid from another host means nothing here, so such a child has finished only once it has closed its record. */
+static bool may_be_running(const char *folder, const char *own_folder)
+{
+    const char *name = ss_path_base(folder);
+    if (strncmp(name, ss_path_base(own_folder), strcspn(name, "-") + 1) == 0)
+        return ss_process_start(pid_of(name)) >= 0;
+    char tail[PATH_MAX];
+    snprintf(tail, sizeof tail, "%s/" SS_TAIL_FILE, folder);
+    return access(tail, F_OK) == 0;
 }
 
 static void list_enrolments(const char *parent, ss_arena *arena, ss_paths *out)
@@ -153,7 +164,7 @@ static size_t survey_workers(survey *self, const char *parent, int depth)
             ss_arena_printf(&self->arena, "%.*s%s", (int)(ss_path_base(parent) - parent), parent, name);
         if (!folder)
             break;
-        bool is_running = ss_process_start(pid_of(name)) >= 0;
+        bool is_running = may_be_running(folder, self->folder);
         bool can_go = !survey_workers(self, folder, depth + 1) && !is_running;
         contents found = survey_files(self, folder, !can_go);
         self->room.running_workers += is_running;
@@ -186,7 +197,7 @@ static bool drop(const candidate *chosen)
     ss_store_bytes(mark, O_CREAT, 0, NULL, 0, NULL);
     if (unlink(chosen->enrolment ? chosen->enrolment : chosen->path) != 0)
         return errno == ENOENT;
-    return !chosen->enrolment || ss_folder_remove(chosen->path, NULL) == SS_OK;
+    return !chosen->enrolment || ss_process_folder_remove(chosen->path, NULL) == SS_OK;
 }
 
 ss_room ss_room_make(const char *folder, const ss_room_rules *rules, bool with_workers, int64_t coming)

@@ -8,8 +8,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define SS_WORKERS_FOLDER ".workers"
-
 /* What only the rank knows. Segments go by their numbers. */
 typedef struct ss_room_rules {
     int64_t max_size;

@@ -1,6 +1,7 @@
 #include "record/session.h"
 
 #include "base/file.h"
+#include "capture/process_folder.h"
 #include "record/identity.h"
 #include "record/watch.h"
 #include "record/writer.h"
@@ -166,7 +167,7 @@ void ss_record_loader_worker(size_t index, size_t count)
     ss_writer_leave(writer);
     ss_error ignored;
     if (!fits && ss_session_stop(NULL, &ignored) == SS_OK)
-        ss_folder_remove(folder, NULL);
+        ss_process_folder_remove(folder, NULL);
 }
 
 bool ss_session_folder(char *path, size_t size)

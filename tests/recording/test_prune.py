@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
+from small_jobs import CONTAINER, NEEDS_NAMESPACES, commands, meanwhile, shell  # noqa: F401
 
 import stepscope
 from helpers import ask
@@ -61,6 +62,65 @@ def test_only_finished_captures_are_removed(captures):
     finally:
         stepscope.stop()
     assert left() == "1 data link running" and ask("info", "elsewhere")["complete"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [".notes", "PROCESS/notes.txt", "PROCESS/.notes", "PROCESS/old.segment", "PROCESS/watch/plot.png", "empty/"],
+)
+def test_a_capture_with_a_file_of_the_users_stays_whole(name):
+    shell("run job 5; mkdir captures; mv capture captures")
+    (process,) = Path("captures/capture").iterdir()
+    mine = Path("captures/capture", name.replace("PROCESS", process.name))
+    mine.parent.mkdir(exist_ok=True)
+    mine.mkdir() if name.endswith("/") else mine.write_text("mine")
+    before = sorted(Path("captures").rglob("*"))
+    command("prune", "captures", "--keep", 0)
+    assert sorted(Path("captures").rglob("*")) == before
+    mine.rmdir() if name.endswith("/") else mine.unlink()
+    command("prune", "captures", "--keep", 0)
+    assert not list(Path("captures").iterdir())
+
+
+def prune_after_a_quiet_day(*options):
+    for path in Path("capture").rglob("*"):
+        os.utime(path, (0, time.time() - 86400))
+    return command("prune", ".", "--keep", 0, *options).stdout
+
+
+WAIT = "touch ready; until test -e go; do sleep 0.01; done"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"run sh -c 'job 5 kill; {WAIT}'",
+        f"run job 5; run sh -c '{WAIT}'",
+        pytest.param(f"{CONTAINER} run job 5 touch:ready wait:go", marks=NEEDS_NAMESPACES),
+        pytest.param(f"STEPSCOPE_OUTPUT=capture {CONTAINER} job 5 touch:ready wait:go", marks=NEEDS_NAMESPACES),
+        pytest.param("STEPSCOPE_OUTPUT=capture on node7 job 5 touch:ready wait:go", marks=NEEDS_NAMESPACES),
+        pytest.param(f"on node7 run sh -c 'job 5 kill; {WAIT}'", marks=NEEDS_NAMESPACES),
+    ],
+)
+def test_a_live_capture_stays_however_quiet(line):
+    with meanwhile(line):
+        assert "kept ./capture" in prune_after_a_quiet_day()
+    assert "removed 1 of 1" in prune_after_a_quiet_day() and not Path("capture").exists()
+
+
+@NEEDS_NAMESPACES
+def test_a_record_left_open_on_another_host_goes_only_when_asked():
+    shell("STEPSCOPE_OUTPUT=capture on node7 job 5 kill")
+    assert "kept ./capture" in command("prune", ".", "--keep", 0, "--unclosed").stdout
+    assert "add --unclosed" in prune_after_a_quiet_day()
+    assert "removed 1 of 1" in prune_after_a_quiet_day("--unclosed")
+
+
+def test_the_cap_deletes_no_file_of_the_users():
+    Path("note").write_text("cd capture/$STEPSCOPE_PARENT && touch notes.txt 0.old.segment")
+    shell("""STEPSCOPE_MAX_SIZE=1M run job 5 'sh:for n in $(seq 12); do job "sh:sh note"; done' 200000""")
+    steps, notes, segments = (len(list(Path("capture").glob(f"*/{name}"))) for name in ("steps", "*.txt", "*.old.*"))
+    assert steps < notes == segments == 12
 
 
 def test_wrong_sizes_are_refused():

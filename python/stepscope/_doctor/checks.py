@@ -21,7 +21,7 @@ from unittest import mock
 import torch
 
 import stepscope
-from stepscope import _devices, _paths, _torch_probes
+from stepscope import _devices, _paths, _recording, _torch_probes
 from stepscope._doctor import job
 
 _STEPS = 30
@@ -86,7 +86,7 @@ class Trial:
     def recording(self, **settings: str) -> Iterator[Path]:
         gc.collect()
         with mock.patch.dict(os.environ, settings):
-            capture = stepscope.start(tempfile.mkdtemp(dir=self._folder), children=False)
+            capture = _recording.start_aside(tempfile.mkdtemp(dir=self._folder))
             try:
                 yield capture
             finally:

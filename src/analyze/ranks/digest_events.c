@@ -1,8 +1,8 @@
 /* The part of a digest that takes a pass over events: collectives, and the last thing that the rank did. */
 #include "analyze/ranks/digest.h"
 #include "base/nesting.h"
-#include "base/process_start.h"
 #include "base/system_time.h"
+#include "capture/statements.h"
 #include "model/cursor.h"
 
 enum { MOST_GROUPS = 256, KEY_BITS = 47 };
@@ -226,7 +226,7 @@ static void describe_ending(const pass *self)
 /* Only its own machine can tell whether a process with an unclosed record is alive. */
 static bool may_run_elsewhere(const ss_digest *digest)
 {
-    return digest->ending == SS_RANK_KILLED && !ss_is_this_host(digest->timing.process->host) &&
+    return digest->ending == SS_RANK_KILLED && ss_process_property(digest->timing.process, SS_PROPERTY_ELSEWHERE) &&
            ss_system_time(CLOCK_REALTIME) - digest->last_seen < recently;
 }
 

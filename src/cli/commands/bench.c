@@ -4,6 +4,7 @@
 #include "capture/location.h"
 #include "cli/bench/report.h"
 #include "cli/bench/subcommand.h"
+#include "read/capture/standing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -147,7 +148,8 @@ static int run(const ss_arguments *arguments)
     if (status == SS_EXIT_DONE)
         return ss_bench_report(capture, arguments);
     /* A refused option leaves an empty folder, which should not count as the latest capture. */
-    if (!ss_argument_text(arguments, "output") && rmdir(capture) == 0 && has_earlier)
+    if (!ss_argument_text(arguments, "output") && ss_capture_inspect(capture) == SS_CAPTURE_EMPTY &&
+        ss_capture_remove(capture, NULL) == SS_OK && has_earlier)
         ss_set_latest_capture(earlier);
     return status;
 }

@@ -1,6 +1,6 @@
 #include "base/file.h"
-#include "base/process_start.h"
 #include "capture/format.h"
+#include "capture/statements.h"
 #include "cli/answer.h"
 #include "cli/text.h"
 
@@ -24,11 +24,9 @@ static ss_status leave_request(const char *folder, int64_t steps, ss_error *err)
     return status;
 }
 
-/* Only a rank that has not closed its record has an ending. One on another host cannot be looked up. */
 static bool may_be_running(const ss_process *process)
 {
-    return ss_process_property_is(process, "ending", "running") ||
-           (ss_process_property(process, "ending") && !ss_is_this_host(process->host));
+    return ss_process_property_is(process, "ending", "running") || ss_process_property(process, SS_PROPERTY_ELSEWHERE);
 }
 
 static ss_status ask_ranks(const ss_trace *trace, int64_t steps, ss_error *err)

@@ -3,20 +3,20 @@
 #include "capture/location.h"
 #include "cli/command.h"
 #include "cli/text.h"
-#include "read/capture/capture.h"
+#include "read/capture/standing.h"
 
 #include <time.h>
 
-enum { DEFAULT_KEEP = 5, SECONDS_PER_DAY = 24 * 60 * 60 };
+enum { DEFAULT_KEEP = 5, SECONDS_PER_HOUR = 60 * 60, SECONDS_PER_DAY = 24 * SECONDS_PER_HOUR };
 
 typedef struct limits {
     int64_t keep, days, bytes;
+    bool takes_unclosed;
 } limits;
 
 typedef struct found_capture {
     const char *path;
     ss_folder_facts facts;
-    bool is_running;
 } found_capture;
 
 typedef SS_VEC(found_capture) capture_list;
@@ -25,7 +25,8 @@ static ss_status read_limits(const ss_arguments *arguments, limits *out, ss_erro
 {
     const char *size = ss_argument_text(arguments, "max-size");
     bool has_other_limit = size || ss_argument_text(arguments, "older-than");
-    *out = (limits){has_other_limit ? INT64_MAX : DEFAULT_KEEP, INT64_MAX, INT64_MAX};
+    *out = (limits){has_other_limit ? INT64_MAX : DEFAULT_KEEP, INT64_MAX, INT64_MAX,
+                    ss_argument_text(arguments, "unclosed") != NULL};
     if (size && !ss_parse_bytes(size, &out->bytes))
         return ss_fail(err, SS_ERR_USAGE, "--max-size must be a size such as 10G, not '%s'", size);
     SS_TRY(ss_argument_number(arguments, "keep", &out->keep, err));
@@ -49,13 +50,29 @@ static ss_status find_captures(const char *folder, ss_arena *arena, capture_list
     for (size_t i = 0; status == SS_OK && i < entries.count; i++) {
         const char *path = entries.items[i];
         ss_capture_standing standing = ss_capture_inspect(path);
-        if (standing != SS_CAPTURE_NOT_ONLY_OURS &&
-            !ss_vec_push(out, ((found_capture){path, ss_folder_measure(path), standing == SS_CAPTURE_RUNNING})))
+        if (standing != SS_CAPTURE_NOT_ONLY_OURS && standing != SS_CAPTURE_EMPTY &&
+            !ss_vec_push(out, ((found_capture){path, ss_folder_measure(path)})))
             status = ss_fail_nomem(err);
     }
     ss_vec_release(&entries);
     ss_vec_sort(out, newest_first);
     return status;
+}
+
+/* NULL when it can go. It is looked at anew, since removing the others may have taken a long time. */
+static const char *reason_to_keep(const found_capture *capture, bool takes_unclosed)
+{
+    ss_capture_standing standing = ss_capture_inspect(capture->path);
+    bool is_quiet = time(NULL) - capture->facts.changed / 1000000000 >= SECONDS_PER_HOUR;
+    if (standing == SS_CAPTURE_NOT_ONLY_OURS)
+        return "which has just changed";
+    if (standing == SS_CAPTURE_RUNNING)
+        return "which is still being recorded";
+    if (standing >= SS_CAPTURE_ELSEWHERE_ENDED && !is_quiet)
+        return "which may still be in use on another host or in a container";
+    if (standing == SS_CAPTURE_ELSEWHERE && !takes_unclosed)
+        return "which was left open on another host or in a container; if its job has ended, add --unclosed";
+    return NULL;
 }
 
 static ss_status prune(const capture_list *captures, limits most, bool dry_run, ss_error *err)
@@ -71,12 +88,13 @@ static ss_status prune(const capture_list *captures, limits most, bool dry_run, 
         int64_t days = (now - capture->facts.changed / 1000000000) / SECONDS_PER_DAY;
         if ((int64_t)i < most.keep && days < most.days && bytes <= most.bytes)
             continue;
-        if (capture->is_running) {
-            ss_print_line(stdout, "kept %s, which is still being recorded", capture->path);
+        const char *reason = reason_to_keep(capture, most.takes_unclosed);
+        if (reason) {
+            ss_print_line(stdout, "kept %s, %s", capture->path, reason);
             continue;
         }
         if (!dry_run)
-            SS_TRY(ss_folder_remove(capture->path, err));
+            SS_TRY(ss_capture_remove(capture->path, err));
         ss_print_line(stdout, "%s %s (%s)", verb, capture->path, ss_format_bytes((double)capture->facts.bytes).text);
         freed += capture->facts.bytes;
         removed++;
@@ -107,6 +125,7 @@ static const ss_option options[] = {
     {"keep", 0, "N", "keep at most the N newest; 5 when no other limit is given"},
     {"older-than", 0, "DAYS", "remove those last written this many days ago or more"},
     {"max-size", 0, "SIZE", "remove the oldest until the rest fit in SIZE"},
+    {"unclosed", 0, NULL, "also those left open on another host, once they have been quiet for an hour"},
     {"dry-run", 0, NULL, "only say what would be removed"},
     {0},
 };

@@ -1,14 +1,16 @@
 #include "base/file.h"
 #include "base/names.h"
+#include "capture/location.h"
 #include "capture/max_size.h"
+#include "capture/run_file.h"
 #include "cli/answer.h"
 #include "cli/command.h"
 #include "cli/launch/environment.h"
 #include "cli/launch/installation.h"
-#include "cli/launch/oom_kills.h"
 #include "cli/launch/supervise.h"
 #include "cli/summary/text.h"
 #include "cli/text.h"
+#include "read/capture/standing.h"
 #include "read/open.h"
 
 #include <errno.h>
@@ -16,26 +18,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool is_empty(const char *folder)
+static void print_summary(const char *capture, const char *run)
 {
-    ss_arena arena = {0};
-    ss_paths entries = {0};
-    bool empty = ss_folder_list(folder, &arena, &entries, NULL) == SS_OK && !entries.count;
-    ss_vec_release(&entries);
-    ss_arena_release(&arena);
-    return empty;
-}
-
-static void print_summary(const char *capture)
-{
-    if (is_empty(capture)) {
-        ss_print_line(stderr, "stepscope: nothing was recorded: no Python process imported torch, or it was run with "
-                              "-I, -E or -S, which shut out the start-up hook");
-        return;
-    }
     ss_error err;
     ss_trace *trace;
-    ss_status status = ss_trace_open(&capture, 1, NULL, &trace, &err);
+    ss_status status = ss_trace_open(&capture, 1, &(ss_open_options){.run = run}, &trace, &err);
     if (status == SS_OK)
         status = ss_cli_print_summary(stderr, trace, &err);
     if (status == SS_OK)
@@ -44,12 +31,25 @@ static void print_summary(const char *capture)
     ss_trace_destroy(trace);
 }
 
+static void finish(const ss_recording *recording, bool prints)
+{
+    const char *run = ss_run_name(recording->run_file);
+    ss_run_records records = ss_records_of_run(recording->capture, run);
+    if (records == SS_RECORDS_CLOSED)
+        unlink(recording->run_file);
+    if (prints && records == SS_RECORDS_NONE)
+        ss_print_line(stderr, "stepscope: nothing was recorded: no Python process imported torch, or it was run with "
+                              "-I, -E or -S, which shut out the start-up hook");
+    else if (prints)
+        print_summary(recording->capture, run);
+}
+
 /* In a process of its own, so that whatever happens to it, the job's exit status is what our caller sees. */
-static void print_summary_apart(const char *capture)
+static void finish_apart(const ss_recording *recording, bool prints)
 {
     pid_t printer = fork();
     if (printer == 0) {
-        print_summary(capture);
+        finish(recording, prints);
         _exit(0);
     }
     signal(SIGINT, SIG_IGN); /* Ctrl-C skips the summary */
@@ -113,11 +113,13 @@ static int run(const ss_arguments *arguments)
     if (status != SS_OK)
         return ss_cli_exit_status(status, &err);
     const char *level = ss_argument_text(arguments, "level");
-    char capture[PATH_MAX];
+    ss_recording where;
     bool recording =
-        ss_arrange_recording(ss_argument_text(arguments, "output"), level ? level : "ops", capture, &err) == SS_OK;
-    if (!recording)
+        ss_arrange_recording(ss_argument_text(arguments, "output"), level ? level : "ops", &where, &err) == SS_OK;
+    if (!recording) {
         ss_print_line(stderr, "stepscope: the program will run without being recorded: %s", err.message);
+        ss_forget_latest_capture();
+    }
     const char *max_size = ss_argument_text(arguments, "max-size");
     if (max_size)
         setenv(SS_MAX_SIZE_VARIABLE, max_size, 1);
@@ -129,15 +131,14 @@ static int run(const ss_arguments *arguments)
     char python[PATH_MAX];
     char **command = whole_command(arguments, python);
     ss_ending ending = {0};
-    ss_oom_watch oom_watch = ss_oom_watch_start();
     status = command ? ss_supervise(command, &ending, &err) : ss_fail_nomem(&err);
     free((void *)command);
+    if (recording)
+        ss_run_file_end(where.run_file, ending.wait_status ? ending.memory.noticed : 0);
     if (status != SS_OK)
         return ss_cli_exit_status(status, &err);
-    if (recording && ending.wait_status != 0)
-        ss_oom_watch_finish(oom_watch, capture);
-    if (recording && ending.started && !ss_argument_text(arguments, "quiet"))
-        print_summary_apart(capture);
+    if (recording)
+        finish_apart(&where, ending.started && !ss_argument_text(arguments, "quiet"));
     return ss_end_likewise(ending);
 }
 

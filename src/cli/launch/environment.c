@@ -2,12 +2,11 @@
 
 #include "base/file.h"
 #include "capture/location.h"
+#include "capture/run_file.h"
 #include "cli/launch/installation.h"
 #include "cli/launch/mstx.h"
 
 #include <stdio.h>
-#include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 static bool put_first_on_python_path(const char *folder)
@@ -20,17 +19,9 @@ static bool put_first_on_python_path(const char *folder)
     return set;
 }
 
-static bool name_this_run(void)
+ss_status ss_arrange_recording(const char *output, const char *level, ss_recording *out, ss_error *err)
 {
-    struct utsname system = {0};
-    uname(&system);
-    char name[128];
-    snprintf(name, sizeof name, "%s-%d-%lld", system.nodename, (int)getpid(), (long long)time(NULL));
-    return setenv("STEPSCOPE_RUN", name, 1) == 0;
-}
-
-ss_status ss_arrange_recording(const char *output, const char *level, char capture[PATH_MAX], ss_error *err)
-{
+    char *capture = out->capture;
     char boot[PATH_MAX];
     SS_TRY(ss_find_boot_folder(boot, err));
     if (output) {
@@ -40,10 +31,11 @@ ss_status ss_arrange_recording(const char *output, const char *level, char captu
         SS_TRY(ss_new_capture(capture, PATH_MAX, err));
     }
     char absolute[PATH_MAX]; /* the program may change its folder */
-    if (!realpath(capture, absolute) || access(absolute, W_OK | X_OK) != 0)
+    if (!realpath(capture, absolute))
         return ss_fail_errno(err, "cannot write to %s", capture);
-    if (setenv("STEPSCOPE_OUTPUT", absolute, 1) != 0 || setenv("STEPSCOPE_LEVEL", level, 1) != 0 || !name_this_run() ||
-        !put_first_on_python_path(boot))
+    SS_TRY(ss_run_file_create(capture, out->run_file, err));
+    if (setenv("STEPSCOPE_OUTPUT", absolute, 1) != 0 || setenv("STEPSCOPE_LEVEL", level, 1) != 0 ||
+        setenv(SS_RUN_VARIABLE, ss_run_name(out->run_file), 1) != 0 || !put_first_on_python_path(boot))
         return ss_fail_nomem(err);
     unsetenv("STEPSCOPE_PARENT");
     ss_arrange_mstx();

@@ -6,8 +6,13 @@
 
 #include <limits.h>
 
-/* Creates the capture's folder (`output`, or a new one when that is NULL), and sets the variables in this process for
- * its children to inherit. `capture` receives the folder's path. */
-ss_status ss_arrange_recording(const char *output, const char *level, char capture[PATH_MAX], ss_error *err);
+typedef struct ss_recording {
+    char capture[PATH_MAX];
+    char run_file[PATH_MAX];
+} ss_recording;
+
+/* Creates the capture's folder (`output`, or a new one when that is NULL) and this run's file in it, and sets the
+ * variables in this process for its children to inherit. */
+ss_status ss_arrange_recording(const char *output, const char *level, ss_recording *out, ss_error *err);
 
 #endif

@@ -1,9 +1,7 @@
 #include "cli/launch/oom_kills.h"
 
 #include "base/system_time.h"
-#include "capture/statements.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,18 +36,12 @@ static int64_t count_kills(void)
 
 ss_oom_watch ss_oom_watch_start(void)
 {
-    return (ss_oom_watch){count_kills(), ss_system_time(CLOCK_REALTIME)};
+    return (ss_oom_watch){count_kills(), 0};
 }
 
-void ss_oom_watch_finish(ss_oom_watch watch, const char *capture)
+void ss_oom_watch_look(ss_oom_watch *watch)
 {
-    if (watch.kills < 0 || count_kills() <= watch.kills)
-        return;
-    char path[PATH_MAX + sizeof SS_OOM_KILL_FILE];
-    snprintf(path, sizeof path, "%s/" SS_OOM_KILL_FILE, capture);
-    FILE *file = fopen(path, "we");
-    if (!file)
-        return;
-    fprintf(file, "%" PRId64 " %" PRId64 "\n", watch.begin, ss_system_time(CLOCK_REALTIME));
-    fclose(file);
+    int64_t kills = watch->kills < 0 ? -1 : count_kills();
+    if (kills > watch->kills)
+        *watch = (ss_oom_watch){kills, ss_system_time(CLOCK_REALTIME)};
 }

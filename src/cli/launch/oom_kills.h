@@ -5,12 +5,12 @@
 #include <stdint.h>
 
 typedef struct ss_oom_watch {
-    int64_t kills; /* negative when the system does not say */
-    int64_t begin;
+    int64_t kills;   /* negative when the system does not say */
+    int64_t noticed; /* when the latest was; 0 when there has been none since the start */
 } ss_oom_watch;
 
 ss_oom_watch ss_oom_watch_start(void);
-/* Call it when the command has failed. Leaves word in the capture if the kernel has killed since the start. */
-void ss_oom_watch_finish(ss_oom_watch watch, const char *capture);
+/* Call it now and then, so that a kill is not blamed on a process that began after it. */
+void ss_oom_watch_look(ss_oom_watch *watch);
 
 #endif

@@ -96,13 +96,15 @@ static _Noreturn void become(char *const *command, pid_t parent, const inherited
     _exit(write(failure_pipe, "", 1) == 1 && cause == ENOENT ? NOT_FOUND : NOT_RUNNABLE);
 }
 
-static void relay_until_exit(pid_t child, const sigset_t *awaited, witness asked, int *wait_status)
+static void relay_until_exit(pid_t child, const sigset_t *awaited, witness asked, ss_ending *ending)
 {
-    while (waitpid(child, wait_status, WNOHANG) == 0) {
-        int number = sigwaitinfo(awaited, NULL);
+    while (waitpid(child, &ending->wait_status, WNOHANG) == 0) {
+        int number = sigtimedwait(awaited, NULL, &(struct timespec){.tv_sec = 1});
         if (number > 0 && number != SIGCHLD && !(was_sent_to_group(asked, number) && getpgid(child) == getpgrp()))
             kill(child, number);
+        ss_oom_watch_look(&ending->memory);
     }
+    ss_oom_watch_look(&ending->memory);
 }
 
 ss_status ss_supervise(char *const *command, ss_ending *ending, ss_error *err)
@@ -117,13 +119,14 @@ ss_status ss_supervise(char *const *command, ss_ending *ending, ss_error *err)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &before.on_child);
     fflush(NULL);
     witness asked = start_witness();
+    ending->memory = ss_oom_watch_start();
     pid_t parent = getpid();
     pid_t child = fork();
     if (child == 0)
         become(command, parent, &before, failure_pipe[1]);
     ss_status status = child < 0 ? ss_fail_errno(err, "cannot start %s", command[0]) : SS_OK;
     if (child > 0)
-        relay_until_exit(child, &awaited, asked, &ending->wait_status);
+        relay_until_exit(child, &awaited, asked, ending);
     char failed;
     ending->started = read(failure_pipe[0], &failed, 1) != 1;
     close(failure_pipe[0]);

@@ -3,12 +3,14 @@
 #define SS_CLI_LAUNCH_SUPERVISE_H
 
 #include "base/error.h"
+#include "cli/launch/oom_kills.h"
 
 #include <stdbool.h>
 
 typedef struct ss_ending {
     int wait_status;
     bool started; /* false when the command could not be run, which has been said */
+    ss_oom_watch memory;
 } ss_ending;
 
 /* Waits for the command, passing on each signal that was sent to us alone. */

@@ -1,5 +1,6 @@
 #include "read/capture/capture.h"
 
+#include "capture/process_folder.h"
 #include "capture/statements.h"
 #include "capture/watch_note.h"
 #include "read/capture/state.h"
@@ -108,7 +109,7 @@ static ss_status notice_missing_segments(ss_capture *capture, ss_error *err)
         const char *name = ss_path_base(entries.items[i]);
         if (strcmp(name, SS_DEVICE_TRACE_FILE) == 0 || strcmp(name, SS_DEVICE_TRACE_FOLDER) == 0)
             capture->process->device_trace = ss_arena_strdup(&capture->process->arena, entries.items[i]);
-        if (!ss_ends_with(name, SS_SEGMENT_SUFFIX))
+        if (!ss_is_segment_name(name))
             continue;
         unsigned long number = strtoul(name, NULL, 10);
         if (number > expected)
@@ -120,15 +121,6 @@ static ss_status notice_missing_segments(ss_capture *capture, ss_error *err)
     ss_vec_release(&entries);
     ss_arena_release(&arena);
     return status;
-}
-
-static ss_status remark_on_unmeasured(ss_trace *trace, const ss_process *process, ss_error *err)
-{
-    SS_VEC_EACH (const ss_property, property, &process->properties)
-        if (ss_starts_with(property->key, SS_PROPERTY_UNMEASURED))
-            SS_TRY(ss_trace_add_remark(trace, err, SS_UNMEASURED_WORDS, property->key + strlen(SS_PROPERTY_UNMEASURED),
-                                       property->value));
-    return SS_OK;
 }
 
 static ss_status read_process(ss_load *load, ss_error *err)
@@ -152,12 +144,8 @@ static ss_status read_process(ss_load *load, ss_error *err)
     SS_TRY(notice_missing_segments(capture, err));
     notice_mark(capture, SS_DROPPED_WORKERS_FILE, "workers that had finished were dropped to stay under the size cap");
     notice_mark(capture, SS_UNRECORDED_WORKERS_FILE, "the size cap had no room to record all DataLoader workers");
-    SS_TRY(remark_on_unmeasured(load->trace, process, err));
     return ss_process_check(process, err);
 }
 
-const ss_reader ss_capture_reader = {.format = "capture",
-                                     .claims_file = claims_file,
-                                     .claims_folder = claims_folder,
-                                     .read = read_process,
-                                     .finish = ss_capture_assign_roles};
+const ss_reader ss_capture_reader = {
+    .format = "capture", .claims_file = claims_file, .claims_folder = claims_folder, .read = read_process};

@@ -6,13 +6,13 @@
 
 extern const ss_reader ss_capture_reader;
 
-typedef enum ss_capture_standing {
-    SS_CAPTURE_NOT_ONLY_OURS, /* no capture, a link to one, or one in which somebody has put other files */
-    SS_CAPTURE_RUNNING,
-    SS_CAPTURE_FINISHED
-} ss_capture_standing;
+typedef struct ss_run_choice {
+    const char *run;  /* as `stepscope run` named it; NULL for the latest */
+    bool is_one_path; /* otherwise the user has put these paths together on purpose */
+} ss_run_choice;
 
-/* Whether a whole capture's folder can be removed with nothing else lost. */
-ss_capture_standing ss_capture_inspect(const char *folder);
+/* Call it once all the processes of a trace are known. It keeps those of one job in its latest attempt, and tells ranks
+ * from workers and launchers. Fails when that job recorded nothing. The message starts with the trace's path. */
+ss_status ss_capture_settle(ss_trace *trace, const ss_run_choice *choice, ss_error *err);
 
 #endif

@@ -28,7 +28,8 @@ typedef struct ss_capture {
     bool definitions_are_whole;
 
     bool closed;
-    uint64_t batches; /* as the closing record counts them; 0 when unknown */
+    const char *uncaught; /* the closing record's words, when an exception ended the process; otherwise NULL */
+    uint64_t batches;     /* as the closing record counts them; 0 when unknown */
 
     /* Taken when events are first asked for. */
     bool has_files;
@@ -51,8 +52,6 @@ ss_status ss_capture_find_event_files(ss_capture *capture, ss_error *err);
 ss_status ss_capture_read_definitions(ss_capture *capture, ss_error *err);
 ss_status ss_capture_read_step_log(ss_capture *capture, ss_error *err);
 extern const ss_source ss_capture_source;
-/* Tells ranks from workers and launchers, once all the processes of a trace are known. */
-void ss_capture_assign_roles(ss_trace *trace);
 
 /* A copy of the payload's next text that lasts as long as the process. Running out of memory gives "", and shows in
  * ss_process_check(). */

@@ -1,0 +1,245 @@
+/* Makes one job of the recorded processes that were found: see family.h for the steps. */
+#include "capture/statements.h"
+#include "model/stored_digest.h"
+#include "read/capture/capture.h"
+#include "read/capture/family.h"
+
+static int earliest_first(const void *left, const void *right)
+{
+    const ss_member *a = left;
+    const ss_member *b = right;
+    return a->process->begin != b->process->begin ? SS_COMPARE(a->process->begin, b->process->begin)
+                                                  : SS_COMPARE(a->place, b->place);
+}
+
+static const ss_capture *capture_of(const ss_process *process)
+{
+    return process->source == &ss_capture_source ? process->source_state : NULL;
+}
+
+static bool is_member(const ss_process *process)
+{
+    return capture_of(process) || (ss_stored_digest(process) && ss_process_property(process, "id"));
+}
+
+static bool gather_members(ss_family *family, const ss_trace *trace)
+{
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        ss_process *process = trace->processes.items[i];
+        ss_member member = {.process = process, .capture = capture_of(process), .place = i};
+        member.liveness = member.capture && !member.capture->closed ? ss_capture_liveness(process) : SS_PROCESS_GONE;
+        if (is_member(process) && !ss_vec_push(&family->members, member))
+            return false;
+    }
+    ss_vec_sort(&family->members, earliest_first);
+    return true;
+}
+
+static bool read_run_files(ss_family *family, const char *path)
+{
+    ss_names folders = {0};
+    ss_names_intern_string(&folders, path);
+    SS_VEC_EACH (const ss_member, each, &family->members) {
+        const char *folder = each->capture ? each->capture->folder : "";
+        const char *slash = strrchr(folder, '/');
+        if (slash && slash[1])
+            ss_names_intern(&folders, folder, (size_t)(slash - folder));
+        else if (*folder)
+            ss_names_intern_string(&folders, ss_arena_printf(&family->arena, "%s/..", folder));
+    }
+    ss_run_files found = {0};
+    bool fits = !folders.out_of_memory;
+    SS_VEC_EACH (const ss_name_entry, folder, &folders.entries)
+        fits = fits && ss_run_files_read(folder->text, &family->arena, &found);
+    SS_VEC_EACH (const ss_run_file, file, &found)
+        if (fits && ss_names_intern_string(&family->runs, file->name) > family->run_files.count)
+            fits = ss_vec_push(&family->run_files, *file);
+    ss_vec_release(&found);
+    ss_names_release(&folders);
+    return fits;
+}
+
+/* A digest may lie beside its capture, or beside an earlier digest of it. The fullest record stays. */
+static ss_member *leave_out_duplicate(ss_member *known, ss_member *other)
+{
+    if (!known || (known->capture && other->capture))
+        return other;
+    bool is_fuller = other->capture || (!known->capture && other->process->end >= known->process->end);
+    (is_fuller ? known : other)->left_out = SS_DUPLICATE;
+    return is_fuller ? other : known;
+}
+
+static ss_name run_of(ss_family *family, const ss_member *each)
+{
+    if (each->parent)
+        return each->parent->run;
+    static const char *const keys[] = {SS_PROPERTY_DIGEST, "run", "parent", "id"};
+    const char *name = NULL;
+    for (size_t i = 0; i < SS_COUNT(keys) && !name; i++)
+        name = ss_process_property(each->process, keys[i]);
+    return ss_names_intern_string(&family->runs, name);
+}
+
+/* A parent began first, so it is known by then. */
+static bool link_members(ss_family *family)
+{
+    ss_names ids = {0};
+    SS_VEC(ss_member *) by_id = {0};
+    bool fits = true;
+    SS_VEC_EACH (ss_member, each, &family->members) {
+        const char *parent = ss_property_text(each->process, "parent");
+        ss_name id = ss_names_find(&ids, parent, strlen(parent));
+        if (id && id < by_id.count && by_id.items[id] && by_id.items[id]->capture)
+            each->parent = by_id.items[id];
+        each->run = run_of(family, each);
+        id = ss_names_intern_string(&ids, ss_property_text(each->process, "id"));
+        fits = fits && ss_vec_extend(&by_id, (size_t)id + 1);
+        if (fits && id)
+            by_id.items[id] = leave_out_duplicate(by_id.items[id], each);
+    }
+    fits &= !ids.out_of_memory && !family->runs.out_of_memory;
+    ss_vec_release(&by_id);
+    ss_names_release(&ids);
+    return fits;
+}
+
+static ss_status refuse_empty_run(const ss_trace *trace, const ss_run_file *run, ss_error *err)
+{
+    return ss_fail(err, SS_ERR_NO_DATA, "%s: the latest run %s; to read an earlier one, give its processes' folders",
+                   trace->path,
+                   run && run->liveness != SS_PROCESS_GONE ? "has recorded nothing yet" : "recorded nothing");
+}
+
+static ss_status remark_on_choice(ss_trace *trace, const ss_family *family, ss_error *err)
+{
+    bool has_other_run = false;
+    bool has_kept = false;
+    bool is_latest = true;
+    bool was_restarted = false;
+    bool counts_restarts = false;
+    SS_VEC_EACH (const ss_member, each, &family->members) {
+        has_other_run |= each->left_out == SS_OTHER_RUN && each->is_rank;
+        has_kept |= !each->left_out;
+        is_latest &= !(has_kept && each->left_out == SS_OTHER_RUN && each->is_rank);
+        was_restarted |= each->left_out == SS_EARLIER_ATTEMPT;
+        counts_restarts |= !each->left_out && each->process->attempt;
+    }
+    const char *advice = "give its processes' folders";
+    if (was_restarted || (has_other_run && counts_restarts))
+        return ss_trace_add_remark(
+            trace, err, "the job was restarted, and this is its latest attempt; to read an earlier one, %s", advice);
+    if (!has_other_run)
+        return SS_OK;
+    return ss_trace_add_remark(trace, err, "this is %s in %s; to read another, %s",
+                               is_latest ? "the latest run" : "one of several runs", trace->path, advice);
+}
+
+/* Other tools' traces and old digests cannot be placed in a run. Beside a capture, they count only for the ranks that
+ * it lacks: the others are exports of it, or are from another run. */
+static ss_status leave_out_strays(ss_trace *trace, const ss_family *family, bool takes_none, ss_error *err)
+{
+    ss_map ranks = {0};
+    int world_size = 0;
+    bool fits = true;
+    SS_VEC_EACH (const ss_member, each, &family->members) {
+        if (each->is_rank && !each->left_out) {
+            fits = fits && ss_map_put(&ranks, (uint64_t)each->process->rank);
+            world_size = SS_MAX(world_size, each->process->world_size);
+        }
+    }
+    bool has_strays = false;
+    for (size_t i = 0; fits && i < trace->processes.count; i++) {
+        ss_process **process = &trace->processes.items[i];
+        if (is_member(*process) ||
+            (!takes_none && (*process)->rank < world_size && !ss_map_get(&ranks, (uint64_t)(*process)->rank)))
+            continue;
+        has_strays = true;
+        ss_process_destroy(*process);
+        *process = NULL;
+    }
+    ss_map_release(&ranks);
+    if (!fits || !has_strays)
+        return fits ? SS_OK : ss_fail_nomem(err);
+    return ss_trace_add_remark(trace, err, "passed over the traces beside the capture; to read one, give its path");
+}
+
+static void remove_left_out(ss_trace *trace, const ss_family *family)
+{
+    SS_VEC_EACH (const ss_member, each, &family->members) {
+        if (each->left_out) {
+            ss_process_destroy(each->process);
+            trace->processes.items[each->place] = NULL;
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < trace->processes.count; i++)
+        if (trace->processes.items[i])
+            trace->processes.items[kept++] = trace->processes.items[i];
+    trace->processes.count = kept;
+    if (kept && capture_of(trace->processes.items[0]))
+        trace->format = ss_capture_reader.format;
+}
+
+/* Each is said once, however many processes it is true of. */
+static ss_status remark_on_unmeasured(ss_trace *trace, ss_error *err)
+{
+    ss_names said = {0};
+    ss_status status = SS_OK;
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        const ss_process *process = trace->processes.items[i];
+        SS_VEC_EACH (const ss_property, property, &process->properties) {
+            size_t before = said.entries.count;
+            if (status == SS_OK && ss_starts_with(property->key, SS_PROPERTY_UNMEASURED) &&
+                ss_names_intern_string(&said, property->key) > before)
+                status = ss_trace_add_remark(trace, err, SS_UNMEASURED_WORDS,
+                                             property->key + strlen(SS_PROPERTY_UNMEASURED), property->value);
+        }
+    }
+    ss_names_release(&said);
+    return status;
+}
+
+static ss_status settle(ss_trace *trace, ss_family *family, const ss_run_choice *choice, ss_error *err)
+{
+    if (!gather_members(family, trace))
+        return ss_fail_nomem(err);
+    if (!family->members.count)
+        return choice->run ? refuse_empty_run(trace, NULL, err) : SS_OK;
+    if (!read_run_files(family, trace->path) || !link_members(family))
+        return ss_fail_nomem(err);
+    ss_find_ranks(family);
+    ss_name wanted = ss_names_intern_string(&family->runs, choice->run);
+    bool names_processes = ss_capture_reader.claims_folder(trace->path);
+    ss_name chosen;
+    if (!ss_leave_out_earlier_attempts(family) || !ss_leave_out_other_jobs(family, wanted, !names_processes, &chosen))
+        return ss_fail_nomem(err);
+    bool keeps_any = false;
+    bool keeps_capture = false;
+    SS_VEC_EACH (const ss_member, each, &family->members) {
+        keeps_any |= !each->left_out;
+        keeps_capture |= !each->left_out && each->capture;
+    }
+    if (!keeps_any)
+        return refuse_empty_run(trace, ss_run_file_of(family, chosen), err);
+    SS_TRY(remark_on_choice(trace, family, err));
+    if (!ss_assign_roles(family))
+        return ss_fail_nomem(err);
+    ss_judge_endings(family);
+    ss_status status = keeps_capture && choice->is_one_path ? leave_out_strays(trace, family, wanted, err) : SS_OK;
+    remove_left_out(trace, family);
+    SS_TRY(status);
+    if (ss_trace_has(trace) & SS_HAS_SAMPLED_OPERATORS)
+        SS_TRY(ss_trace_add_remark(trace, err, "at level light, operators are those of a few sampled steps"));
+    return remark_on_unmeasured(trace, err);
+}
+
+ss_status ss_capture_settle(ss_trace *trace, const ss_run_choice *choice, ss_error *err)
+{
+    ss_family family = {0};
+    ss_status status = settle(trace, &family, choice, err);
+    ss_vec_release(&family.members);
+    ss_names_release(&family.runs);
+    ss_vec_release(&family.run_files);
+    ss_arena_release(&family.arena);
+    return status;
+}

@@ -1,0 +1,26 @@
+/* standing.h - whether a folder is a capture and nothing else, and whether anything may still write to it. */
+#ifndef SS_READ_CAPTURE_STANDING_H
+#define SS_READ_CAPTURE_STANDING_H
+
+#include "base/error.h"
+
+/* A capture has the highest of its parts'. */
+typedef enum ss_capture_standing {
+    SS_CAPTURE_EMPTY,
+    SS_CAPTURE_FINISHED,
+    SS_CAPTURE_ELSEWHERE_ENDED, /* left open where we cannot look, by a run or a loader's parent that has ended */
+    SS_CAPTURE_ELSEWHERE,       /* left open where we cannot look */
+    SS_CAPTURE_RUNNING,
+    SS_CAPTURE_NOT_ONLY_OURS /* no capture, a link to one, or one in which somebody has put other files */
+} ss_capture_standing;
+
+ss_capture_standing ss_capture_inspect(const char *folder);
+/* For a folder that holds only our files. Any other that has come since stays. The message names the path. */
+ss_status ss_capture_remove(const char *folder, ss_error *err);
+
+typedef enum ss_run_records { SS_RECORDS_NONE, SS_RECORDS_CLOSED, SS_RECORDS_OPEN } ss_run_records;
+
+/* What the run's processes have left in the capture. Open, if any one is. */
+ss_run_records ss_records_of_run(const char *folder, const char *run);
+
+#endif
