@@ -3,12 +3,37 @@
 #include "analyze/ranks/findings.h"
 #include "capture/checksum.h"
 #include "capture/compression.h"
+#include "capture/statements.h"
 #include "export/output.h"
 #include "model/stored_digest.h"
 
 static void put_text(ss_buffer *out, const char *text)
 {
     ss_buffer_counted(out, text, strlen(text));
+}
+
+/* What places the rank in a run, so that digests of different runs are not merged. */
+static void put_origin(ss_buffer *out, const ss_process *process)
+{
+    static const char *const keys[] = {"id",
+                                       "rank",
+                                       "world_size",
+                                       "launch_rank",
+                                       "launch_world_size",
+                                       SS_PROPERTY_LAUNCH_ID,
+                                       SS_PROPERTY_MASTER_PORT,
+                                       SS_PROPERTY_SLURM_JOB};
+    bool is_recorded = ss_process_property(process, "folder") || ss_stored_digest(process);
+    ss_buffer_signed(out, is_recorded ? process->begin : 0);
+    ss_buffer_signed(out, is_recorded ? process->end : 0);
+    for (size_t i = 0; is_recorded && i < SS_COUNT(keys); i++) {
+        const char *value = ss_process_property(process, keys[i]);
+        if (value) {
+            put_text(out, keys[i]);
+            put_text(out, value);
+        }
+    }
+    put_text(out, "");
 }
 
 static void put_identity(ss_buffer *out, const ss_process *process)
@@ -23,6 +48,7 @@ static void put_identity(ss_buffer *out, const ss_process *process)
         put_text(out, process->flaws.items[i]);
         ss_buffer_varint(out, process->flaws.items[i] == process->loss);
     }
+    put_origin(out, process);
 }
 
 static ss_status pack_rank(const ss_summary *summary, const ss_timing *timing, ss_buffer *packed, ss_error *err)

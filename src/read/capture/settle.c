@@ -4,6 +4,8 @@
 #include "read/capture/capture.h"
 #include "read/capture/family.h"
 
+#define READ_EARLIER "to read an earlier one, give its processes' folders"
+
 static int earliest_first(const void *left, const void *right)
 {
     const ss_member *a = left;
@@ -105,8 +107,7 @@ static bool link_members(ss_family *family)
 
 static ss_status refuse_empty_run(const ss_trace *trace, const ss_run_file *run, ss_error *err)
 {
-    return ss_fail(err, SS_ERR_NO_DATA, "%s: the latest run %s; to read an earlier one, give its processes' folders",
-                   trace->path,
+    return ss_fail(err, SS_ERR_NO_DATA, "%s: the latest run %s; " READ_EARLIER, trace->path,
                    run && run->liveness != SS_PROCESS_GONE ? "has recorded nothing yet" : "recorded nothing");
 }
 
@@ -124,14 +125,13 @@ static ss_status remark_on_choice(ss_trace *trace, const ss_family *family, ss_e
         was_restarted |= each->left_out == SS_EARLIER_ATTEMPT;
         counts_restarts |= !each->left_out && each->process->attempt;
     }
-    const char *advice = "give its processes' folders";
     if (was_restarted || (has_other_run && counts_restarts))
-        return ss_trace_add_remark(
-            trace, err, "the job was restarted, and this is its latest attempt; to read an earlier one, %s", advice);
+        return ss_trace_add_remark(trace, err, "the job was restarted, and this is its latest attempt; " READ_EARLIER);
     if (!has_other_run)
         return SS_OK;
-    return ss_trace_add_remark(trace, err, "this is %s in %s; to read another, %s",
-                               is_latest ? "the latest run" : "one of several runs", trace->path, advice);
+    if (is_latest)
+        return ss_trace_add_remark(trace, err, "this is the latest run in %s; " READ_EARLIER, trace->path);
+    return ss_trace_add_remark(trace, err, "a later run has used %s too, and is what other commands show", trace->path);
 }
 
 /* Other tools' traces and old digests cannot be placed in a run. Beside a capture, they count only for the ranks that

@@ -33,6 +33,15 @@ static void read_flaw(ss_process *process, ss_scanner *block, uint64_t version)
     (is_loss ? ss_process_add_flaw : ss_process_add_harmless_flaw)(process, "%s", flaw);
 }
 
+static void read_origin(ss_process *process, ss_scanner *block)
+{
+    enum { MOST_PROPERTIES = 64, TIME_BITS = 62 };
+    process->begin = ss_scan_signed(block) & ((INT64_C(1) << TIME_BITS) - 1);
+    process->end = ss_scan_signed(block) & ((INT64_C(1) << TIME_BITS) - 1);
+    for (const char *key; process->properties.count < MOST_PROPERTIES && *(key = take_text(process, block));)
+        ss_process_set_property(process, key, take_text(process, block));
+}
+
 static ss_status read_rank(ss_load *load, ss_scanner block, uint64_t version, ss_error *err)
 {
     ss_process *process = ss_load_add_process(load);
@@ -46,6 +55,8 @@ static ss_status read_rank(ss_load *load, ss_scanner block, uint64_t version, ss
     process->host = take_text(process, &block);
     for (uint64_t flaws = ss_scan_varint(&block); flaws && !block.failed; flaws--)
         read_flaw(process, &block, version);
+    if (version > 1)
+        read_origin(process, &block);
     size_t length = ss_scan_left(&block);
     if (block.failed || !length)
         return fail_damaged(err);
@@ -54,7 +65,7 @@ static ss_status read_rank(ss_load *load, ss_scanner block, uint64_t version, ss
         return ss_fail_nomem(err);
     *stored = ss_scanner_over(memcpy(bytes, block.at, length), length);
     process->source_state = stored;
-    ss_process_set_property(process, SS_PROPERTY_DIGEST, "yes");
+    ss_process_set_property(process, SS_PROPERTY_DIGEST, load->path);
     if (version < 2)
         ss_process_set_property(process, SS_PROPERTY_DIGEST_V1, "yes");
     return ss_process_check(process, err);
