@@ -168,7 +168,8 @@ def _end_at_exit() -> None:
     failed = error is not None and not isinstance(error, SystemExit)
     if failed:
         reason = next((part for part in getattr(error, "args", ()) if type(part) is str), "")
-        _native.note("exception", f"{type(error).__name__}: {reason}"[:2000])
+        # The message itself may quote a secret in any form.
+        _native.note("exception", type(error).__name__ + (": memory" if "memory" in reason.lower() else ""))
     _end(f"the run was cut short by an uncaught {type(error).__name__}" if failed else None)
 
 

@@ -49,7 +49,7 @@ ss_secrecy ss_name_secrecy(const char *name, size_t length)
         if (is_certain(word) || (is_credential && (is_ambiguous(word) || ss_word_is_in(word, plurals)))) {
             secrecy = if_continued = SS_SECRET;
         } else if (is_ambiguous(word) && !ss_word_is_in(before, of_models)) {
-            secrecy = SS_SECRET;
+            secrecy = if_continued != SS_SECRET && ss_word_is_in(word, "key") ? SS_SOME_KEY : SS_SECRET;
             if_continued = if_continued == SS_SECRET ? SS_SECRET : SS_MAYBE_SECRET;
         } else if (secrecy && ss_word_is_in(word, about_secrets)) {
             secrecy = if_continued = SS_ORDINARY;

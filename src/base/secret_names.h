@@ -7,6 +7,7 @@
 typedef enum ss_secrecy {
     SS_ORDINARY,     /* max_tokens, eos_token, password_file */
     SS_MAYBE_SECRET, /* key_dim, token_prod: only the value can tell */
+    SS_SOME_KEY,     /* key, my_key: a secret on a command line, but in data mostly not */
     SS_SECRET        /* hf-token, wandb.key, apiKey, PGPASSWORD */
 } ss_secrecy;
 

@@ -14,7 +14,7 @@ typedef struct stretch {
 typedef struct scan {
     const char *text;
     size_t length;
-    bool has_arguments;
+    bool has_arguments, is_data;
     size_t argument; /* where the current one began */
     bool in_script;  /* it follows -c, so it has many words */
 } scan;
@@ -236,6 +236,9 @@ static stretch named_secret(const scan *self, stretch name)
     ss_secrecy secrecy = ss_name_secrecy(self->text + name.begin, name.end - name.begin);
     if (is_in_query(self, name) && is_named(self, name, "sig signature x-amz-signature x-goog-signature code"))
         secrecy = SS_SECRET;
+    if (secrecy == SS_SOME_KEY)
+        secrecy =
+            self->is_data && !is_in_query(self, name) && letter(self, name.begin) != '-' ? SS_MAYBE_SECRET : SS_SECRET;
     if (secrecy == SS_MAYBE_SECRET)
         return generated_word(self, skip(self, name.end + !letter(self, name.end), " =:\\\"'"));
     return secrecy == SS_SECRET ? value_of(self, name) : (stretch){0};
@@ -348,19 +351,28 @@ static size_t copy_up_to_last_secret(scan *self, ss_buffer *out)
     return copied;
 }
 
-const char *ss_hide_secrets(const char *text, ss_buffer *scratch)
+static const char *without_secrets(scan *self, ss_buffer *scratch)
 {
     scratch->length = 0;
-    size_t copied = copy_up_to_last_secret(&(scan){text, strlen(text)}, scratch);
+    size_t copied = copy_up_to_last_secret(self, scratch);
     if (!copied)
-        return text;
-    ss_buffer_append_string(scratch, text + copied);
+        return self->text;
+    ss_buffer_append_string(scratch, self->text + copied);
     return ss_buffer_text(scratch);
+}
+
+const char *ss_hide_secrets(const char *text, ss_buffer *scratch)
+{
+    return without_secrets(&(scan){text, strlen(text)}, scratch);
 }
 
 const char *ss_hide_secrets_in_value(const char *name, const char *value, ss_buffer *scratch)
 {
-    return ss_name_secrecy(name, strlen(name)) == SS_SECRET ? SS_HIDDEN : ss_hide_secrets(value, scratch);
+    scan self = {value, strlen(value), .is_data = true};
+    ss_secrecy secrecy = ss_name_secrecy(name, strlen(name));
+    if (secrecy == SS_SECRET || (secrecy && is_found(generated_word(&self, quote_length(&self, 0)))))
+        return SS_HIDDEN;
+    return without_secrets(&self, scratch);
 }
 
 void ss_hide_secrets_in_arguments(const char *arguments, size_t length, ss_buffer *out)

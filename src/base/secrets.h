@@ -10,7 +10,7 @@
 
 /* Returns `text` itself when it has no secret, and otherwise a copy in `scratch`, which the caller releases. */
 const char *ss_hide_secrets(const char *text, ss_buffer *scratch);
-/* The same for a value whose name may say that all of it is a secret. */
+/* The same for metadata, whose name may say that all of it is a secret. The word "key" alone does not say so there. */
 const char *ss_hide_secrets_in_value(const char *name, const char *value, ss_buffer *scratch);
 /* Appends the arguments, each of which ends in a NUL, to `out`. */
 void ss_hide_secrets_in_arguments(const char *arguments, size_t length, ss_buffer *out);

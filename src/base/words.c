@@ -1,7 +1,5 @@
 #include "base/words.h"
 
-#include <string.h>
-
 static const char *skip(const char *at, const char *end, bool (*is_wanted)(char))
 {
     while (at < end && is_wanted(*at))
@@ -37,4 +35,14 @@ bool ss_word_is_in(ss_word word, const char *list)
             break;
     }
     return false;
+}
+
+bool ss_is_spelt_with(ss_word text, const char *others)
+{
+    for (size_t i = 0; i < text.length; i++) {
+        char letter = text.text[i];
+        if (!ss_is_alphanumeric(letter) && letter != '_' && !(letter & 0x80) && !(letter && strchr(others, letter)))
+            return false;
+    }
+    return true;
 }

@@ -3,7 +3,7 @@
 #define SS_BASE_WORDS_H
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <string.h>
 
 typedef struct ss_word {
     const char *text;
@@ -14,6 +14,13 @@ typedef struct ss_word {
 ss_word ss_next_word(const char **at, const char *end);
 /* `list` is of lower-case words with one space between them. The word's own case does not matter. */
 bool ss_word_is_in(ss_word word, const char *list);
+/* Whether the text has only the letters of identifiers, and those in `others`. */
+bool ss_is_spelt_with(ss_word text, const char *others);
+
+static inline ss_word ss_whole_text(const char *text)
+{
+    return (ss_word){text, strlen(text)};
+}
 
 /* The program may have set a locale, in which <ctype.h> means something else. */
 static inline bool ss_is_digit(char letter)

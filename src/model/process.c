@@ -3,7 +3,6 @@
 #include "base/hash.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 ss_name ss_process_intern(ss_process *process, const char *text, size_t length)
 {
@@ -67,13 +66,14 @@ bool ss_process_property_is(const ss_process *process, const char *key, const ch
 
 static const char *keep_flaw(ss_process *process, const char *format, va_list args)
 {
-    char text[512];
-    vsnprintf(text, sizeof text, format, args);
+    ss_message message;
+    ss_message_format(&message, format, args);
     for (size_t i = 0; i < process->flaws.count; i++)
-        if (strcmp(process->flaws.items[i], text) == 0)
+        if (strcmp(process->flaws.items[i], message.text) == 0)
             return process->flaws.items[i];
-    const char *flaw = ss_arena_strdup(&process->arena, text);
-    if (!flaw || !ss_vec_push(&process->flaws, flaw))
+    const char *flaw = ss_arena_strdup(&process->arena, message.text);
+    const char *redacted = ss_arena_strdup(&process->arena, message.redacted);
+    if (!flaw || !redacted || !ss_vec_push(&process->redacted_flaws, redacted) || !ss_vec_push(&process->flaws, flaw))
         process->out_of_memory = true;
     return flaw;
 }
@@ -107,6 +107,7 @@ static void destroy_one(ss_process *process)
     if (process->source && process->source->release)
         process->source->release(process->source_state);
     ss_vec_release(&process->flaws);
+    ss_vec_release(&process->redacted_flaws);
     ss_names_release(&process->names);
     ss_vec_release(&process->frames);
     ss_map_release(&process->frame_index);

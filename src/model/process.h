@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "model/event.h"
+#include "model/message.h"
 #include "model/owner_log.h"
 
 typedef enum ss_role {
@@ -140,7 +141,8 @@ struct ss_process {
     /* Why the record is incomplete, as a clause such as "the run was cut short"; empty when it is whole.
      * Reading events can add to it, so look after the analysis. */
     SS_VEC(const char *) flaws;
-    const char *loss; /* the first of them that is not harmless, or NULL */
+    SS_VEC(const char *) redacted_flaws; /* the same, as message.h lets them be shared */
+    const char *loss;                    /* the first of them that is not harmless, or NULL */
 
     ss_names names;
     SS_VEC(ss_frame) frames; /* stack N is frames.items[N - 1] */

@@ -1,7 +1,6 @@
 #include "model/trace.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 ss_trace *ss_trace_create(const char *path)
 {
@@ -24,6 +23,7 @@ void ss_trace_destroy(ss_trace *trace)
         ss_process_destroy(trace->processes.items[i]);
     ss_vec_release(&trace->processes);
     ss_vec_release(&trace->remarks);
+    ss_vec_release(&trace->redacted_remarks);
     ss_arena_release(&trace->arena);
     free(trace);
 }
@@ -44,15 +44,28 @@ ss_status ss_trace_adopt(ss_trace *trace, ss_process *process, ss_error *err)
     return ss_fail_nomem(err);
 }
 
+static ss_status keep_remark(ss_trace *trace, const char *file, const char *text, const char *redacted, ss_error *err)
+{
+    text = ss_arena_printf(&trace->arena, "%s%s%s", file ? file : "", file ? ": " : "", text);
+    redacted = ss_arena_strdup(&trace->arena, redacted);
+    bool fits =
+        text && redacted && ss_vec_push(&trace->redacted_remarks, redacted) && ss_vec_push(&trace->remarks, text);
+    return fits ? SS_OK : ss_fail_nomem(err);
+}
+
 ss_status ss_trace_add_remark(ss_trace *trace, ss_error *err, const char *format, ...)
 {
-    char text[512];
+    ss_message message;
     va_list args;
     va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
+    ss_message_format(&message, format, args);
     va_end(args);
-    const char *remark = ss_arena_strdup(&trace->arena, text);
-    return remark && ss_vec_push(&trace->remarks, remark) ? SS_OK : ss_fail_nomem(err);
+    return keep_remark(trace, NULL, message.text, message.redacted, err);
+}
+
+ss_status ss_trace_copy_remark(ss_trace *trace, const ss_trace *part, size_t index, const char *file, ss_error *err)
+{
+    return keep_remark(trace, file, part->remarks.items[index], part->redacted_remarks.items[index], err);
 }
 
 static int compare_processes(const void *left, const void *right)

@@ -13,7 +13,8 @@ typedef struct ss_trace {
     SS_VEC(ss_process *) processes;
     /* What the user should know although nothing was lost, such as repairs made while reading. */
     SS_VEC(const char *) remarks;
-    bool has_chosen_rank; /* the user asked for one, so the others are not missing */
+    SS_VEC(const char *) redacted_remarks; /* the same, as message.h lets them be shared */
+    bool has_chosen_rank;                  /* the user asked for one, so the others are not missing */
 } ss_trace;
 
 ss_trace *ss_trace_create(const char *path);
@@ -25,6 +26,8 @@ ss_process *ss_process_create(void);
 /* The trace takes the process, even on failure. */
 ss_status ss_trace_adopt(ss_trace *trace, ss_process *process, ss_error *err);
 ss_status ss_trace_add_remark(ss_trace *trace, ss_error *err, const char *format, ...) SS_PRINTF(3);
+/* Takes over a remark of a trace that was read from one file. `file` goes before it, unless it is NULL. */
+ss_status ss_trace_copy_remark(ss_trace *trace, const ss_trace *part, size_t index, const char *file, ss_error *err);
 /* By rank; within one, the rank's own processes by start time and then its workers. Agents come last. */
 void ss_trace_sort(ss_trace *trace);
 

@@ -153,8 +153,8 @@ static ss_status take_remarks(ss_trace *trace, const ss_jobs *jobs, ss_error *er
             ss_name text = ss_names_intern_string(&texts, remark);
             fits = !texts.out_of_memory && ss_vec_extend(&counts, (size_t)text + 1);
             if (fits && counts.items[text]++ < MOST_REPEATS)
-                fits = ss_trace_add_remark(trace, err, "%s%s%s", jobs->count == 1 ? "" : job_name(job),
-                                           jobs->count == 1 ? "" : ": ", remark) == SS_OK;
+                fits = ss_trace_copy_remark(trace, job->load.trace, i, jobs->count == 1 ? NULL : job_name(job), err) ==
+                       SS_OK;
         }
     }
     for (ss_name text = 1; fits && text < counts.count; text++)

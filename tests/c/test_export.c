@@ -4,8 +4,6 @@
 #include "export/export.h"
 #include "export/json_check.h"
 #include "export/put.h"
-#include "model/redact.h"
-#include "model/stack.h"
 
 #include <unistd.h>
 
@@ -192,62 +190,6 @@ static void test_a_timeline_too_long_to_hold_has_every_row(void)
     ss_trace_destroy(trace);
 }
 
-static void test_redaction_of_text(void)
-{
-    static const char *const cases[][2] = {
-        {"load /data/my runs/a.bin now", "load a.bin now"},
-        {"read('~/x/y.txt', ../z/w)", "read('y.txt', w)"},
-        {"s3://bucket/run/ckpt.pt", "s3:ckpt.pt"},
-        {"C:\\Users\\ada\\train.py", "train.py"},
-        {"src/my code/train.py(12): main", "train.py(12): main"},
-        {"/home/ada/env/lib/python3.12/site-packages/torch/a.py(1): f", "site-packages/torch/a.py(1): f"},
-        {"/home/ada/env/lib/python3.12/os.py(1): f", "/lib/python3.12/os.py(1): f"},
-        {"to GPU-7.lab.example:29500 and gpu-7_1, not gpu-70", "to host1:29500 and host1_1, not gpu-70"},
-        {"gpu_7_lab_example-4711-Xa3bQz", "host1-4711-Xa3bQz"},
-        {"read_/data/x/k, -o/tmp/run/q", "read_k, -oq"},
-        {"/data/a (copy)/lr=1,wd=2/my old runs/b.pt,/data/c.pt", "b.pt,c.pt"},
-        {"in /data/project/ and ~bob/x/y", "in folder/ and y"},
-        {"\\\\server\\share\\f.bin, D:/w/g.bin, home/bob/h", "f.bin, g.bin, h"},
-        {"ada@gpu-7 in /home/ada, by ada.", "user@host1 in user, by user."},
-        {"aten::ada, ada.py, adam, ada_max, model/opt/step", "aten::ada, ada.py, adam, ada_max, model/opt/step"},
-        {"train/loss, a / b, aten::mm", "train/loss, a / b, aten::mm"},
-    };
-    ss_trace *trace = ss_trace_create("made");
-    ss_process *process = made_process(trace, 0, SS_HAS_OPERATORS);
-    process->host = "gpu-7.lab.example";
-    for (int i = 0; i < (int)SS_COUNT(cases); i++)
-        made_range(process, 0, SS_CATEGORY_ANNOTATION, cases[i][0], i, SS_UNKNOWN);
-    CHECK(ss_trace_redact(trace, NULL) == SS_OK);
-    process = trace->processes.items[0];
-    CHECK_TEXT(process->host, "host1");
-    ss_cursor *cursor;
-    CHECK(ss_cursor_open(process, SS_WANT_ALL, &cursor, NULL) == SS_OK);
-    for (size_t i = 0; i < SS_COUNT(cases); i++)
-        CHECK_TEXT(ss_text(process, ss_cursor_next(cursor)->range.name), cases[i][1]);
-    CHECK(ss_cursor_close(cursor, NULL) == SS_OK);
-    ss_trace_destroy(trace);
-}
-
-static void test_redaction_keeps_the_users_line_and_drops_free_text(void)
-{
-    ss_trace *trace = ss_trace_create("/home/ada/capture");
-    ss_process *process = made_process(trace, 0, SS_HAS_MEMORY);
-    ss_process_set_property(process, "library_paths", "/home/ada/vendored");
-    ss_process_set_property(process, "metadata.token", "secret");
-    ss_process_add_flaw(process, "cannot read /home/ada/capture/3.segment");
-    ss_stack stack = made_line(process, made_line(process, 0, "/home/ada/train.py", 5), "/home/ada/vendored/lib.py", 9);
-    CHECK(ss_vec_push(&process->notes, (ss_note){0, "holder", "train.store", stack}));
-    CHECK(ss_trace_redact(trace, NULL) == SS_OK);
-    process = trace->processes.items[0];
-    CHECK(ss_process_is_redacted(process) && process->properties.count == 1 && !strstr(trace->path, "ada"));
-    CHECK_TEXT(process->flaws.items[0], "cannot read 3.segment");
-    CHECK_TEXT(process->notes.items[0].text, "train.store");
-    CHECK_TEXT(ss_text(process, ss_stack_user_frame(process, process->notes.items[0].stack)->file), "train.py");
-    for (ss_name name = 1; name <= process->names.entries.count; name++)
-        CHECK(!strstr(ss_text(process, name), "ada"));
-    ss_trace_destroy(trace);
-}
-
 int main(void)
 {
     test_numbers();
@@ -258,7 +200,5 @@ int main(void)
     test_async_ranges_reuse_the_first_free_track();
     test_a_block_that_returns_after_a_gap_is_one_row();
     test_a_timeline_too_long_to_hold_has_every_row();
-    test_redaction_of_text();
-    test_redaction_keeps_the_users_line_and_drops_free_text();
     return 0;
 }

@@ -139,7 +139,11 @@ static void test_other_text(void)
     check_hidden("Cache.key (list, 3 items), key::add", "Cache.key (list, 3 items), key::add");
     ss_buffer scratch = {0};
     CHECK_TEXT(ss_hide_secrets_in_value("metadata.wandb_key", "\"a\"", &scratch), SS_HIDDEN);
-    CHECK_TEXT(ss_hide_secrets_in_value("metadata.lr", "3", &scratch), "3");
+    CHECK_TEXT(ss_hide_secrets_in_value("metadata.my_key", "\"a1b2c3d4e5f6a7b8\"", &scratch), SS_HIDDEN);
+    CHECK_TEXT(ss_hide_secrets_in_value("metadata.my_key", "{\"key\": \"a\"}", &scratch), "{\"key\": \"a\"}");
+    CHECK_TEXT(ss_hide_secrets_in_value("metadata.a", "b --key c http://h?key=d", &scratch),
+               "b --key *** http://h?key=***");
+    ss_buffer_release(&scratch);
 }
 
 /* With a sanitizer, this shows that no rule reads past text that stops anywhere. */

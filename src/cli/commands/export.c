@@ -1,11 +1,11 @@
 #include "analyze/memory/owners.h"
+#include "analyze/redact/redact.h"
 #include "base/file.h"
 #include "cli/answer.h"
 #include "cli/export_request.h"
 #include "cli/output_file.h"
 #include "cli/overwrite.h"
 #include "cli/step_range.h"
-#include "model/redact.h"
 
 #define RANK_FIELD "{rank}"
 
@@ -99,7 +99,7 @@ static int run(const ss_arguments *arguments)
     if (status == SS_OK && shows_owners(&wanted)) /* before redaction, since paths say what PyTorch was doing */
         status = ss_owners_infer(trace, true, &err);
     if (status == SS_OK && ss_argument_text(arguments, "redact"))
-        status = ss_trace_redact(trace, &err);
+        status = ss_trace_redact(trace, NULL, &err);
     if (status == SS_OK)
         status = write_files(&wanted, trace, &files, &err);
     if (status == SS_OK)
@@ -123,7 +123,7 @@ const ss_command ss_command_export = {
             SS_OPTION_RANK,
             SS_OPTION_STEPS,
             SS_OPTION_WINDOW,
-            {"redact", 0, NULL, "strip folders, source text, user and host names, for sharing"},
+            {"redact", 0, NULL, "keep only figures and names from code, for sharing"},
             {"device", 0, "D", "formats of memory: only this device, such as cpu or cuda:0"},
             {"table", 0, "T", "csv: ranges, blocks, steps, frames or processes"},
             {"weight", 0, "W", "folded: time, device-time, memory (at the peak), allocated or alive"},

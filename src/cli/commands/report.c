@@ -1,11 +1,11 @@
 #include "analyze/memory/owners.h"
+#include "analyze/redact/redact.h"
 #include "cli/answer.h"
 #include "cli/output_file.h"
 #include "cli/overwrite.h"
 #include "cli/report/sections.h"
 #include "cli/text.h"
 #include "cli/timing.h"
-#include "model/redact.h"
 
 #define DEFAULT_NAME "stepscope-report.html"
 
@@ -19,12 +19,8 @@ static ss_status open_trace(const ss_arguments *arguments, ss_trace **trace, ss_
 {
     SS_TRY(ss_cli_open(arguments, trace, err));
     SS_TRY(ss_spare_inputs((const char *[]){output_name(arguments)}, 1, arguments, *trace, err));
-    if (!ss_argument_text(arguments, "redact"))
-        return SS_OK;
-    SS_TRY(ss_owners_infer(*trace, false, err)); /* first, since paths say what PyTorch was doing */
-    SS_TRY(ss_trace_redact(*trace, err));
-    (*trace)->path = "PATH";
-    return SS_OK;
+    /* Before redaction, since paths say what PyTorch was doing. */
+    return ss_argument_text(arguments, "redact") ? ss_owners_infer(*trace, false, err) : SS_OK;
 }
 
 static ss_status open_baseline(const ss_arguments *arguments, ss_trace **baseline, ss_error *err)
@@ -68,6 +64,8 @@ static ss_status write_report(const ss_arguments *arguments, ss_trace **trace, s
         SS_TRY(ss_spare_foreign_file(name, err));
     SS_TRY(open_trace(arguments, trace, err));
     SS_TRY(open_baseline(arguments, baseline, err));
+    if (ss_argument_text(arguments, "redact"))
+        SS_TRY(ss_trace_redact(*trace, *baseline, err));
     ss_output *output;
     SS_TRY(ss_cli_open_output(name, &output, err));
     ss_status status = append_page(&output->pending, *trace, *baseline, &options, err);
@@ -102,7 +100,7 @@ const ss_command ss_command_report = {
         (const ss_option[]){
             {"output", 'o', "FILE", "the page to write (default: " DEFAULT_NAME "); - for stdout"},
             {"against", 0, "PATH", "compare with this earlier run"},
-            {"redact", 0, NULL, "strip folders, source text, user and host names, for sharing"},
+            {"redact", 0, NULL, "keep only figures and names from code, for sharing"},
             SS_OPTION_BATCH_SIZE,
             SS_OPTION_RANK,
             {0},

@@ -1,9 +1,9 @@
 #include "cli/report/sections.h"
 
+#include "analyze/redact/redact.h"
 #include "cli/answer.h"
 #include "cli/diff/output.h"
 #include "cli/summary/json.h"
-#include "model/redact.h"
 
 enum { MOST_FINDINGS = 100, MOST_CHANGES = 100, LONGEST_TEXT = 1000 };
 

@@ -1,6 +1,6 @@
+#include "analyze/redact/redact.h"
 #include "base/file.h"
 #include "cli/report/sections.h"
-#include "model/redact.h"
 #include "model/stack.h"
 
 #include <sys/stat.h>

@@ -13,7 +13,9 @@ static void read_property(ss_process *process, ss_scanner payload)
     const char *key = ss_capture_take_text(process, &payload);
     const char *value = ss_capture_take_text(process, &payload);
     ss_buffer hidden = {0};
-    if (strchr(key, '.') || strcmp(key, "command") == 0) /* an earlier release stored their secrets */
+    if (strcmp(key, "command") == 0) /* an earlier release stored secrets */
+        value = ss_hide_secrets(value, &hidden);
+    else if (strchr(key, '.'))
         value = ss_hide_secrets_in_value(key, value, &hidden);
     if (!payload.failed)
         ss_process_set_property(process, key, value);

@@ -1,4 +1,6 @@
 /* The step log: steps, live bytes per site, peaks and notes. It is read without touching any segment. */
+#include "base/secrets.h"
+#include "base/words.h"
 #include "capture/slice_digest.h"
 #include "capture/statements.h"
 #include "read/capture/inline_batches.h"
@@ -40,9 +42,26 @@ static bool read_note(ss_capture *capture, ss_scanner payload)
     ss_note note = {.time = ss_capture_time(capture, ss_scan_varint(&payload))};
     note.topic = ss_capture_take_text(capture->process, &payload);
     note.text = ss_capture_take_text(capture->process, &payload);
+    ss_buffer hidden = {0};
+    const char *text = ss_hide_secrets(note.text, &hidden); /* an earlier release stored them */
+    note.text = text == note.text ? text : ss_arena_strdup(&capture->process->arena, text);
+    ss_buffer_release(&hidden);
     note.stack = ss_capture_stack(capture, ss_scan_varint(&payload));
     note.value = ss_scan_signed(&payload);
-    return ss_vec_push(&capture->process->notes, note);
+    return note.text && ss_vec_push(&capture->process->notes, note);
+}
+
+/* The recorder's own words may be shared, and so may the name of an exception's class. What follows them may not. */
+static void add_early_end(ss_process *process, const char *why)
+{
+    static const char uncaught[] = "the run was cut short by an uncaught ";
+    static const char stopped[] = "recording stopped early: ";
+    if (ss_starts_with(why, uncaught) && ss_is_spelt_with(ss_whole_text(why + strlen(uncaught)), ""))
+        ss_process_add_flaw(process, SS_OWN_TEXT, why);
+    else if (ss_starts_with(why, stopped))
+        ss_process_add_flaw(process, SS_OWN_TEXT "%s", stopped, why + strlen(stopped));
+    else if (*why)
+        ss_process_add_flaw(process, "%s", why);
 }
 
 static bool read_close(ss_capture *capture, ss_scanner payload)
@@ -52,8 +71,7 @@ static bool read_close(ss_capture *capture, ss_scanner payload)
     process->end = ss_capture_time(capture, ss_scan_varint(&payload));
     const char *cut_short = ss_capture_take_text(process, &payload);
     capture->batches = ss_scan_varint(&payload);
-    if (*cut_short)
-        ss_process_add_flaw(process, "%s", cut_short);
+    add_early_end(process, cut_short);
     return !process->out_of_memory;
 }
 

@@ -27,7 +27,7 @@ static void report_flaws(const ss_lexer *lexer, ss_process *process)
                             ss_format_count((int64_t)lexer->damaged_places).text, lexer->damaged_places > 1 ? "s" : "",
                             ss_format_count((int64_t)lexer->first_damage).text);
     if (input_flaw)
-        ss_process_add_flaw(process, "%s", input_flaw);
+        ss_process_add_flaw(process, SS_OWN_TEXT, input_flaw);
     else if (lexer->stop == SS_LEX_CUT)
         ss_process_add_flaw(process, "the file is cut off after %s bytes",
                             ss_format_count((int64_t)(lexer->window_offset + lexer->window.length)).text);
@@ -47,7 +47,7 @@ ss_status ss_lexer_report(const ss_lexer *lexer, ss_process *process, ss_trace *
                              ss_format_count((int64_t)lexer->repairs[i]).text, repair_names[i][lexer->repairs[i] > 1]);
     ss_status status = list.failed ? ss_fail_nomem(err) : SS_OK;
     if (status == SS_OK && list.length)
-        status = ss_trace_add_remark(trace, err, "repaired invalid JSON: %s", ss_buffer_text(&list));
+        status = ss_trace_add_remark(trace, err, "repaired invalid JSON: " SS_OWN_TEXT, ss_buffer_text(&list));
     ss_buffer_release(&list);
     return status;
 }

@@ -1,5 +1,6 @@
 #include "probes/python/holders/chain.h"
 
+#include "base/secrets.h"
 #include "probes/python/holders/tensors.h"
 
 #include <structmember.h>
@@ -64,11 +65,13 @@ static void append_word(ss_buffer *out, const char *before, PyObject *word, cons
 {
     const char *text = PyUnicode_AsUTF8(word);
     PyErr_Clear();
-    text = text ? text : "?";
+    ss_buffer hidden = {0};
+    text = text ? ss_hide_secrets(text, &hidden) : "?"; /* a cache may be keyed by URL */
     size_t length = strnlen(text, LONGEST_WORD);
     while ((text[length] & 0xc0) == 0x80)
         length--;
     ss_buffer_printf(out, "%s%.*s%s%s", before, (int)length, text, text[length] ? "..." : "", after);
+    ss_buffer_release(&hidden);
 }
 
 PyObject *ss_key_of(PyObject *dict, const PyObject *wanted)
