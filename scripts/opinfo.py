@@ -4,7 +4,7 @@
     python scripts/opinfo.py add mm --samples 3 --dtypes float32 int64
 
 Each run is a forked process, so the bare ones never load the recorder. Two bare runs fill fresh memory with different
-bytes. A value on which the bare runs disagree is listed and not compared. Any other difference gives status 1.
+bytes. What they disagree on for an operator is listed and not compared. Any other difference gives status 1.
 """
 
 import argparse
@@ -161,9 +161,10 @@ def compare(options: argparse.Namespace) -> bool:
         f"{counts['values of gradients']} have gradients, {raising} raise"
     )
     report("differ between bare runs", unsteady)
+    left_out = {(operator, kind) for operator, _, kind in unsteady}  # in all samples: a few bytes can agree by chance
     is_same = True
     for level in LEVELS:
-        found = differences(bare, in_new_process(options, level)) - unsteady
+        found = {key for key in differences(bare, in_new_process(options, level)) if (key[0], key[2]) not in left_out}
         report(f"differ at {level}", found)
         is_same &= not found
     return is_same
