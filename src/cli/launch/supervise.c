@@ -104,7 +104,7 @@ static void relay_until_exit(pid_t child, const sigset_t *awaited, witness asked
             kill(child, number);
         ss_oom_watch_look(&ending->memory);
     }
-    ss_oom_watch_look(&ending->memory);
+    ss_oom_watch_end(&ending->memory, ending->wait_status);
 }
 
 ss_status ss_supervise(char *const *command, ss_ending *ending, ss_error *err)
