@@ -35,7 +35,7 @@ def keep_pages(kept, flags):
 
 
 def as_rank(rank):
-    return lambda _: [_native.set_property(*each) for each in (("rank", str(rank)), ("world_size", "2"))]
+    return lambda _: [_native.set_property(*each) for each in (("launch_rank", str(rank)), ("launch_world_size", "2"))]
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +63,7 @@ def runs(tmp_path_factory):
     shutil.copytree(folder / "gap", folder / "capped")
     for process in (folder / "capped").glob("*/steps"):
         process.with_name("dropped-segments").touch()
+        process.with_name("dropped-workers").touch()
     shutil.copytree(folder / "healthy", folder / "unreadable")
     (folder / "unreadable" / "rank1.pt.trace.json").touch()
     return folder

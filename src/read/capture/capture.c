@@ -90,12 +90,12 @@ static void apply_properties(ss_capture *capture)
         process->has |= SS_HAS_SHAPES | SS_HAS_ACCESSES;
 }
 
-static void notice_mark(ss_capture *capture, const char *file, const char *flaw)
+static bool has_mark(ss_capture *capture, const char *file)
 {
-    if (!ss_capture_has_file(capture, file))
-        return;
-    ss_process_add_flaw(capture->process, "%s", flaw);
-    ss_process_set_property(capture->process, file, "true");
+    bool exists = ss_capture_has_file(capture, file);
+    if (exists)
+        ss_process_set_property(capture->process, file, "true");
+    return exists;
 }
 
 /* From the segments' names and sizes alone, so that a command that reads no event still says so. */
@@ -142,8 +142,10 @@ static ss_status read_process(ss_load *load, ss_error *err)
     ss_process_set_property(process, "folder", capture->folder);
     SS_TRY(ss_capture_read_step_log(capture, err));
     SS_TRY(notice_missing_segments(capture, err));
-    notice_mark(capture, SS_DROPPED_WORKERS_FILE, "workers that had finished were dropped to stay under the size cap");
-    notice_mark(capture, SS_UNRECORDED_WORKERS_FILE, "the size cap had no room to record all DataLoader workers");
+    if (has_mark(capture, SS_DROPPED_WORKERS_FILE)) /* what they held went with them */
+        ss_process_add_harmless_flaw(process, "workers that had finished were dropped to stay under the size cap");
+    if (has_mark(capture, SS_UNRECORDED_WORKERS_FILE))
+        ss_process_add_flaw(process, "the size cap had no room to record all DataLoader workers");
     return ss_process_check(process, err);
 }
 
