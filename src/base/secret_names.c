@@ -11,10 +11,12 @@ static const char certain[] =
 /* Before an ambiguous word. */
 static const char of_credentials[] = "api access auth secret private session refresh bearer license account client "
                                      "signing encryption ssh hf hub huggingface wandb openai github aws";
-static const char of_models[] =
-    "eos bos eot pad unk sep cls mask special start end stop image video audio class placeholder per max min num next "
-    "first last sort text label input output metric monitor cache data dataset target source group primary partition "
-    "column prompt response state feature loss obs forward backward single one two multi second";
+static const char of_tokens[] = "eos bos eot pad unk sep cls mask special start end stop image video audio class "
+                                "placeholder per max min num next first last";
+static const char of_keys[] =
+    "sort text label input output image audio metric monitor cache data dataset target source "
+    "group partition column prompt response state feature loss obs per max min num";
+static const char of_passes[] = "forward backward single one two multi first second per max num";
 /* After any of them. */
 static const char about_secrets[] = "file path dir folder name env var type mode method length len size ttl expiry";
 static const char value_itself[] = "id value val str string b hex";
@@ -36,6 +38,11 @@ static bool is_ambiguous(ss_word word)
            (ends_in(word, 3, "key") && !ss_word_is_in(word, "monkey donkey turkey hockey jockey whiskey hotkey"));
 }
 
+static bool is_of_a_model(ss_word before, ss_word word)
+{
+    return ss_word_is_in(before, ends_in(word, 3, "key") ? of_keys : ends_in(word, 4, "pass") ? of_passes : of_tokens);
+}
+
 ss_secrecy ss_name_secrecy(const char *name, size_t length)
 {
     ss_secrecy secrecy = SS_ORDINARY;
@@ -48,7 +55,7 @@ ss_secrecy ss_name_secrecy(const char *name, size_t length)
         bool is_credential = ss_word_is_in(before, of_credentials);
         if (is_certain(word) || (is_credential && (is_ambiguous(word) || ss_word_is_in(word, plurals)))) {
             secrecy = if_continued = SS_SECRET;
-        } else if (is_ambiguous(word) && !ss_word_is_in(before, of_models)) {
+        } else if (is_ambiguous(word) && !is_of_a_model(before, word)) {
             secrecy = if_continued != SS_SECRET && ss_word_is_in(word, "key") ? SS_SOME_KEY : SS_SECRET;
             if_continued = if_continued == SS_SECRET ? SS_SECRET : SS_MAYBE_SECRET;
         } else if (secrecy && ss_word_is_in(word, about_secrets)) {

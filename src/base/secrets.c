@@ -177,6 +177,8 @@ static stretch value_of(const scan *self, stretch name)
         return (stretch){name.end + 1, word_end(self, name.end + 1, " \t\r\n&")};
     size_t quote = quote_length(self, name.end);
     size_t at = skip(self, name.end + quote + (quote && letter(self, name.end + quote) == ']'), " ");
+    while (is_flag && (has(self, at, "\\\n") || letter(self, at) == '\t')) /* a script's line goes on */
+        at = skip(self, at + 1, " \t\n");
     if (letter(self, at) == ':' && !quote && is_named(self, name, "authorization proxy-authorization cookie")) {
         at = skip(self, at + 1, " ");
         return quote_length(self, at) ? quoted_value(self, at) : (stretch){at, word_end(self, at, "\t\r\n")};

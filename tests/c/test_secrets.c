@@ -59,7 +59,8 @@ static void test_names(void)
     check_names("token hf-token hub_token HF_TOKEN key KEY api_key apikey apiKey APIKey OPENAI_API_KEY wandb.key "
                 "logger.wandb.api-key password db-pass passwd PGPASSWORD clientSecret AWS_SECRET_ACCESS_KEY "
                 "aws_access_key_id accesstoken auth credentials api-key-2 api_key_prod token_value key_b64 "
-                "use_auth_token X-Amz-Security-Token secret_key_base github-pat api_keys data.api_key",
+                "use_auth_token X-Amz-Security-Token secret_key_base github-pat api_keys data.api_key dataset-token "
+                "primary_key cache_pass",
                 true);
     check_names("max-tokens max_new_tokens tokenizer tokenizer_name key-dim num_key_value_heads eos_token pad-token-id "
                 "token-dropout token_mixer keypoints monkey author passes forward-pass sort_key text-key keys "
@@ -81,6 +82,7 @@ static void test_arguments(void)
         {"bash|-lc|TOKEN='a b' KEY=\"c\\\"d\" e --lr 3", "bash|-lc|TOKEN='***' KEY=\"***\" e --lr 3"},
         {"sh|-c|a --token 'b'\"'\"'c' d", "sh|-c|a --token *** d"},
         {"sh|-c|a --token b\\ c d", "sh|-c|a --token *** d"},
+        {"sh|-c|a --token \\\n\tb \\\n c", "sh|-c|a --token \\\n\t*** \\\n c"},
         {"sh|-c|wandb login 0123456789abcdef0123 && a", "sh|-c|wandb login *** && a"},
         {"-c|hub.login('a'); setdefault('HF_TOKEN', 'b')", "-c|hub.login('***'); setdefault('HF_TOKEN', '***')"},
         {"-c|get(u, auth=('a', 'b)'), n=1)", "-c|get(u, auth=***, n=1)"},

@@ -36,7 +36,7 @@ OUTPUTS = [
 ]
 SECRET_ARGUMENTS = ["--token=qqone", "--api_key", "qqtwo", "wandb.key=qqthree", "--data=https://ada:qqfour@h/x"]
 SCRIPT = """
-import ctypes, os, subprocess, sys, threading, types
+import ctypes, os, threading, types
 import torch, stepscope, zzuser_tools
 from stepscope import _native, profiler
 
@@ -70,10 +70,13 @@ with profiler.profile() as profile:
     profile.add_metadata("zzmetaname", "zzmetavalue")
     profile.add_metadata("hf_token", "qqmetadata")
     profile.add_metadata_json("config", '{"password": "qqjson", "lr": 3}')
-if not os.fork():
-    torch.ones(1)
-    os._exit(0)
-os.wait()
+for as_earlier_release in (False, True):
+    if not os.fork():
+        if as_earlier_release:
+            _native.set_property("command", "old.py --token stored-before --lr 3")
+        torch.ones(1)
+        os._exit(0)
+    os.wait()
 raise OSError("cannot log in with qqexception")
 """
 
@@ -141,7 +144,8 @@ def test_a_capture_stores_no_secret(runs):
     assert {"get https://***@h", "get https://h/?token=***"} <= names
     commands = [process["properties"]["command"] for process in ask("info", runs)["processes"]]
     hidden = " --token=*** --api_key *** wandb.key=*** --data=https://***@h/x --max-tokens 512 zzargument"
-    assert len(commands) == 2 and all(command.endswith(hidden) for command in commands)
+    assert sum(command.endswith(hidden) for command in commands) == 2
+    assert b"stored-before" in stored and "old.py --token *** --lr 3" in commands
 
 
 def test_capture(runs):
@@ -180,17 +184,8 @@ def test_a_digest_is_not_passed_on(runs):
 
 def kineto(first_step=0, ranges=("zzannotation",)):
     def span(category, name, start, length, pid=7, tid=7, **args):
-        start += EPOCH_US + 1000 * step
-        return {
-            "ph": "X",
-            "cat": category,
-            "name": name,
-            "pid": pid,
-            "tid": tid,
-            "ts": start,
-            "dur": length,
-            "args": args,
-        }
+        place = {"pid": pid, "tid": tid, "ts": EPOCH_US + 1000 * step + start, "dur": length}
+        return {"ph": "X", "cat": category, "name": name, "args": args, **place}
 
     events = [{"ph": "M", "name": "thread_name", "pid": 7, "tid": 7, "args": {"name": "zzthread"}}]
     for step in range(first_step, first_step + 3):

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import torch
@@ -227,15 +228,17 @@ def test_recompiles_are_found_with_their_reason():
         weight = torch.ones(4, requires_grad=True)
 
         @torch.compile(backend="eager")
-        def scaled(mode):
-            return weight.sum() * len(mode)
+        def scaled(token):
+            return weight.sum() * len(token)
 
         for step in range(STEPS):
-            scaled("x" * min(step, 5)).backward()  # here
+            scaled("hunter2" * min(step, 5)).backward()  # here
 
     capture = record(loop)
     finding = slow_findings(capture)[0]
     assert (finding["kind"], place_of(finding)) == ("recompile", marked_line(loop, "here"))
     assert "scaled 5 times" in finding["message"]
-    assert "mode" in finding["evidence"]
+    assert "token" in finding["evidence"]
+    assert not any(b"hunter2" in path.read_bytes() for path in Path(capture).glob("*/steps"))
+    assert finding["message"] in command("report", capture, "--redact", "-o", "-").stdout
     assert (steps_of(capture)["steps"], steps_of(capture)["compilations"]) == (STEPS, 6)

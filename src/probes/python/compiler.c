@@ -1,5 +1,6 @@
 #include "probes/python/compiler.h"
 
+#include "base/secrets.h"
 #include "probes/python/call_context.h"
 #include "probes/python/recording.h"
 #include "probes/python/sampler.h"
@@ -82,8 +83,10 @@ static PyObject *on_compile_end(PyObject *module, PyObject *args)
     ss_sampler_resume();
     const char *reason = running.reason ? PyBytes_AS_STRING(running.reason) : "";
     int64_t time = look_at_clock(NULL) - running.begin;
+    ss_buffer hidden = {0}; /* a guard quotes the value that it compared */
     if (running.ticket.range && time > 0)
-        ss_record_note(*reason ? "recompile" : "compile", reason, running.stack, time);
+        ss_record_note(*reason ? "recompile" : "compile", ss_hide_secrets(reason, &hidden), running.stack, time);
+    ss_buffer_release(&hidden);
     Py_CLEAR(running.reason);
     Py_RETURN_NONE;
 }

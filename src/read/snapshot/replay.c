@@ -361,7 +361,7 @@ static void keep_recorded_steps(replay *r)
 static ss_status report(const replay *r, ss_trace *trace, ss_error *err)
 {
     if (r->pickle->cut)
-        ss_process_add_flaw(r->process, "the snapshot is cut short%s",
+        ss_process_add_flaw(r->process, "the snapshot is cut short" SS_OWN_TEXT,
                             r->joined && r->allocations ? "" : ", so the peak may have been higher");
     if (r->unreadable)
         ss_process_add_flaw(r->process, "%" PRIu64 " of the snapshot's entries could not be read", r->unreadable);
@@ -373,7 +373,7 @@ static ss_status report(const replay *r, ss_trace *trace, ss_error *err)
     ss_process_set_property(r->process, SS_PROPERTY_ONE_MOMENT, "yes");
     return ss_trace_add_remark(trace, err,
                                "the snapshot has no history, so it shows one moment and the true peak is not known; "
-                               "call torch.%s.memory._record_memory_history() before the training starts",
+                               "call torch." SS_OWN_TEXT ".memory._record_memory_history() before the training starts",
                                r->device_type == SS_DEVICE_NPU ? "npu" : "cuda");
 }
 

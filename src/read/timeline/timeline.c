@@ -218,7 +218,8 @@ static ss_status finish(timeline *t, ss_load *load, ss_error *err)
         ss_process_add_flaw(t->process, "%" PRIu64 " of the timeline's rows could not be read", t->unreadable);
     if (t->unmatched)
         ss_process_add_flaw(t->process, "the timeline frees %" PRIu64 " tensors that it never had", t->unmatched);
-    SS_TRY(ss_trace_add_remark(load->trace, err, "a memory timeline does not name its device, which shows as %s",
+    SS_TRY(ss_trace_add_remark(load->trace, err,
+                               "a memory timeline does not name its device, which shows as " SS_OWN_TEXT,
                                ss_device_name(ss_device_of(SS_DEVICE_OTHER, 0)).text));
     t->process->has |= SS_HAS_MEMORY;
     t->list.failed |= !ss_vec_extend(&t->process->threads, 1);
