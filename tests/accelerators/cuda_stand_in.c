@@ -1,13 +1,16 @@
 /* A stand-in for the CUDA runtime, loaded by LD_PRELOAD, over which PyTorch's own caching allocator and autograd
  * threads run. Two devices draw on host memory. Kernels compute nothing, and each moves its device's clock on by 1 ms.
  */
+#include <dlfcn.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 enum { DEVICES = 2, PAGE = 4096, OUT_OF_MEMORY = 2, RELAXED = 2, NOT_READY = 600 };
+enum { UNSUPPORTED_IN_CAPTURE = 900, CAPTURE_RUINED, OUTSIDE_CAPTURE = 905, DEFAULT_STREAM_IN_CAPTURE, CAPTURED_EVENT };
 enum { CAPACITY = 256 << 20, CONTEXT_BYTES = 16 << 20 };
 
 typedef struct header {
@@ -18,7 +21,16 @@ typedef struct header {
 typedef struct event {
     long clock;
     int polls, waits;
+    bool is_captured;
 } event;
+
+/* A graph's capture, in CUDA's global mode. It takes every launch, whatever the stream. */
+static struct {
+    void *streams[8];
+    int stream_count, kernels;
+    unsigned long long id;
+    bool is_ruined;
+} capture;
 
 static _Thread_local int current, last_error, capture_mode;
 static atomic_size_t used[DEVICES];
@@ -29,24 +41,53 @@ atomic_int stand_in_calls[DEVICES], stand_in_waits, stand_in_capturing, stand_in
 
 void stand_in_trace(const char *kernel, int device);
 
+int stand_in_launch(const char *kernel)
+{
+    if (capture.stream_count) {
+        capture.kernels++;
+    } else {
+        clocks[current]++;
+        stand_in_trace(kernel, current);
+    }
+    return 0;
+}
+
+static bool is_captured(const void *stream)
+{
+    for (int i = 0; i < capture.stream_count; i++)
+        if (capture.streams[i] == stream)
+            return true;
+    return false;
+}
+
+static int ruin_capture(int error)
+{
+    capture.is_ruined = true;
+    return last_error = error;
+}
+
+/* For the calls that no thread may make during a capture, unless it has declared itself no part of it. */
+static int refuse_if_unsafe(void)
+{
+    return capture.stream_count && capture_mode != RELAXED ? ruin_capture(UNSUPPORTED_IN_CAPTURE) : 0;
+}
+
 #define SUCCEEDS(name) \
     int name(void)     \
     {                  \
         return 0;      \
     }
-#define LAUNCHES(name, kernel)           \
-    int name(void)                       \
-    {                                    \
-        clocks[current]++;               \
-        stand_in_trace(kernel, current); \
-        return 0;                        \
+#define LAUNCHES(name, kernel)          \
+    int name(void)                      \
+    {                                   \
+        return stand_in_launch(kernel); \
     }
 #define WAITS(name)                    \
     int name(void)                     \
     {                                  \
         stand_in_waits++;              \
         stand_in_trace(NULL, current); \
-        return 0;                      \
+        return refuse_if_unsafe();     \
     }
 #define GIVES(name, type, value) \
     int name(type *out)          \
@@ -57,14 +98,16 @@ void stand_in_trace(const char *kernel, int device);
 
 // clang-format off
 SUCCEEDS(__cudaPushCallConfiguration) SUCCEEDS(__cudaPopCallConfiguration) SUCCEEDS(__cudaGetKernel)
-SUCCEEDS(cudaPeekAtLastError) SUCCEEDS(cudaStreamWaitEvent) SUCCEEDS(cudaFreeHost)
+SUCCEEDS(cudaPeekAtLastError) SUCCEEDS(cudaGraphDestroy) SUCCEEDS(cudaGraphExecDestroy) SUCCEEDS(cudaFreeHost)
 SUCCEEDS(cudaFuncSetAttribute) SUCCEEDS(cudaFreeAsync)
 SUCCEEDS(cudaDeviceGetDefaultMemPool) SUCCEEDS(cudaMemPoolSetAttribute) SUCCEEDS(cudaMemPoolGetAttribute)
 SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cublasSetStream_v2) SUCCEEDS(cublasSetWorkspace_v2) SUCCEEDS(cublasSetMathMode)
 SUCCEEDS(cublasSetPointerMode_v2) SUCCEEDS(cublasGetPointerMode_v2) SUCCEEDS(cublasDestroy_v2)
+SUCCEEDS(cublasGetMathMode) SUCCEEDS(cuMemSetAccess) SUCCEEDS(cuMemMap) SUCCEEDS(cuMemUnmap)
 LAUNCHES(cudaLaunchKernel, "elementwise") LAUNCHES(__cudaLaunchKernel, "elementwise")
 LAUNCHES(cudaLaunchKernelExC, "elementwise")
 LAUNCHES(cublasSgemm_v2, "gemm") LAUNCHES(cublasGemmEx, "gemm") LAUNCHES(cublasLtMatmul, "gemm")
+LAUNCHES(cublasGemmStridedBatchedEx, "gemm") LAUNCHES(cublasSgemmStridedBatched, "gemm")
 /* The real CUPTI overflows its stack when it finds half a driver. The rest of it is in cupti_stand_in.c. */
 SUCCEEDS(cuptiActivityEnableCudaEventDeviceTimestamps) SUCCEEDS(cuptiActivityEnableDriverApi)
 SUCCEEDS(cuptiActivityEnableRuntimeApi) SUCCEEDS(cuptiActivitySetAttribute) SUCCEEDS(cuptiEnableCallback)
@@ -72,6 +115,8 @@ SUCCEEDS(cuptiEnableDomain) SUCCEEDS(cuptiFinalize) SUCCEEDS(cuptiSubscribe) SUC
 WAITS(cudaStreamSynchronize) WAITS(cudaDeviceSynchronize) WAITS(cudaEventSynchronize)
 GIVES(cudaGetDeviceCount, int, DEVICES) GIVES(cudaGetDevice, int, current) GIVES(cudaDriverGetVersion, int, 13020)
 GIVES(cudaDeviceCanAccessPeer, int, 0) GIVES(cuCtxGetCurrent, void *, &used)
+GIVES(cudaPointerGetAttributes, int, 0) GIVES(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, int, 1)
+GIVES(cudaDeviceGetAttribute, int, 1024) GIVES(cuDeviceGetAttribute, int, 0)
 GIVES(cublasCreate_v2, void *, malloc(1)) GIVES(cublasLtCreate, void *, malloc(1))
 GIVES(cudaStreamCreateWithPriority, void *, malloc(1))
 GIVES(cudaEventCreateWithFlags, void *, calloc(1, sizeof(event)))
@@ -140,7 +185,7 @@ int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active)
 
 int cudaStreamIsCapturing(void *stream, int *status)
 {
-    *status = stand_in_capturing == 1;
+    *status = stand_in_capturing == 1 || is_captured(stream);
     return 0;
 }
 
@@ -157,15 +202,68 @@ static void count_if_capture_is_ruined(void)
     stand_in_calls_in_capture += stand_in_capturing == 1 || (stand_in_capturing && capture_mode != RELAXED);
 }
 
-int cudaStreamGetCaptureInfo(void *stream, int *status)
+int cudaStreamGetCaptureInfo(void *stream, int *status, unsigned long long *id, void **graph)
 {
-    *status = 0;
+    *status = is_captured(stream);
+    if (*status && id)
+        *id = capture.id;
+    if (*status && graph)
+        *graph = &capture;
+    return 0;
+}
+
+int cudaStreamBeginCapture(void *stream)
+{
+    capture = (__typeof__(capture)){{stream}, .stream_count = 1, .id = capture.id + 1};
+    return 0;
+}
+
+/* A graph is the number of its kernels. */
+int cudaStreamEndCapture(void *stream, size_t **graph)
+{
+    capture.stream_count = 0;
+    if (capture.is_ruined)
+        return last_error = CAPTURE_RUINED;
+    *graph = malloc(sizeof **graph);
+    **graph = capture.kernels;
+    return 0;
+}
+
+int cudaGraphGetNodes(const size_t *graph, void *nodes, size_t *count)
+{
+    *count = *graph;
+    return 0;
+}
+
+int cudaGraphInstantiateWithFlags(size_t **executable, size_t *graph)
+{
+    *executable = graph;
+    return 0;
+}
+
+int cudaGraphLaunch(const size_t *graph)
+{
+    for (size_t i = 0; i < *graph; i++)
+        stand_in_launch("graphed");
+    return 0;
+}
+
+/* A stream joins a capture by waiting for one of its events. The default stream cannot. */
+int cudaStreamWaitEvent(void *stream, const event *mark)
+{
+    if (!capture.stream_count || mark->is_captured == is_captured(stream))
+        return 0;
+    if (!mark->is_captured || !stream)
+        return ruin_capture(stream ? OUTSIDE_CAPTURE : DEFAULT_STREAM_IN_CAPTURE);
+    capture.streams[capture.stream_count++] = stream;
     return 0;
 }
 
 int cudaMalloc(void **out, size_t bytes)
 {
     stand_in_calls[current]++;
+    if (refuse_if_unsafe())
+        return last_error;
     if (used[current] + bytes > CAPACITY - CONTEXT_BYTES)
         return last_error = OUT_OF_MEMORY;
     header *head = mmap(NULL, PAGE + bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -190,6 +288,36 @@ int cudaFree(void *address)
     return 0;
 }
 
+/* Expandable segments. Their addresses are usable from the start, and a piece of memory is only counted. */
+int cuMemAddressReserve(void **out, size_t bytes)
+{
+    *out = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return 0;
+}
+
+int cuMemAddressFree(void *address, size_t bytes)
+{
+    return munmap(address, bytes);
+}
+
+int cuMemCreate(void **piece, size_t bytes)
+{
+    return cudaMalloc(piece, bytes);
+}
+
+int cuMemRelease(void *piece)
+{
+    return cudaFree(piece);
+}
+
+/* PyTorch asks for many calls that it never makes here. */
+int cudaGetDriverEntryPointByVersion(const char *name, void **call, unsigned version, uint64_t flags, int *status)
+{
+    *call = dlsym(RTLD_DEFAULT, name) ?: (void *)abort;
+    *status = 0;
+    return 0;
+}
+
 int cudaHostAlloc(void **out, size_t bytes)
 {
     return posix_memalign(out, PAGE, bytes) ? OUT_OF_MEMORY : 0;
@@ -201,7 +329,7 @@ int cudaMemGetInfo(size_t *free_bytes, size_t *total)
     count_if_capture_is_ruined();
     *total = CAPACITY;
     *free_bytes = CAPACITY - CONTEXT_BYTES - used[current];
-    return 0;
+    return refuse_if_unsafe();
 }
 
 int cudaMemcpyAsync(void *to, const void *from, size_t bytes)
@@ -228,23 +356,27 @@ int cublasLtMatmulAlgoGetHeuristic(void *handle, void *operation, void *a, void 
     return 0;
 }
 
-int cudaEventRecord(event *mark)
+int cudaEventRecord(event *mark, void *stream)
 {
     stand_in_calls[current]++;
     count_if_capture_is_ruined();
-    *mark = (event){.clock = clocks[current], .waits = stand_in_waits};
+    *mark = (event){.clock = clocks[current], .waits = stand_in_waits, .is_captured = is_captured(stream)};
     return 0;
 }
 
-int cudaEventRecordWithFlags(event *mark)
+int cudaEventRecordWithFlags(event *mark, void *stream)
 {
-    return cudaEventRecord(mark);
+    return cudaEventRecord(mark, stream);
 }
 
 /* The device is always a little behind: unless it was waited for, no event is ready when first asked about. */
 int cudaEventQuery(event *mark)
 {
     count_if_capture_is_ruined();
+    if (mark->is_captured)
+        return ruin_capture(CAPTURED_EVENT);
+    if (refuse_if_unsafe())
+        return last_error;
     return mark->polls++ || mark->waits != stand_in_waits ? 0 : NOT_READY;
 }
 

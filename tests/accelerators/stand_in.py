@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from hardware.workspace import stand_in_command
+
 HERE = Path(__file__).parent
 
 
@@ -15,6 +17,5 @@ def stand_in_environment(folder):
     if torch.cuda.is_available():
         pytest.skip("there is a real device, which the gpu tests use")
     library = folder / "libcuda.so.1"
-    sources = HERE / "cuda_stand_in.c", HERE / "cupti_stand_in.c"
-    subprocess.run(["cc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", *sources, "-o", library], check=True)
+    subprocess.run(stand_in_command(library), check=True)
     return {"LD_PRELOAD": str(library), "OMP_NUM_THREADS": "1"}

@@ -1,5 +1,7 @@
 """The whole check on real CUDA or ROCm hardware. scripts/check-hardware runs these."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,7 +36,7 @@ def test_a_run_with_a_cuda_graph_gives_the_same_losses_and_every_answer():
         "graph.replay()\n"
         "print(output.sum().item())\n"
     )
-    plain = stepscope("run", "-q", "--", "python", "-E", "train.py").stdout  # -E shuts out the recorder
+    plain = subprocess.run([sys.executable, "train.py"], stdout=subprocess.PIPE, text=True, check=True).stdout
     assert stepscope("run", "--device-time", "--kernels", "10:14", "train.py").stdout == plain
     assert [(leak["device"], leak["line"]) for leak in ask("leaks")["leaks"]] == [("cuda:0", 9)]
     assert ask("steps")["ranks"][0]["device_time"]["mean_us"] > 0

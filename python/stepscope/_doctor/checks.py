@@ -67,9 +67,9 @@ def name_of(device: str) -> str:
     return platform.machine() if device == "cpu" else getattr(torch, device.partition(":")[0]).get_device_name(device)
 
 
-def ask(command: str, capture: Path) -> Any:
+def ask(command: str, capture: Path, *options: str) -> Any:
     environment = {**os.environ, "STEPSCOPE_USER_CODE": job.__file__}
-    words = [_paths.command(), command, str(capture), "--json"]
+    words = [_paths.command(), command, str(capture), *options, "--json"]
     done = subprocess.run(words, capture_output=True, text=True, env=environment, check=False)
     if done.returncode:
         raise RuntimeError(done.stderr.strip())
@@ -171,16 +171,15 @@ def _device_time(trial: Trial) -> Outcome:
         return Outcome("not measured", "only CUDA, ROCm and Ascend are supported")
     work = job.Job(trial.device)
     begin, end = (trial.backend.Event(enable_timing=True) for _ in range(2))
-    work.train(1)
     with trial.recording(STEPSCOPE_DEVICE_TIME="1") as capture:
+        work.train(_STEPS)  # a recording's first pauses can take longer than all of these tiny steps
         begin.record()
         work.train(_STEPS)
         end.record()
         end.synchronize()
-    timed = ask("steps", capture)["ranks"][0]["device_time"]
+    timed = ask("steps", capture, "--steps", f"{_STEPS}:")["ranks"][0]["device_time"]
     ours, theirs = round(timed["mean_us"]) if timed else 0, round(begin.elapsed_time(end) * 1000 / _STEPS)
-    # Ours is the mean of the steady steps alone.
-    agrees = theirs / 3 <= ours <= theirs * 1.5
+    agrees = theirs / 1.5 <= ours <= theirs * 1.5
     detail = f"{ours} us a step; one pair of events around all steps gives {theirs}"
     return Outcome("ok" if agrees else "failed", detail, None if agrees else _REPORT, ours, theirs)
 
