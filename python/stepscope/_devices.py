@@ -144,7 +144,7 @@ def _look() -> None:
             _state_pinned()
 
 
-def _on_step_end(count: int, _subject: None) -> int:
+def _on_step_end(count: int, _subject: object) -> int:
     _look()
     return count * _SNAPSHOT_SPACING
 
@@ -197,7 +197,7 @@ def _watch_npu(_count: int = 0, _subject: object = None) -> None:
 
 
 def attach() -> None:
-    _observers.add(_observers.Moment.STEP_END, _on_step_end, first=_FIRST_SNAPSHOT)
+    _observers.add(_observers.Moment.STEP_END, _on_step_end, first=_FIRST_SNAPSHOT, can_wait=True)
     if not why_unseen("npu"):
         _watch_npu()
         for moment in (_observers.Moment.LOADER, _observers.Moment.BEFORE_FORWARD):

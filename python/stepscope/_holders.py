@@ -29,9 +29,9 @@ class _Watch:
     def __init__(self) -> None:
         self._old_sequence = 0  # autograd nodes below it were made before the last check
 
-    def __call__(self, count: int, _subject: None) -> int:
+    def __call__(self, count: int, result: object) -> int:
         _note_workers()
-        if _native.check_growth(count, self._old_sequence):
+        if _native.check_growth(count, self._old_sequence, result):
             _memory_left.note()
         self._old_sequence = torch._C._autograd._get_sequence_nr()
         return _next_check(count)
@@ -42,4 +42,4 @@ def watch() -> None:
     if not _native.KNOWS_FRAMES:
         return
     _native.reset_growth()
-    _observers.add(_observers.Moment.STEP_END, _Watch(), first=_FIRST_CHECK)
+    _observers.add(_observers.Moment.STEP_END, _Watch(), first=_FIRST_CHECK, can_wait=True)

@@ -39,7 +39,7 @@ class _Window:
             self._reach(self._steps + 1)
         return None if self._is_over else count + 1
 
-    def on_step_end(self, count: int, _subject: None) -> int | None:
+    def on_step_end(self, count: int, _subject: object) -> int | None:
         if self._optimizer_id or self._is_over:
             return None
         self._reach(_native.latest_step()[0])

@@ -1,12 +1,14 @@
 """Lets our own Python code state facts at moments of training, and pay only on the steps where it asks to run.
 
 An observer runs inside a recorded pause, hidden from torch.compile, torch-function modes and profilers. It must not
-keep its subject. If it raises, it is dropped and the program goes on.
+keep its subject. If it raises, it is dropped and the program goes on; for a passing shortage it is only put off.
 """
 
 import enum
+import errno
 import itertools
 import signal
+import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,7 +27,7 @@ class Moment(enum.IntEnum):
     AFTER_BACKWARD = 2  # None
     BEFORE_UPDATE = 3  # the optimizer
     AFTER_UPDATE = 4  # the optimizer
-    STEP_END = 5  # None; this may be the end of a step or of an evaluation batch
+    STEP_END = 5  # what the call that may have ended a step or an evaluation batch returns
     ARGUMENTS = 6  # a tuple of those that a top-level module is about to get, be it a model or a loss
     LOADER = 7  # a DataLoader that is about to be iterated
     BEFORE_BACKWARD = 8  # None
@@ -41,17 +43,25 @@ Observer = Callable[[int, Any], int | None]
 class _Entry:
     observer: Observer
     due: int | None
-    wants_new: bool
+    newcomers: int  # how many more new subjects it runs for
+    can_wait: bool
 
 
+_MOST_NEWCOMERS = 1024  # a program may make a new model in every step
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 _entries: dict[int, list[_Entry]] = {}
 
 
-def add(moment: Moment, observer: Observer, *, first: int | None = 1, on_new_subject: bool = False) -> None:
-    """Until the recording stops. `on_new_subject` also runs it for each module or optimizer not met before."""
+def add(
+    moment: Moment, observer: Observer, *, first: int | None = 1, on_new_subject: bool = False, can_wait: bool = False
+) -> None:
+    """Until the recording stops. `on_new_subject` also runs it for each module or optimizer not met before.
+
+    One that `can_wait` draws on the budget for pauses, and is put off while that is spent.
+    """
     if not _entries:
         _native.set_dispatcher(_dispatch)
-    _entries.setdefault(moment, []).append(_Entry(observer, first, on_new_subject))
+    _entries.setdefault(moment, []).append(_Entry(observer, first, _MOST_NEWCOMERS if on_new_subject else 0, can_wait))
     _reschedule(moment)
 
 
@@ -65,7 +75,7 @@ def _reschedule(moment: int) -> None:
     for entry in _entries.get(moment, []):
         if entry.due is not None and (not due or entry.due < due):
             due = max(entry.due, 1)
-        wants_new |= entry.wants_new
+        wants_new |= entry.newcomers > 0
     _native.set_schedule(moment, due, wants_new)
 
 
@@ -87,14 +97,35 @@ def raised_by_signal_handler(error: BaseException) -> bool:
     return any(callee.f_code in codes or _was_handed(callee, caller) for caller, callee in itertools.pairwise(frames))
 
 
+def _a_little_later(count: int) -> int:
+    return count + 1 + count // 16
+
+
+def _run(entry: _Entry, count: int, subject: Any) -> int | None:
+    if not entry.can_wait:
+        return entry.observer(count, subject)
+    if _native.pause_budget() <= 0:
+        return _a_little_later(count)
+    began = time.thread_time_ns()  # so that a busy machine does not change what is found
+    try:
+        return entry.observer(count, subject)
+    finally:
+        _native.spend_on_pause(time.thread_time_ns() - began)
+
+
 def _dispatch(moment: int, count: int, subject: Any, subject_is_new: bool) -> None:
     for entry in list(_entries.get(moment, [])):
-        if (entry.due is not None and count >= entry.due) or (subject_is_new and entry.wants_new):
+        greets = subject_is_new and entry.newcomers > 0
+        entry.newcomers -= greets
+        if greets or (entry.due is not None and count >= entry.due):
             try:
-                entry.due = entry.observer(count, subject)
+                entry.due = _run(entry, count, subject)
             except Exception as error:
                 if raised_by_signal_handler(error):
                     raise
-                entry.due, entry.wants_new = None, False
+                if isinstance(error, MemoryError) or getattr(error, "errno", None) in _SHORTAGES:
+                    entry.due = _a_little_later(count)
+                    continue
+                entry.due, entry.newcomers = None, 0
                 say_once(f"one probe has stopped, and the program goes on: {type(error).__name__}: {error}")
     _reschedule(moment)

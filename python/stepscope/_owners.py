@@ -31,7 +31,7 @@ _optimizers: _Known = {}
 
 def _remember(known: _Known, subject: object) -> bool:
     """Whether it is new."""
-    if len(known) > 1024:
+    if len(known) >= 1024 and len(known).bit_count() == 1:
         _living(known)
     reference = known.get(id(subject))
     is_new = reference is None or reference() is not subject
@@ -85,7 +85,7 @@ def _updated_by(optimizer_attributes: dict[str, Any]) -> Iterator[Any]:
 
 def _find_models_of(parameters: set[int]) -> None:
     """For a model whose own call is never seen: it runs inside compiled code, or through another method."""
-    modules = {id(each): each for each in _native.instances_of(torch.nn.Module)}
+    modules = {id(each): each for each in _native.newest_instances_of(torch.nn.Module, _native.pause_budget() // 4)}
     attributes = {key: own_attributes(module) for key, module in modules.items()}
     parents = {id(child): key for key in modules for _, child in _entries(attributes[key].get("_modules"))}
     for key in modules:
@@ -235,8 +235,8 @@ def _note_room(_count: int, _model: object) -> None:
 
 def attach() -> None:
     schedule = _Schedule()
-    _observers.add(Moment.BEFORE_FORWARD, schedule.before_forward, on_new_subject=True)
-    _observers.add(Moment.AFTER_UPDATE, schedule.after_update, on_new_subject=True)
+    _observers.add(Moment.BEFORE_FORWARD, schedule.before_forward, on_new_subject=True, can_wait=True)
+    _observers.add(Moment.AFTER_UPDATE, schedule.after_update, on_new_subject=True, can_wait=True)
     _observers.add(Moment.BEFORE_FORWARD, _note_room)
-    _observers.add(Moment.ARGUMENTS, _state_inputs)
-    _observers.add(Moment.LOADER, _state_dataset)
+    _observers.add(Moment.ARGUMENTS, _state_inputs, can_wait=True)
+    _observers.add(Moment.LOADER, _state_dataset, can_wait=True)

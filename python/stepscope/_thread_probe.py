@@ -22,7 +22,7 @@ def _quota() -> int | None:
     return None
 
 
-def _state_counts(count: int, _subject: None) -> int:
+def _state_counts(count: int, _subject: object) -> int:
     # The process's set, because OpenMP may have bound this thread to one core of it.
     cores = set().union(*map(_cores_of, os.listdir("/proc/self/task")))
     _native.note("threads", "", 0, torch.get_num_threads())

@@ -63,7 +63,7 @@ typedef struct ss_chunk {
     _Atomic uint32_t commit; /* bytes of pattern, and words of noise in the high half */
     uint32_t thread;
     int64_t begin;
-    uint64_t unused;
+    uint64_t last_commit; /* see losses.h */
     uint8_t bytes[SS_CHUNK_SIZE - 32];
 } ss_chunk;
 

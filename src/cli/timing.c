@@ -1,6 +1,7 @@
 #include "cli/timing.h"
 
 #include "analyze/device/pace.h"
+#include "analyze/time/own_pauses.h"
 #include "capture/statements.h"
 #include "cli/step_range.h"
 #include "cli/text.h"
@@ -74,6 +75,9 @@ void ss_write_timing(ss_json *json, const ss_timing *timing)
     bool watched = timing->compilations || ss_process_is_capture(timing->process);
     ss_json_count(json, "compilations", watched ? (int64_t)timing->compilations : SS_UNKNOWN);
     ss_write_known_micros(json, "compile_us", watched ? timing->compile_time : SS_UNKNOWN);
+    ss_own_pauses pauses = ss_own_pauses_of(timing->process);
+    ss_write_known_micros(json, "own_pause_us", pauses.total);
+    ss_write_known_micros(json, "longest_own_pause_us", pauses.longest);
 }
 
 void ss_describe_phases(ss_buffer *text, const ss_series *series)
@@ -122,6 +126,12 @@ void ss_describe_timing_remarks(ss_buffer *text, const ss_timing *timing, double
     if (compiled_share > 0)
         ss_buffer_printf(text, "%s of a step is inside compiled code, which cannot be split by module or line\n",
                          ss_format_percent(compiled_share).text);
+    ss_own_pauses pauses = ss_own_pauses_of(timing->process);
+    if (pauses.were_felt)
+        ss_buffer_printf(text,
+                         "stepscope paused the job for %s, and for up to %s in one %s; these times leave that out\n",
+                         ss_format_time((double)pauses.total).text, ss_format_time((double)pauses.longest).text,
+                         timing->trains ? "step" : "batch");
     double delay = (double)timing->steady.delay / (double)SS_MAX(timing->steady.mean, 1);
     if (delay >= notable_delay)
         ss_buffer_printf(text, "the machine was busy: for %s of a step the training thread waited for a core\n",

@@ -51,6 +51,7 @@ typedef struct ss_step {
     ss_time begin, end;
     ss_time duration;               /* less our own pauses and any evaluation in between */
     ss_time phases[SS_PHASE_COUNT]; /* add up to `duration` */
+    ss_time own_pause;              /* for which stepscope kept the job waiting */
     ss_time collector;              /* the part of `duration` spent in garbage collection */
     ss_time updated;                /* when its last optimizer step ended; 0 when it had none */
     int64_t samples;

@@ -20,7 +20,7 @@ SS_HOT bool ss_backlog_open(ss_writer *writer)
 {
     ss_session *session = writer->session;
     if (writer->depth || atomic_load_explicit(&session->native_depth, memory_order_relaxed) ||
-        !ss_make_room(writer, FEWEST_PLACES * (size_t)ROOM_PER_BLOCK))
+        !ss_make_room(writer, FEWEST_PLACES * (size_t)ROOM_PER_BLOCK) || ss_pen_room(&writer->pen) <= 0)
         return false;
     ss_backlog *backlog = &session->backlog;
     ss_lock_state(session);
@@ -32,7 +32,7 @@ SS_HOT bool ss_backlog_open(ss_writer *writer)
         writer->next_waiting = &backlog->blocks[1];
         atomic_store_explicit(&writer->next_waiting->address, 0, memory_order_relaxed);
         writer->end_of_waiting =
-            writer->next_waiting + SS_MIN(ss_pen_room(&writer->pen) / ROOM_PER_BLOCK, (size_t)SS_BACKLOG_SIZE);
+            writer->next_waiting + SS_MIN(ss_pen_room(&writer->pen) / ROOM_PER_BLOCK, SS_BACKLOG_SIZE);
     }
     ss_unlock_state(session);
     return writer->next_waiting != NULL;

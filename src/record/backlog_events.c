@@ -167,8 +167,11 @@ static inline void enter_in_ledger(const batch *self, ss_session *session, size_
         backlog->pen =
             ss_write_unseen_free(session, backlog->pen, &(ss_block_fact){.address = fact.address, .reserved = -1}, 0);
     uint64_t id = self->id_before + self->number[place];
-    if (SS_UNLIKELY(!ss_ledger_insert(&session->ledger, fact, id, block->stack, time_at(self, place))))
-        ss_session_fail_for_memory(session);
+    if (SS_UNLIKELY(!ss_ledger_insert(&session->ledger, fact, id, block->stack, time_at(self, place)))) {
+        ss_ledger_total(&session->ledger, 0)->bytes -= fact.bytes;
+        ss_encode_free(&backlog->pen, id, -1, ss_state_time(session, &backlog->pen, 0));
+        ss_session_lose(session, SS_LOSS_BLOCKS);
+    }
 }
 
 static inline void enter_survivors(const batch *self, ss_session *session)
@@ -188,7 +191,7 @@ SS_HOT void ss_backlog_write(ss_session *session)
 {
     ss_device_total *total = ss_ledger_total(&session->ledger, 0);
     if (SS_UNLIKELY(!total)) {
-        ss_session_fail_for_memory(session);
+        ss_session_lose(session, SS_LOSS_BLOCKS);
         return;
     }
     batch self;

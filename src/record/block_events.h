@@ -64,7 +64,7 @@ SS_INLINE void ss_write_alloc(ss_session *session, ss_pen *pen, ss_block_fact fa
     if (SS_LIKELY(id))
         ss_encode_alloc(pen, id, fact, stack, birth);
     else
-        ss_session_fail_for_memory(session);
+        ss_session_lose(session, SS_LOSS_BLOCKS);
 }
 
 #endif

@@ -136,7 +136,7 @@ static void follow_training(ss_session *session)
     int64_t seen = session->steps.slicer.seen;
     uint64_t boundaries = session->steps.boundaries;
     pthread_mutex_unlock(&session->steps.lock);
-    uint32_t segment = (uint32_t)session->drain.segments;
+    uint32_t segment = (uint32_t)session->drain.place.segments;
     cap->has_workload = seen || boundaries;
     if (!cap->has_workload)
         cap->rules.first_steps_from = segment;

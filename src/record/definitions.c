@@ -9,7 +9,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MAX_NAMES = 1 << 17, MAX_NAME_BYTES = 6 << 20, LOG_LIMIT = 64 << 20 };
+enum {
+    MAX_NAMES = 1 << 17,
+    MAX_NAME_BYTES = 6 << 20,
+    LOG_LIMIT = 64 << 20,
+    FEW_DEFINITIONS = 8192, /* names and frames; up to here, every name is kept as it is */
+    OWN_THREAD_IDS = 16384
+};
 
 ss_status ss_definitions_create(ss_definitions *definitions, const char *folder, ss_error *err)
 {
@@ -21,7 +27,9 @@ void ss_definitions_release(ss_definitions *definitions)
 {
     ss_log_release(&definitions->log);
     ss_names_release(&definitions->names);
+    ss_name_families_release(&definitions->families);
     ss_map_release(&definitions->frames);
+    ss_vec_release(&definitions->spare_threads);
     ss_map_release(&definitions->native_places);
 }
 
@@ -30,7 +38,8 @@ size_t ss_definitions_memory(ss_definitions *definitions)
     pthread_mutex_lock(&definitions->lock);
     const ss_names *names = &definitions->names;
     size_t bytes = names->arena.bytes + names->entries.count * sizeof(ss_name_entry) +
-                   names->slot_count * sizeof(ss_name) + definitions->frames.capacity * sizeof(ss_map_entry);
+                   names->slot_count * sizeof(ss_name) + definitions->frames.capacity * sizeof(ss_map_entry) +
+                   ss_name_families_memory(&definitions->families) + definitions->log.waiting.length;
     pthread_mutex_unlock(&definitions->lock);
     return bytes;
 }
@@ -38,16 +47,40 @@ size_t ss_definitions_memory(ss_definitions *definitions)
 static void append(ss_session *session, ss_record_type type)
 {
     int saved = errno;
-    ss_error err;
-    if (ss_log_append(&session->definitions.log, type, &err) != SS_OK)
-        ss_session_fail(session, &err);
+    if (!ss_log_append(&session->definitions.log, type))
+        ss_session_lose(session, SS_LOSS_NAMES);
     errno = saved;
+}
+
+/* Under the lock. */
+static ss_name add_name(ss_session *session, const char *text, size_t length)
+{
+    ss_definitions *definitions = &session->definitions;
+    ss_names *names = &definitions->names;
+    char family[SS_LONGEST_FAMILY_NAME];
+    size_t family_length = ss_name_families_add(&definitions->families, text, length, session->steps.boundaries,
+                                                ss_clock_now(&session->clock), family);
+    if (family_length && names->entries.count + definitions->frame_count > FEW_DEFINITIONS) {
+        text = family;
+        length = family_length;
+    }
+    ss_name name = ss_names_find(names, text, length);
+    if (name)
+        return name;
+    if (names->entries.count >= MAX_NAMES || names->arena.bytes + length >= MAX_NAME_BYTES ||
+        !(name = ss_names_intern(names, text, length))) {
+        ss_session_lose(session, SS_LOSS_NAMES);
+        return 0;
+    }
+    ss_buffer_varint(&definitions->log.payload, name);
+    ss_buffer_counted(&definitions->log.payload, text, length);
+    append(session, SS_RECORD_NAME);
+    return name;
 }
 
 ss_name ss_define_name(ss_session *session, const char *text, size_t length)
 {
     ss_definitions *definitions = &session->definitions;
-    ss_names *names = &definitions->names;
     ss_buffer hidden = {0};
     if (ss_has_url(text, length)) {
         ss_hide_secrets_in_bytes(text, length, &hidden);
@@ -55,13 +88,9 @@ ss_name ss_define_name(ss_session *session, const char *text, size_t length)
         length = hidden.failed ? 0 : hidden.length;
     }
     pthread_mutex_lock(&definitions->lock);
-    ss_name name = ss_names_find(names, text, length);
-    if (!name && names->entries.count < MAX_NAMES && names->arena.bytes + length < MAX_NAME_BYTES &&
-        (name = ss_names_intern(names, text, length))) {
-        ss_buffer_varint(&definitions->log.payload, name);
-        ss_buffer_counted(&definitions->log.payload, text, length);
-        append(session, SS_RECORD_NAME);
-    }
+    ss_name name = ss_names_find(&definitions->names, text, length);
+    if (!name && length)
+        name = add_name(session, text, length);
     pthread_mutex_unlock(&definitions->lock);
     ss_buffer_release(&hidden);
     return name;
@@ -84,6 +113,8 @@ uint32_t ss_define_frame(ss_session *session, ss_frame_definition frame)
             ss_buffer_varint(&definitions->log.payload, fields[i]);
         append(session, SS_RECORD_FRAME);
     }
+    if (!id)
+        ss_session_lose(session, SS_LOSS_NAMES);
     uint32_t stack = id ? (uint32_t)*id : frame.parent;
     pthread_mutex_unlock(&definitions->lock);
     return stack;
@@ -103,19 +134,45 @@ void ss_define_property(ss_session *session, const char *key, const char *value)
     ss_buffer_release(&hidden);
 }
 
-uint32_t ss_define_thread(ss_session *session, uint32_t id, uint64_t autograd_id)
+static void describe_thread(ss_session *session, uint32_t id, uint64_t autograd_id)
 {
-    char name[17] = "";
-    prctl(PR_GET_NAME, name);
-    ss_definitions *definitions = &session->definitions;
-    pthread_mutex_lock(&definitions->lock);
-    if (!id)
-        id = ++definitions->thread_count;
+    char name[17] = "later threads";
+    if (id <= OWN_THREAD_IDS)
+        prctl(PR_GET_NAME, name);
     const uint64_t fields[] = {id, (uint64_t)syscall(SYS_gettid), (uint64_t)pthread_self(), autograd_id};
     for (size_t i = 0; i < SS_COUNT(fields); i++)
-        ss_buffer_varint(&definitions->log.payload, fields[i]);
-    ss_buffer_counted(&definitions->log.payload, name, strlen(name));
+        ss_buffer_varint(&session->definitions.log.payload, fields[i]);
+    ss_buffer_counted(&session->definitions.log.payload, name, strlen(name));
     append(session, SS_RECORD_THREAD);
+}
+
+uint32_t ss_define_thread(ss_session *session)
+{
+    ss_definitions *definitions = &session->definitions;
+    pthread_mutex_lock(&definitions->lock);
+    bool is_new = !definitions->spare_threads.count;
+    uint32_t id =
+        is_new ? ++definitions->thread_count : definitions->spare_threads.items[--definitions->spare_threads.count];
+    if (is_new)
+        describe_thread(session, id, 0);
     pthread_mutex_unlock(&definitions->lock);
     return id;
+}
+
+void ss_define_autograd_id(ss_session *session, uint32_t thread, uint64_t autograd_id)
+{
+    if (thread > OWN_THREAD_IDS)
+        return;
+    pthread_mutex_lock(&session->definitions.lock);
+    describe_thread(session, thread, autograd_id);
+    pthread_mutex_unlock(&session->definitions.lock);
+}
+
+void ss_release_thread(ss_session *session, uint32_t thread)
+{
+    if (thread <= OWN_THREAD_IDS)
+        return;
+    pthread_mutex_lock(&session->definitions.lock);
+    (void)ss_vec_push(&session->definitions.spare_threads, thread);
+    pthread_mutex_unlock(&session->definitions.lock);
 }

@@ -1,7 +1,7 @@
 /* definitions.h - the names, stacks, threads and properties of a recording. Each is on disk before its id is used.
  *
- * These take a lock, so callers on a hot path keep a cache. Past the limits in docs/format.md a new name is 0 and a new
- * frame is its parent, which keeps the recorder's memory bounded. */
+ * These take a lock, so callers on a hot path keep a cache. Past the limits in docs/recording.md a new name is 0 and a
+ * new frame is its parent, which keeps the recorder's memory bounded. */
 #ifndef SS_RECORD_DEFINITIONS_H
 #define SS_RECORD_DEFINITIONS_H
 
@@ -9,6 +9,7 @@
 #include "base/names.h"
 #include "base/terms.h"
 #include "record/log.h"
+#include "record/name_families.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -21,8 +22,10 @@ typedef struct ss_definitions {
     pthread_mutex_t lock;
     ss_log log;
     ss_names names;
+    ss_name_families families;
     ss_map frames;
     uint32_t frame_count, thread_count;
+    SS_VEC(uint32_t) spare_threads; /* shared ids that no thread has now */
     ss_map native_places;
 } ss_definitions;
 
@@ -40,7 +43,11 @@ size_t ss_definitions_memory(ss_definitions *definitions);
 SS_API ss_name ss_define_name(ss_session *session, const char *text, size_t length);
 SS_API uint32_t ss_define_frame(ss_session *session, ss_frame_definition frame);
 void ss_define_property(ss_session *session, const char *key, const char *value);
-/* Describes the calling thread. Pass 0 for a new id, or its id to add the number that autograd knows it by. */
-uint32_t ss_define_thread(ss_session *session, uint32_t id, uint64_t autograd_id);
+/* Gives the calling thread an id. In a program that starts threads without end, later ones take turns with theirs. */
+uint32_t ss_define_thread(ss_session *session);
+/* Adds the number that autograd knows the calling thread by. */
+void ss_define_autograd_id(ss_session *session, uint32_t thread, uint64_t autograd_id);
+/* The thread has written its last event. */
+void ss_release_thread(ss_session *session, uint32_t thread);
 
 #endif

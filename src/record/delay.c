@@ -3,6 +3,7 @@
 #include "base/vec.h"
 #include "record/usage.h"
 
+#include <errno.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -31,7 +32,7 @@ static SS_RARE int64_t measure(ss_delay_meter *meter, int64_t now)
     *meter = (ss_delay_meter){.usual = {before.usual[0], before.usual[1]},
                               .thread = pthread_self(),
                               .started = queued >= 0,
-                              .unavailable = queued < 0 && !before.time,
+                              .unavailable = queued < 0 && errno != EMFILE && errno != ENFILE && !before.time,
                               .time = now,
                               .cpu_time = cpu.tv_sec * INT64_C(1000000000) + cpu.tv_nsec,
                               .queued = queued,

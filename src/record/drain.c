@@ -1,22 +1,37 @@
 #include "record/drain.h"
 
+#include "base/system_time.h"
 #include "base/units.h"
 #include "record/quiet_thread.h"
-#include "record/session.h"
+#include "record/writer.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum {
     SEGMENT_SIZE = 1 << 20,
     OPENINGS_PER_SEGMENT = 8, /* so that keyframes stay a small share however many blocks are alive */
     LARGE_BUFFER = 4 << 20,
-    WAKE_MS = 250,
+    WAKE_NS = 250000000,
+    SOONEST_RETRY_NS = 2000000,
+    RETRIES_PER_OUTAGE = 64, /* so that the gap is little longer than its cause */
+    REST_PER_RETRY = 20,     /* times what it cost */
     STORE_NS = 1000000000,
     SEGMENTS_PER_CAP = 64
 };
+
+static void release_buffers(ss_drain *drain)
+{
+    ss_buffer_release(&drain->directory);
+    ss_buffer_release(&drain->pattern);
+    ss_buffer_release(&drain->keyframe);
+    ss_buffer_release(&drain->payload);
+    ss_buffer_release(&drain->output);
+}
 
 static void add_record(ss_drain *drain, ss_record_type type)
 {
@@ -27,20 +42,33 @@ static void add_record(ss_drain *drain, ss_record_type type)
     drain->payload.length = 0;
 }
 
-static ss_status append_to_segment(ss_session *session, ss_error *err)
+static void name_segment(const ss_session *session, char path[PATH_MAX])
+{
+    snprintf(path, PATH_MAX, "%s/%06" PRIu64 SS_SEGMENT_SUFFIX, session->folder, session->drain.place.segments);
+}
+
+/* After a failure the place is `before` again, and the next attempt writes over whatever part got through. */
+static ss_status append_to_segment(ss_session *session, ss_drain_place before, ss_error *err)
 {
     ss_drain *drain = &session->drain;
     size_t length = drain->output.length;
+    size_t offset = drain->place.segment_size;
     drain->output.length = 0;
-    if (drain->output.failed)
-        return ss_fail_nomem(err);
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%06" PRIu64 SS_SEGMENT_SUFFIX, session->folder, drain->segments);
-    SS_TRY(ss_store_bytes(path, drain->segment_size ? 0 : O_CREAT | O_EXCL, drain->segment_size, drain->output.bytes,
-                          length, err));
-    drain->segment_size += length;
-    drain->written += length;
-    return SS_OK;
+    name_segment(session, path);
+    ss_status status = drain->output.failed ? ss_fail_nomem(err)
+                                            : ss_store_bytes(path, offset ? 0 : O_CREAT | O_EXCL, offset,
+                                                             drain->output.bytes, length, err);
+    if (status == SS_OK) {
+        drain->place.segment_size += length;
+        drain->written += length;
+        return SS_OK;
+    }
+    if (!offset)
+        unlink(path);
+    drain->place = before;
+    release_buffers(drain);
+    return status;
 }
 
 static void add_new_definitions(ss_session *session)
@@ -48,12 +76,12 @@ static void add_new_definitions(ss_session *session)
     ss_drain *drain = &session->drain;
     const ss_log *log = &session->definitions.log;
     size_t length = atomic_load(&log->length);
-    if (length == drain->definitions_written)
+    if (length == drain->place.definitions_written)
         return;
-    ss_buffer fresh = {log->file.bytes + drain->definitions_written, length - drain->definitions_written};
+    ss_buffer fresh = {log->file.bytes + drain->place.definitions_written, length - drain->place.definitions_written};
     ss_pack(&drain->compression, &fresh, &drain->payload);
     add_record(drain, SS_RECORD_DEFINITIONS);
-    drain->definitions_written = length;
+    drain->place.definitions_written = length;
 }
 
 static size_t pattern_bytes(const ss_piece *piece)
@@ -95,7 +123,7 @@ static size_t begin_batch(ss_session *session, size_t count, bool opens_segment)
                   opens_segment ? pattern_bytes(piece) : piece->drained);
         noise += noise_bytes(piece);
     }
-    ss_buffer_varint(&drain->payload, ++drain->batches);
+    ss_buffer_varint(&drain->payload, ++drain->place.batches);
     ss_pack_uncompressed(&drain->directory, &drain->payload);
     ss_pack(&drain->compression, &drain->pattern, &drain->payload);
     ss_buffer_varint(&drain->payload, noise);
@@ -110,7 +138,7 @@ static void add_batch(ss_session *session, size_t count, bool opens_segment)
     size_t noise = begin_batch(session, count, opens_segment);
     size_t head = drain->payload.length;
     drain->payload.length = 0;
-    drain->output.failed |= drain->payload.failed;
+    drain->output.failed |= drain->payload.failed || drain->directory.failed || drain->pattern.failed;
     uint8_t *record = ss_buffer_reserve(&drain->output, head + noise + SS_RECORD_OVERHEAD);
     if (!record)
         return;
@@ -136,18 +164,20 @@ static void take_keyframe(ss_session *session)
 static ss_status open_segment(ss_session *session, size_t piece_count, ss_error *err)
 {
     ss_drain *drain = &session->drain;
-    drain->segments++;
-    drain->segment_size = 0;
-    drain->definitions_written = sizeof(ss_file_header);
+    ss_drain_place before = drain->place;
+    drain->place.segments++;
+    drain->place.segment_size = 0;
+    drain->place.definitions_written = sizeof(ss_file_header);
     ss_file_header header = ss_file_header_current();
     ss_buffer_append(&drain->output, &header, sizeof header);
     add_new_definitions(session);
-    ss_buffer_varint(&drain->payload, drain->batches);
+    ss_buffer_varint(&drain->payload, drain->place.batches);
     ss_pack(&drain->compression, &drain->keyframe, &drain->payload);
     add_record(drain, SS_RECORD_KEYFRAME);
     add_batch(session, piece_count, true);
-    drain->opening_size = drain->output.length;
-    return append_to_segment(session, err);
+    drain->place.opening_size = drain->output.length;
+    drain->output.failed |= drain->keyframe.failed;
+    return append_to_segment(session, before, err);
 }
 
 static void account_for_buffers(ss_drain *drain)
@@ -166,18 +196,19 @@ static void account_for_buffers(ss_drain *drain)
 static bool is_segment_full(const ss_session *session)
 {
     const ss_drain *drain = &session->drain;
-    size_t most = drain->opening_size + (size_t)session->own_share / SEGMENTS_PER_CAP;
-    return drain->segment_size >=
-           SS_MAX(drain->segment_limit, SS_MIN(OPENINGS_PER_SEGMENT * drain->opening_size, most));
+    size_t most = drain->place.opening_size + (size_t)session->own_share / SEGMENTS_PER_CAP;
+    return drain->place.segment_size >=
+           SS_MAX(drain->segment_limit, SS_MIN(OPENINGS_PER_SEGMENT * drain->place.opening_size, most));
 }
 
 static ss_status drain_once(ss_session *session, bool last, ss_error *err)
 {
     ss_drain *drain = &session->drain;
+    ss_drain_place before = drain->place;
     bool rolls = !last && is_segment_full(session);
     ss_lock_state(session);
     size_t count = ss_tail_cut(&session->tail, drain->pieces);
-    ss_cap_note_peaks(&session->cap, &session->ledger, drain->segments);
+    ss_cap_note_peaks(&session->cap, &session->ledger, drain->place.segments);
     if (rolls)
         take_keyframe(session);
     ss_unlock_state(session);
@@ -186,13 +217,50 @@ static ss_status drain_once(ss_session *session, bool last, ss_error *err)
     add_batch(session, count, false);
     if (rolls || last)
         add_record(drain, SS_RECORD_CLOSE);
-    ss_cap_hold(session, drain->output.length + (rolls ? drain->opening_size : 0));
-    SS_TRY(append_to_segment(session, err));
-    if (rolls)
-        SS_TRY(open_segment(session, count, err));
-    ss_tail_drained(&session->tail, drain->pieces, count, drain->batches);
+    ss_cap_hold(session, drain->output.length + (rolls ? drain->place.opening_size : 0));
+    SS_TRY(append_to_segment(session, before, err));
+    ss_status status = rolls ? open_segment(session, count, err) : SS_OK; /* failing that, the old one goes on */
+    ss_tail_drained(&session->tail, drain->pieces, count, drain->place.batches);
     account_for_buffers(drain);
+    return status;
+}
+
+/* Writes what the tail kept from before its interruption, and starts again from a keyframe. The batch number that is
+ * left out marks the gap. */
+static ss_status resume(ss_session *session, ss_error *err)
+{
+    ss_drain *drain = &session->drain;
+    if (!drain->needs_keyframe) {
+        SS_TRY(drain_once(session, true, err));
+        drain->needs_keyframe = true;
+        drain->place.batches++;
+    }
+    ss_tail_resume(&session->tail, drain->place.batches);
+    if (!ss_writers_await_resumption())
+        return ss_fail(err, SS_ERR_IO, "a thread is stuck inside the recorder");
+    ss_lock_state(session);
+    size_t count = ss_tail_cut(&session->tail, drain->pieces);
+    take_keyframe(session);
+    ss_unlock_state(session);
+    SS_TRY(open_segment(session, count, err));
+    ss_tail_drained(&session->tail, drain->pieces, count, drain->place.batches);
+    drain->needs_keyframe = false;
     return SS_OK;
+}
+
+static ss_status catch_up(ss_log *log, pthread_mutex_t *lock, ss_error *err)
+{
+    pthread_mutex_lock(lock);
+    ss_status status = ss_log_catch_up(log, err);
+    pthread_mutex_unlock(lock);
+    return status;
+}
+
+static ss_status catch_up_logs(ss_session *session, ss_error *err)
+{
+    ss_status status = catch_up(&session->steps.log, &session->steps.lock, err);
+    SS_TRY(catch_up(&session->definitions.log, &session->definitions.lock, err));
+    return status;
 }
 
 /* Without shared mappings, only what has been written out survives a kill. */
@@ -214,6 +282,13 @@ static ss_status do_round(ss_session *session, ss_tail_news news, ss_error *err)
     ss_write_waiting_blocks(session); /* should their thread be stuck */
     ss_clock_calibrate(&session->clock);
     int64_t now = ss_clock_now(&session->clock);
+    char segment[PATH_MAX];
+    name_segment(session, segment);
+    SS_TRY(catch_up_logs(session, err));
+    if (drain->failed_at) /* far cheaper than packing a batch to find out */
+        SS_TRY(ss_store_bytes(segment, 0, drain->place.segment_size, NULL, 0, err));
+    if (drain->needs_keyframe || session->tail.is_interrupted)
+        return resume(session, err);
     bool store_is_due = session->tail.file.is_private && now - drain->stored_at >= STORE_NS;
     if (store_is_due) {
         drain->stored_at = now;
@@ -227,27 +302,61 @@ static ss_status do_round(ss_session *session, ss_tail_news news, ss_error *err)
     /* Events go by way of a segment: a thread would have to wait for a page of the tail that is being sent. */
     if (news == SS_TAIL_FILLED || store_is_due || sends)
         SS_TRY(drain_once(session, false, err));
-    if (!atomic_load(&session->failed))
-        SS_TRY(ss_thinning_advance(&drain->thinning, &session->steps,
-                                   ss_cap_share_of_log(&session->cap, session->max_size), err));
+    SS_TRY(ss_thinning_advance(&drain->thinning, &session->steps, ss_cap_share_of_log(&session->cap, session->max_size),
+                               err));
     ss_cap_hold(session, 0);
     return SS_OK;
+}
+
+static bool is_gone(const char *path)
+{
+    return access(path, F_OK) != 0 && errno == ENOENT;
+}
+
+/* Files that were deleted stay deleted, and a limit of our own stays too. */
+static bool can_pass(const ss_session *session, ss_status status)
+{
+    char segment[PATH_MAX];
+    name_segment(session, segment);
+    return status != SS_ERR_LIMIT && !is_gone(segment) && !is_gone(session->steps.log.file.path) &&
+           !is_gone(session->definitions.log.file.path);
+}
+
+/* Returns how long to wait for the next round. */
+static int64_t attempt_round(ss_session *session, ss_tail_news news)
+{
+    ss_drain *drain = &session->drain;
+    ss_error interruption;
+    bool was_interrupted = ss_tail_interruption(&session->tail, &interruption);
+    int64_t work_before = ss_system_time(CLOCK_THREAD_CPUTIME_ID);
+    ss_error err;
+    ss_status status = do_round(session, news, &err);
+    if (status != SS_OK && !can_pass(session, status)) {
+        drain->broken = true;
+        ss_session_fail(session, &err);
+        return 0;
+    }
+    ss_losses_state(session, status != SS_OK ? &err : was_interrupted ? &interruption : NULL);
+    if (status == SS_OK && !was_interrupted) {
+        drain->failed_at = 0;
+        return drain->thinning.pass ? 0 : WAKE_NS;
+    }
+    /* A cause that lets the drain write but no thread, such as a tail that cannot grow, is retried as seldom. */
+    int64_t now = ss_system_time(CLOCK_MONOTONIC);
+    drain->failed_at = drain->failed_at ? drain->failed_at : now;
+    ss_thinning_abandon(&drain->thinning);
+    int64_t rest = (ss_system_time(CLOCK_THREAD_CPUTIME_ID) - work_before) * REST_PER_RETRY;
+    return SS_MIN(SS_MAX((now - drain->failed_at) / RETRIES_PER_OUTAGE, SS_MAX(rest, SOONEST_RETRY_NS)), STORE_NS);
 }
 
 static void *run(void *argument)
 {
     ss_session *session = argument;
     ss_drain *drain = &session->drain;
-    ss_error err;
+    int64_t wait = WAKE_NS;
     ss_tail_news news;
-    while (!drain->broken &&
-           (news = ss_tail_wait(&session->tail, drain->thinning.pass ? 0 : WAKE_MS)) != SS_TAIL_CLOSING) {
-        drain->broken = do_round(session, news, &err) != SS_OK;
-        if (drain->broken)
-            ss_session_fail(session, &err);
-        if (atomic_load(&session->failed))
-            ss_thinning_abandon(&drain->thinning);
-    }
+    while (!drain->broken && (news = ss_tail_wait(&session->tail, wait, drain->failed_at)) != SS_TAIL_CLOSING)
+        wait = attempt_round(session, news);
     ss_thinning_abandon(&drain->thinning);
     return NULL;
 }
@@ -269,16 +378,28 @@ ss_status ss_drain_start(ss_session *session, ss_error *err)
     return SS_OK;
 }
 
+static ss_status write_the_rest(ss_session *session, ss_error *err)
+{
+    ss_error interruption;
+    ss_losses_state(session, ss_tail_interruption(&session->tail, &interruption) ? &interruption : NULL);
+    SS_TRY(catch_up_logs(session, err));
+    return session->drain.needs_keyframe ? SS_OK : drain_once(session, true, err);
+}
+
 void ss_drain_stop(ss_session *session)
 {
+    ss_drain *drain = &session->drain;
     ss_tail_close(&session->tail);
-    pthread_join(session->drain.thread, NULL);
+    pthread_join(drain->thread, NULL);
+    ss_step_log_finish(session);
     ss_error err;
-    if (!session->drain.broken && drain_once(session, true, &err) != SS_OK) {
-        session->drain.broken = true;
+    ss_status status = drain->broken ? SS_OK : write_the_rest(session, &err);
+    drain->broken |= status != SS_OK;
+    /* Events that stay in a shared tail are read from there. */
+    if (status != SS_OK && (session->steps.log.waiting.length || session->definitions.log.waiting.length ||
+                            session->tail.file.is_private || !can_pass(session, status)))
         ss_session_fail(session, &err);
-    }
-    if (!session->drain.broken)
+    if (!drain->broken)
         ss_mapped_file_trim(&session->tail.file, 0);
     ss_cap_close(session);
 }
@@ -286,9 +407,5 @@ void ss_drain_stop(ss_session *session)
 void ss_drain_release(ss_drain *drain)
 {
     ss_compression_release(&drain->compression);
-    ss_buffer_release(&drain->directory);
-    ss_buffer_release(&drain->pattern);
-    ss_buffer_release(&drain->keyframe);
-    ss_buffer_release(&drain->payload);
-    ss_buffer_release(&drain->output);
+    release_buffers(drain);
 }

@@ -1,5 +1,5 @@
 /* drain.h - the background thread that moves events from the tail into segments, holds the size cap and keeps the
- * clock true. */
+ * clock true. After a write has failed it tries again, for as long as the job runs. */
 #ifndef SS_RECORD_DRAIN_H
 #define SS_RECORD_DRAIN_H
 
@@ -10,18 +10,27 @@
 
 typedef struct ss_session ss_session;
 
+/* How far the segments have been written. */
+typedef struct ss_drain_place {
+    uint64_t batches, segments;
+    size_t segment_size, opening_size;
+    size_t definitions_written;
+} ss_drain_place;
+
 typedef struct ss_drain {
     pthread_t thread;
     ss_compression compression;
     ss_buffer directory, pattern, keyframe, payload, output;
     _Atomic size_t memory; /* held by those buffers */
-    uint64_t batches, segments, written;
+    ss_drain_place place;
+    uint64_t written;
     int64_t stored_at; /* when private memory was last written out */
     ss_thinning thinning;
     ss_write_back write_back;
-    size_t segment_size, opening_size, segment_limit;
-    size_t definitions_written;
-    bool broken; /* a write failed, so the events stay in the tail */
+    size_t segment_limit;
+    int64_t failed_at;   /* when the rounds that have failed in a row began; 0 when the last did not */
+    bool needs_keyframe; /* what the tail holds follows a gap */
+    bool broken;         /* it has given up, so the events stay in the tail */
     ss_piece pieces[SS_MAX_CHUNKS];
 } ss_drain;
 

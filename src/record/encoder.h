@@ -15,7 +15,7 @@ typedef struct ss_encoder {
 /* Call it before taking the state lock: it may wait for the drain thread, which needs that lock. */
 static inline bool ss_make_room(ss_writer *writer, size_t size)
 {
-    return SS_LIKELY(ss_pen_room(&writer->pen) >= size) || ss_writer_next_chunk(writer);
+    return SS_LIKELY(ss_pen_room(&writer->pen) >= (ptrdiff_t)size) || ss_writer_next_chunk(writer);
 }
 
 uint8_t *ss_put_long_varint(uint8_t *at, uint64_t value);

@@ -122,6 +122,16 @@ SS_HOT void ss_ledger_encode_sites(ss_ledger *ledger, bool all, ss_buffer *out)
     ledger->touched.count = 0;
 }
 
+void ss_ledger_forget_logged(ss_ledger *ledger)
+{
+    for (uint32_t index = 1; index < ledger->sites.count; index++) {
+        ledger->sites.items[index].logged_blocks = -1;
+        count(ledger, index, &(ss_live_block){0}, 0);
+    }
+    SS_VEC_EACH (ss_device_total, total, &ledger->totals)
+        total->logged_peak = -1;
+}
+
 void ss_ledger_encode_blocks(const ss_ledger *ledger, ss_buffer *out)
 {
     ss_buffer_varint(out, ledger->live_count);

@@ -62,6 +62,8 @@ uint32_t ss_ledger_site_of(const ss_ledger *ledger, const ss_live_block *block);
 int64_t ss_ledger_take_recent_peak(ss_ledger *ledger);
 /* Appends the totals that have changed since the last call, or all that are not zero too. */
 void ss_ledger_encode_sites(ss_ledger *ledger, bool all, ss_buffer *out);
+/* The next call then appends every total, and each peak counts as having risen. */
+void ss_ledger_forget_logged(ss_ledger *ledger);
 void ss_ledger_encode_blocks(const ss_ledger *ledger, ss_buffer *out);
 size_t ss_ledger_memory(const ss_ledger *ledger);
 void ss_ledger_release(ss_ledger *ledger);

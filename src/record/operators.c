@@ -80,7 +80,7 @@ SS_INLINE void write_begin(ss_writer *writer, const ss_operator_fact *fact, bool
 {
     if (SS_UNLIKELY(!writer->knows_autograd_id)) {
         writer->knows_autograd_id = true;
-        ss_define_thread(writer->session, writer->thread, fact->thread);
+        ss_define_autograd_id(writer->session, writer->thread, fact->thread);
     }
     ss_operator_name name = name_of(writer, fact);
     uint32_t stack = ss_writer_stack(writer);

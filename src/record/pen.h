@@ -15,9 +15,10 @@ typedef struct ss_pen {
     uint64_t block_id, address;
 } ss_pen;
 
-static inline size_t ss_pen_room(const ss_pen *pen)
+/* Never above 0 for a pen whose events are being discarded. */
+static inline ptrdiff_t ss_pen_room(const ss_pen *pen)
 {
-    return (uintptr_t)pen->noise - (uintptr_t)pen->pattern;
+    return (ptrdiff_t)((uintptr_t)pen->noise - (uintptr_t)pen->pattern);
 }
 
 #endif

@@ -36,7 +36,7 @@ static void destroy(ss_session *session)
 static void forget_in_child(void)
 {
     ss_writers_forget_after_fork();
-    parent_had_failed = current && atomic_load(&current->failed);
+    parent_had_failed = current && (atomic_load(&current->failed) || atomic_load(&current->tail.is_interrupted));
     if (current) {
         forked_from = ss_path_base(current->folder);
         const ss_mapped_file *files[] = {&current->tail.file, &current->definitions.log.file, &current->steps.log.file};
@@ -138,12 +138,9 @@ void ss_session_fail(ss_session *session, const ss_error *err)
     ss_writers_turn_away(session);
     session->failure = *err;
     /* There is no caller to return this to: it happens inside the program's own calls. */
-    dprintf(STDERR_FILENO, "stepscope: recording stopped, and the program goes on: %s\n", err->message);
-}
-
-void ss_session_fail_for_memory(ss_session *session)
-{
-    ss_session_fail(session, &(ss_error){"out of memory"});
+    bool adds_nothing = session->tail.closing && atomic_load(&session->losses.was_said);
+    if (!adds_nothing)
+        dprintf(STDERR_FILENO, "stepscope: recording stopped, and the program goes on: %s\n", err->message);
 }
 
 void ss_record_property(const char *key, const char *value)

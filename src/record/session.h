@@ -11,6 +11,7 @@
 #include "record/definitions.h"
 #include "record/drain.h"
 #include "record/ledger.h"
+#include "record/losses.h"
 #include "record/ranges.h"
 #include "record/spin_lock.h"
 #include "record/step_log.h"
@@ -41,6 +42,8 @@ struct ss_session {
     ss_drain drain;
     ss_cap cap;
 
+    _Atomic int64_t paused; /* see pauses.h */
+    ss_losses losses;
     atomic_bool failed;
     ss_error failure;
 };
@@ -69,10 +72,9 @@ static inline void ss_write_waiting_blocks(ss_session *session)
 SS_API ss_status ss_session_start(const char *capture, ss_level level, int64_t max_size, ss_error *err);
 /* `cut_short` says what ended the program early, or is NULL. Returns the failure that stopped the recording, if any. */
 SS_API ss_status ss_session_stop(const char *cut_short, ss_error *err);
-/* Stops recording and says so, once. The job goes on. Safe under any lock. */
-SS_API void ss_session_fail(ss_session *session, const ss_error *err);
-SS_RARE void ss_session_fail_for_memory(ss_session *session);
-/* In a forked child: whether that had happened to its parent. */
+/* For a failure that cannot pass. Stops recording and says so, once. The job goes on. */
+void ss_session_fail(ss_session *session, const ss_error *err);
+/* In a forked child: whether that had happened to its parent, or the parent was losing its events. */
 SS_API bool ss_session_parent_had_failed(void);
 
 /* These do nothing when there is no recording. */

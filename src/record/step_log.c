@@ -27,12 +27,13 @@ void ss_step_log_release(ss_step_log *steps)
 
 static SS_HOT void append(ss_session *session, ss_record_type type)
 {
-    ss_error err;
     size_t size_before = session->steps.log.file.size;
-    if (ss_log_append(&session->steps.log, type, &err) != SS_OK)
-        ss_session_fail(session, &err);
-    else if (session->steps.log.file.size != size_before)
+    if (SS_UNLIKELY(!ss_log_append(&session->steps.log, type))) {
+        session->steps.has_lost_totals = true;
+        ss_session_lose(session, SS_LOSS_STEPS);
+    } else if (session->steps.log.file.size != size_before) {
         ss_tail_nudge(&session->tail); /* the cap may be near */
+    }
 }
 
 /* Writes each device's peak that has risen. The log may have to grow, so that is done outside the state lock. */
@@ -58,7 +59,8 @@ static void log_peaks(ss_session *session)
 
 static SS_RARE ss_usage read_usage(ss_session *session, size_t ledger_memory)
 {
-    size_t heap = ledger_memory + ss_definitions_memory(&session->definitions) + atomic_load(&session->drain.memory);
+    size_t heap = ledger_memory + ss_definitions_memory(&session->definitions) + atomic_load(&session->drain.memory) +
+                  session->steps.log.waiting.length;
     pthread_mutex_lock(&session->tail.lock);
     size_t files = session->tail.chunk_count * SS_CHUNK_SIZE;
     pthread_mutex_unlock(&session->tail.lock);
@@ -90,6 +92,10 @@ static SS_HOT uint64_t cut_slice(ss_session *session, int64_t flags, int64_t tim
     size_t empty_length = payload->length;
 
     ss_lock_state(session);
+    if (SS_UNLIKELY(steps->has_lost_totals) && !steps->log.waiting.length) {
+        steps->has_lost_totals = false;
+        ss_ledger_forget_logged(&session->ledger);
+    }
     slice.peak_bytes = ss_ledger_take_recent_peak(&session->ledger);
     if (boundary)
         ss_ledger_encode_sites(&session->ledger, ++steps->snapshots % SNAPSHOTS_PER_FULL_ONE == 0, payload);
@@ -108,18 +114,26 @@ static SS_HOT uint64_t cut_slice(ss_session *session, int64_t flags, int64_t tim
     ss_slice_encode(&slice, payload);
     append(session, SS_RECORD_SLICE);
     errno = saved;
-    return boundary ? ++steps->boundaries : 0;
+    if (!boundary)
+        return 0;
+    uint64_t boundaries = atomic_load_explicit(&steps->boundaries, memory_order_relaxed) + 1;
+    atomic_store_explicit(&steps->boundaries, boundaries, memory_order_relaxed);
+    return boundaries;
+}
+
+void ss_step_log_finish(ss_session *session)
+{
+    if (!atomic_load(&session->failed))
+        cut_slice(session, SS_SLICE_LAST, ss_clock_now(&session->clock));
 }
 
 void ss_step_log_close(ss_session *session, const char *cut_short)
 {
     ss_step_log *steps = &session->steps;
     int64_t now = ss_clock_now(&session->clock);
-    if (!atomic_load(&session->failed))
-        cut_slice(session, SS_SLICE_LAST, now);
     ss_buffer_varint(&steps->log.payload, (uint64_t)SS_MAX(now, session->state_time));
     ss_buffer_counted(&steps->log.payload, cut_short, cut_short ? strlen(cut_short) : 0);
-    ss_buffer_varint(&steps->log.payload, session->drain.broken ? 0 : session->drain.batches);
+    ss_buffer_varint(&steps->log.payload, session->drain.broken ? 0 : session->drain.place.batches);
     ss_log_close(&steps->log);
 }
 
@@ -375,6 +389,22 @@ void ss_record_wait_for_collective(int64_t began, bool only_queued)
     if (is_first_queued)
         ss_define_property(writer->session, SS_PROPERTY_QUEUES_COLLECTIVES, "yes");
     ss_writer_leave(writer);
+}
+
+void ss_step_log_add_pause(const ss_writer *writer, int64_t began)
+{
+    static const ss_activity pause = {.kind = SS_ACTIVITY_OWN_PAUSE};
+    ss_step_log *steps = &writer->session->steps;
+    int64_t now = ss_clock_now(&writer->session->clock);
+    pthread_mutex_lock(&steps->lock);
+    if (steps->training_thread == writer->thread) {
+        ss_slicer_begin(&steps->slicer, &pause, began);
+        ss_slicer_end(&steps->slicer, &pause, now);
+    }
+    pthread_mutex_unlock(&steps->lock);
+    /* Threads that wait together keep the job waiting once. */
+    int64_t counted_until = atomic_exchange(&steps->pause_end, now);
+    atomic_fetch_add(&writer->session->paused, SS_MAX(now - SS_MAX(began, counted_until), 0));
 }
 
 void ss_record_note(const char *topic, const char *text, uint32_t stack, int64_t value)

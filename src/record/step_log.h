@@ -13,6 +13,7 @@
 #include <pthread.h>
 
 typedef struct ss_session ss_session;
+typedef struct ss_writer ss_writer;
 
 enum { SS_STEP_LOG_WINDOW = 16 << 20 }; /* holds the totals of as many sites as there can be */
 
@@ -31,11 +32,13 @@ typedef struct ss_step_log {
     _Atomic uint64_t samples;          /* of the training thread since its last fact, counted by kind */
     _Atomic uint64_t accounted_slices; /* in a row, with next to no time for samples to explain */
     uint32_t training_thread;
-    size_t suspended;    /* activities of its greenlets that are not running */
-    uint64_t boundaries; /* slices that may have ended a step */
+    size_t suspended;            /* activities of its greenlets that are not running */
+    _Atomic uint64_t boundaries; /* slices that may have ended a step */
     uint64_t snapshots;
     ss_batch_size noted_batch;
     bool queues_collectives;
+    bool has_lost_totals;      /* sites and peaks must all be logged again */
+    _Atomic int64_t pause_end; /* of the latest wait for the disk */
 } ss_step_log;
 
 /* What ss_record_activity_begin() hands to the end. */
@@ -52,7 +55,9 @@ typedef struct ss_open_activities {
 } ss_open_activities;
 
 ss_status ss_step_log_create(ss_step_log *steps, const char *folder, ss_error *err);
-/* Once no thread writes any more. `cut_short` says why the record is not whole, or is NULL. */
+/* Once no thread writes any more, logs the last slice. */
+void ss_step_log_finish(ss_session *session);
+/* After that. `cut_short` says why the record is not whole, or is NULL. */
 void ss_step_log_close(ss_session *session, const char *cut_short);
 void ss_step_log_release(ss_step_log *steps);
 
@@ -75,6 +80,8 @@ SS_API int64_t ss_record_latest_step(ss_slice *step);
 int64_t ss_record_wait_begin(void);
 /* That wait has ended, and was for a collective; or `only_queued` one on a device. */
 void ss_record_wait_for_collective(int64_t began, bool only_queued);
+/* The thread has waited for the disk since `began`. Not under the step log's lock. */
+void ss_step_log_add_pause(const ss_writer *writer, int64_t began);
 /* A fact that outlives the segments. `stack` may be 0. */
 SS_API void ss_record_note(const char *topic, const char *text, uint32_t stack, int64_t value);
 

@@ -110,7 +110,7 @@ ss_usage ss_usage_read(ss_usage_meter *meter, size_t own_heap, size_t own_files)
     int64_t own = (int64_t)own_heap + atomic_load(&counted_memory);
     usage.anonymous_rss = SS_MAX((resident_pages - mapped_pages) * sysconf(_SC_PAGESIZE) - own, 0);
     /* Only `status` tells shared memory from files, and it costs several times as much. */
-    if (mapped_pages != meter->mapped_pages)
+    if (mapped_pages != meter->mapped_pages || meter->shared_rss < 0)
         meter->shared_rss = read_shared_rss();
     meter->mapped_pages = mapped_pages;
     usage.shared_rss = meter->shared_rss;

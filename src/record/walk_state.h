@@ -35,6 +35,7 @@ typedef struct ss_walk_state {
     const void *thread_state; /* the interpreter's, likewise */
     bool knows_thread, is_autograd_thread;
     ss_map frames;
+    size_t counted_bytes; /* of those two caches, as our own memory */
 } ss_walk_state;
 
 /* Raised when a place may come to mean something else. A walk state of another generation is out of date. */

@@ -1,6 +1,7 @@
 #include "record/writer.h"
 
 #include "record/encoder.h"
+#include "record/pauses.h"
 
 #include <errno.h>
 #include <linux/membarrier.h>
@@ -25,18 +26,28 @@ static bool has_exit_key;
 
 static void free_writer(ss_writer *writer)
 {
+    ss_count_own_memory(-(int64_t)(sizeof *writer + writer->walk.counted_bytes));
     ss_map_release(&writer->walk.frames);
     free(writer->walk.recent);
     ss_map_release(&writer->names.all);
+    free(writer->scratch);
     free(writer);
+}
+
+static void retire_chunk(ss_writer *writer)
+{
+    if (writer->pen.chunk && writer->pen.chunk != writer->scratch)
+        ss_tail_retire(&writer->session->tail, writer->pen.chunk);
+    writer->pen.chunk = NULL;
+    writer->pen.pattern = writer->pen.noise = NULL;
 }
 
 static void on_thread_exit(void *own)
 {
     ss_writer *writer = own;
     if (writer->session_number == atomic_load(&ss_admitted_session) && ss_writer_enter()) {
-        if (writer->pen.chunk)
-            ss_tail_retire(&writer->session->tail, writer->pen.chunk);
+        retire_chunk(writer);
+        ss_release_thread(writer->session, writer->thread);
         ss_writer_leave(writer);
     }
     pthread_mutex_lock(&list_lock);
@@ -56,6 +67,7 @@ ss_writer *ss_writer_create(void)
     if (!writer)
         return NULL;
     memset(writer, 0, sizeof *writer);
+    ss_count_own_memory(sizeof *writer);
     writer->session_number = NO_SESSION;
     pthread_mutex_lock(&list_lock);
     if (!has_exit_key)
@@ -88,7 +100,7 @@ bool ss_writer_join(ss_writer *writer, uint64_t session_number)
     writer->walk.label = 0;
     ss_walk_state_forget(&writer->walk);
     ss_operator_names_forget(&writer->names);
-    writer->thread = ss_define_thread(writer->session, 0, 0);
+    writer->thread = ss_define_thread(writer->session);
     return true;
 }
 
@@ -102,27 +114,58 @@ static void restate_open_operators(ss_writer *writer)
     }
 }
 
+/* NULL while the tail is interrupted. */
+static ss_chunk *take_chunk(ss_writer *writer)
+{
+    ss_session *session = writer->session;
+    ss_chunk *chunk = NULL;
+    while (!chunk) {
+        /* In this order, so that ss_writers_await_resumption() cannot miss a thread that is about to discard. */
+        atomic_store(&writer->discards, true);
+        if (atomic_load(&session->tail.is_interrupted))
+            return NULL;
+        atomic_store(&writer->discards, false);
+        int64_t began = ss_clock_now(&session->clock);
+        bool waited;
+        chunk = ss_tail_take(&session->tail, writer->thread, writer->pen.time, ss_pauses_left(session), &waited);
+        if (waited)
+            ss_step_log_add_pause(writer, began);
+    }
+    return chunk;
+}
+
+/* Everything but the event itself goes on as usual, so the ledger and the step log stay whole. The two streams grow
+ * apart from the middle of the scratch, which leaves the pen no room, and so the next event asks for a chunk again. */
+static bool discard_next_event(ss_writer *writer)
+{
+    ss_session_lose(writer->session, SS_LOSS_EVENTS);
+    if (!writer->scratch && !(writer->scratch = malloc(2 * sizeof(ss_chunk)))) {
+        ss_session_lose(writer->session, SS_LOSS_BLOCKS);
+        return false;
+    }
+    writer->serial = 0;
+    writer->pen.chunk = writer->scratch;
+    writer->pen.pattern = writer->pen.noise = (uint8_t *)(writer->scratch + 1);
+    return true;
+}
+
 bool ss_writer_next_chunk(ss_writer *writer)
 {
     int saved = errno;
-    ss_tail *tail = &writer->session->tail;
-    if (writer->pen.chunk)
-        ss_tail_retire(tail, writer->pen.chunk);
-    writer->pen.chunk = NULL;
-    writer->pen.pattern = writer->pen.noise = NULL;
-    ss_error err;
-    if (ss_tail_take(tail, writer->thread, writer->pen.time, &writer->pen.chunk, &err) == SS_OK) {
-        writer->serial = atomic_load(&writer->pen.chunk->serial);
-        writer->pen.pattern = writer->pen.chunk->bytes;
-        writer->pen.noise = writer->pen.chunk->bytes + sizeof writer->pen.chunk->bytes;
+    retire_chunk(writer);
+    ss_chunk *chunk = take_chunk(writer);
+    if (chunk) {
+        writer->serial = atomic_load(&chunk->serial);
+        writer->pen.chunk = chunk;
+        writer->pen.pattern = chunk->bytes;
+        writer->pen.noise = chunk->bytes + sizeof chunk->bytes;
         writer->sequence = 0;
         writer->pen.block_id = writer->range_id = writer->pen.address = 0;
         restate_open_operators(writer);
-    } else {
-        ss_session_fail(writer->session, &err);
     }
+    bool has_room = chunk || discard_next_event(writer);
     errno = saved;
-    return writer->pen.chunk != NULL;
+    return has_room;
 }
 
 void ss_writers_admit(ss_session *session)
@@ -151,14 +194,29 @@ static void fence_all_threads(void)
         nap(10000000); /* a store reaches memory in far less */
 }
 
-static bool anyone_busy(void)
+static bool anyone_busy(bool only_discarding)
 {
     bool busy = false;
     pthread_mutex_lock(&list_lock);
     for (const ss_writer *writer = writers; writer && !busy; writer = writer->next)
-        busy = atomic_load(&writer->busy);
+        busy = (!only_discarding || atomic_load(&writer->discards)) && atomic_load(&writer->busy);
     pthread_mutex_unlock(&list_lock);
     return busy;
+}
+
+static bool await_writers(bool only_discarding)
+{
+    for (int naps = 0; naps < NAPS_BEFORE_GIVING_UP; naps++) {
+        if (!anyone_busy(only_discarding))
+            return true;
+        nap(NAP_NS);
+    }
+    return false;
+}
+
+bool ss_writers_await_resumption(void)
+{
+    return await_writers(true);
 }
 
 bool ss_writers_dismiss(void)
@@ -171,12 +229,7 @@ bool ss_writers_dismiss(void)
     pthread_mutex_unlock(&list_lock);
     if (!alone)
         fence_all_threads();
-    for (int naps = 0; naps < NAPS_BEFORE_GIVING_UP; naps++) {
-        if (!anyone_busy())
-            return true;
-        nap(NAP_NS);
-    }
-    return false;
+    return await_writers(false);
 }
 
 void ss_writers_forget_after_fork(void)

@@ -46,7 +46,9 @@ typedef struct ss_writer {
     uint32_t thread;
     bool knows_autograd_id;
     ss_graph_watch graph;
-    int64_t prelude; /* see ss_record_prelude(); 0 for none */
+    int64_t prelude;      /* see ss_record_prelude(); 0 for none */
+    atomic_bool discards; /* the tail has had no chunk for it, so its pen is in `scratch` */
+    ss_chunk *scratch;
     struct ss_writer *next, *previous;
     ss_open_operator open[SS_MAX_DEPTH];
     ss_operator_names names;
@@ -58,6 +60,8 @@ void ss_writers_admit(ss_session *session);
 void ss_writers_turn_away(const ss_session *session);
 /* The same, and waits for those inside to leave. False when one does not. */
 bool ss_writers_dismiss(void);
+/* Once the tail gives out chunks again: waits until no thread is in the midst of an event that it discards. */
+bool ss_writers_await_resumption(void);
 void ss_writers_forget_after_fork(void);
 
 /* Gives the stack of the calling thread. It may not allocate Python objects or wait for the GIL. */

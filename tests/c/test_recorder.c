@@ -4,10 +4,12 @@
 #include "check.h"
 #include "model/cursor.h"
 #include "read/open.h"
+#include "record/writer.h"
 #include "stepscope/record.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { THREADS = 8, ROUNDS = 4000, SHORT_THREADS = 300, RESTARTS = 40 };
@@ -213,6 +215,118 @@ static void test_a_folder_may_go_while_it_is_read(void)
     discard(trace);
 }
 
+static rlim_t limit_descriptors(rlim_t most)
+{
+    struct rlimit limit;
+    CHECK_EQUAL(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    rlim_t before = limit.rlim_cur;
+    limit.rlim_cur = most;
+    CHECK_EQUAL(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    return before;
+}
+
+static void *churn(void *unused)
+{
+    while (racing) {
+        for (int i = 0; i < 100; i++)
+            work_once(64);
+        usleep(100);
+    }
+    return unused;
+}
+
+static void await_resumption(void)
+{
+    for (int naps = 0;; naps++) {
+        ss_writer *writer = ss_writer_enter();
+        CHECK(writer && naps < 60000);
+        ss_tail *tail = &writer->session->tail;
+        ss_writer_leave(writer);
+        pthread_mutex_lock(&tail->lock);
+        bool is_well = !tail->is_interrupted && !tail->is_stuck && !tail->nudged;
+        pthread_mutex_unlock(&tail->lock);
+        if (is_well)
+            return;
+        usleep(1000);
+    }
+}
+
+enum { OUTAGES = 3, OUTAGE_STEPS = 4000, SMALL_BLOCKS = 4 * 64 };
+
+/* A gap must hide no leak and invent none: as each step ends, the events show the blocks that the step log has. */
+static void check_live_bytes_at_marks(ss_process *process, int64_t *marks)
+{
+    ss_cursor *cursor;
+    CHECK_EQUAL(ss_cursor_open(process, SS_WANT_ALL, &cursor, NULL), SS_OK);
+    for (const ss_event *event; (event = ss_cursor_next(cursor));) {
+        if (event->kind != SS_EVENT_MARK)
+            continue;
+        int64_t leaked = strtol(ss_text(process, event->range.name), NULL, 10) * LEAK_BYTES;
+        int64_t live = ss_cursor_live_bytes(cursor, 0);
+        CHECK(live >= leaked && live <= leaked + SMALL_BLOCKS);
+        *marks = leaked / LEAK_BYTES;
+    }
+    CHECK_EQUAL(ss_cursor_close(cursor, NULL), SS_OK);
+}
+
+static void leak_and_step(int64_t *steps)
+{
+    static char leaked[OUTAGES * (OUTAGE_STEPS + 1)];
+    char name[24];
+    ss_memory_allocated(&leaked[(*steps)++], LEAK_BYTES);
+    snprintf(name, sizeof name, "%lld", (long long)*steps);
+    ss_mark(name);
+    ss_next_step();
+}
+
+static void test_a_time_without_descriptors_costs_only_a_gap(void)
+{
+    pthread_t threads[3];
+    start(0);
+    racing = true;
+    for (size_t i = 0; i < SS_COUNT(threads); i++)
+        CHECK_EQUAL(pthread_create(&threads[i], NULL, churn, NULL), 0);
+    int64_t steps = 0;
+    for (int outage = 0; outage < OUTAGES; outage++) {
+        rlim_t usual = limit_descriptors(0);
+        for (int i = 0; i < OUTAGE_STEPS; i++) {
+            for (int round = 0; round < 20; round++)
+                work_once(64);
+            leak_and_step(&steps);
+        }
+        limit_descriptors(usual);
+        await_resumption();
+        leak_and_step(&steps);
+    }
+    racing = false;
+    for (size_t i = 0; i < SS_COUNT(threads); i++)
+        pthread_join(threads[i], NULL);
+    CHECK_EQUAL(ss_stop(NULL), SS_OK);
+    ss_trace *trace = open_capture();
+    ss_process *process = trace->processes.items[0];
+    CHECK_EQUAL(process->steps.count, steps);
+    int64_t last_mark = 0;
+    check_live_bytes_at_marks(process, &last_mark);
+    CHECK_EQUAL(last_mark, steps);
+    CHECK(count_events(process).gaps > 0);
+    CHECK(has_flaw(process, "a gap in the events") && has_flaw(process, "Too many open files"));
+    CHECK_EQUAL(process->flaws.count, 1);
+    discard(trace);
+}
+
+static void test_threads_without_end_take_turns_with_their_ids(void)
+{
+    enum { MANY = 17000 };
+    start(0);
+    for (int i = 0; i < MANY; i += 2)
+        run_threads(2, 1);
+    CHECK_EQUAL(ss_stop(NULL), SS_OK);
+    ss_trace *trace = open_capture();
+    CHECK_EQUAL(count_events(trace->processes.items[0]).allocations, MANY);
+    CHECK(trace->processes.items[0]->threads.count <= 16384 + 2 && ss_trace_is_complete(trace));
+    discard(trace);
+}
+
 int main(void)
 {
     snprintf(folder, sizeof folder, "%s/stepscope-test-XXXXXX", ss_scratch_folder());
@@ -224,5 +338,7 @@ int main(void)
     test_the_cap_keeps_what_matters();
     test_live_blocks_that_pass_the_cap_are_reported_once();
     test_a_folder_may_go_while_it_is_read();
+    test_a_time_without_descriptors_costs_only_a_gap();
+    test_threads_without_end_take_turns_with_their_ids();
     return 0;
 }

@@ -88,7 +88,7 @@ static SS_HOT PyObject *end_activity(running_activity *running, PyObject *result
     running->activity.failed = !result;
     uint64_t boundary = ss_record_activity_end(&running->activity, running->ticket);
     ss_anchor_restore(running->anchor);
-    return boundary ? observe_after(result, SS_MOMENT_STEP_END, NULL, false) : result;
+    return boundary ? observe_after(result, SS_MOMENT_STEP_END, result, false) : result;
 }
 
 static SS_HOT PyObject *call_module(const call *made, bool *is_new)
@@ -117,7 +117,7 @@ static SS_HOT PyObject *call_top_module(const call *made)
     ss_activity forward = {.kind = SS_ACTIVITY_FORWARD, .no_grad = !ss_torch_grad_is_enabled()};
     size_t count = positional_count(made) + (made->keywords ? (size_t)PyTuple_GET_SIZE(made->keywords) : 0);
     if (known && known->has_parameters) {
-        forward.identity = known->identity;
+        forward.identity = known->lineage;
         forward.eval_mode = ss_own_attribute(module, training_name) == Py_False;
         forward.batch = ss_torch_batch_size(made->args + 1, count - 1);
         if (!ss_observe(SS_MOMENT_BEFORE_FORWARD, module, is_new))
@@ -223,7 +223,7 @@ static SS_HOT PyObject *call_update(const call *made, size_t optimizer_index)
     bool is_new;
     const ss_known_object *known = ss_know_optimizer(optimizer, &is_new);
     running_activity running =
-        begin_activity((ss_activity){.kind = SS_ACTIVITY_UPDATE, .identity = known ? known->identity : 0});
+        begin_activity((ss_activity){.kind = SS_ACTIVITY_UPDATE, .identity = known ? known->lineage : 0});
     bool observed = !ss_calls.inside.in_update;
     ss_calls.inside.in_update = true;
     PyObject *result =

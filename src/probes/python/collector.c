@@ -1,6 +1,6 @@
 #include "probes/python/collector.h"
 
-#include "base/vec.h"
+#include "base/system_time.h"
 #include "probes/python/frames.h"
 
 /* Each tracked object has a link just before it, in a ring with its generation's head. The heads of the three
@@ -14,7 +14,7 @@ typedef struct generation {
     int threshold, count;
 } generation;
 
-enum { GENERATIONS = 3, SPAN_OF_HEADS = 5 * sizeof(generation) };
+enum { GENERATIONS = 3 };
 
 static const gc_link *follow(uintptr_t pointer)
 {
@@ -41,39 +41,42 @@ static const generation *find_generations(void)
     return youngest;
 }
 
-void ss_collector_visit_newest(visitproc visit, void *argument)
+/* Some versions keep a pointer to the youngest generation in between. */
+static const generation *find_frozen(const generation *generations)
+{
+    const uintptr_t *after = (const uintptr_t *)(generations + GENERATIONS);
+    return (const generation *)(after + (*after == (uintptr_t)generations));
+}
+
+void ss_collector_visit_newest(bool frozen, visitproc visit, void *argument)
 {
     const generation *generations = find_generations();
-    for (int age = 0; generations && age < GENERATIONS; age++) {
-        const gc_link *head = &generations[age].head;
+    const generation *first = generations && frozen ? find_frozen(generations) : generations;
+    for (int age = 0; first && age < (frozen ? 1 : GENERATIONS); age++) {
+        const gc_link *head = &first[age].head;
         for (const gc_link *link = follow(head->previous); link != head; link = follow(link->previous))
             if (visit(object_of(link), argument))
                 return;
     }
 }
 
-/* sys.modules is older than any call of gc.freeze(), so its ring is the frozen one if it has that one's length. */
-static bool append_ring(PyObject *list, PyTypeObject *type, size_t count)
+typedef struct gathering {
+    PyTypeObject *type;
+    PyObject *instances;
+    int64_t deadline; /* in the thread's processor time */
+    size_t visits;
+    bool is_cut_short;
+} gathering;
+
+static int gather_instance(PyObject *object, void *argument)
 {
-    uintptr_t heads = (uintptr_t)find_generations();
-    if (!heads || !PyObject_GC_IsTracked(PyImport_GetModuleDict()))
-        return true;
-    SS_VEC(PyObject *) ring = {0};
-    const gc_link *start = link_of(PyImport_GetModuleDict());
-    const gc_link *link = start;
-    size_t length = 0;
-    bool fits = ss_vec_reserve(&ring, count + 1);
-    while (fits && length <= count && (!length || link != start)) {
-        if ((uintptr_t)link - heads >= SPAN_OF_HEADS)
-            ring.items[ring.count++] = object_of(link);
-        link = follow(link->next);
-        length++;
-    }
-    bool is_frozen = link == start && length == count + 1 && ring.count == count;
-    for (size_t i = 0; fits && is_frozen && i < count; i++)
-        fits = !PyObject_TypeCheck(ring.items[i], type) || PyList_Append(list, ring.items[i]) == 0;
-    ss_vec_release(&ring);
-    return fits;
+    enum { VISITS_PER_CLOCK_READING = 4096 };
+    gathering *self = argument;
+    bool is_wanted = object != self->instances && PyObject_TypeCheck(object, self->type);
+    self->is_cut_short =
+        (is_wanted && PyList_Append(self->instances, object) != 0) ||
+        (++self->visits % VISITS_PER_CLOCK_READING == 0 && ss_system_time(CLOCK_THREAD_CPUTIME_ID) > self->deadline);
+    return self->is_cut_short;
 }
 
 static PyObject *call_collector(const char *function)
@@ -86,11 +89,7 @@ static PyObject *call_collector(const char *function)
 
 static bool append_frozen(PyObject *list, PyTypeObject *type)
 {
-    PyObject *answer = call_collector("get_freeze_count");
-    Py_ssize_t count = answer ? PyLong_AsSsize_t(answer) : -1;
-    Py_XDECREF(answer);
-    if (count > 0 && !append_ring(list, type, (size_t)count) && !PyErr_Occurred())
-        PyErr_NoMemory();
+    ss_collector_visit_newest(true, gather_instance, &(gathering){type, list, INT64_MAX});
     return !PyErr_Occurred();
 }
 
@@ -126,4 +125,16 @@ PyObject *ss_collector_instances(PyTypeObject *type)
         Py_CLEAR(instances);
     absent = instances && PyList_GET_SIZE(instances) == unfrozen ? type : NULL;
     return instances;
+}
+
+PyObject *ss_collector_newest_instances(PyTypeObject *type, int64_t time_limit)
+{
+    if (!SS_KNOWS_FRAMES)
+        return ss_collector_instances(type);
+    gathering self = {type, PyList_New(0), ss_system_time(CLOCK_THREAD_CPUTIME_ID) + time_limit};
+    for (int frozen = 0; self.instances && frozen <= 1 && !self.is_cut_short; frozen++)
+        ss_collector_visit_newest(frozen, gather_instance, &self);
+    if (PyErr_Occurred())
+        Py_CLEAR(self.instances);
+    return self.instances;
 }

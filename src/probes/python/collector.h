@@ -13,8 +13,11 @@
 PyObject *ss_collector_objects(Py_ssize_t *first_frozen);
 /* Likewise, those that are of this type, which must live as long as the process. */
 PyObject *ss_collector_instances(PyTypeObject *type);
-/* From the newest object back, until `visit` returns other than 0. It must neither make nor free an object. A
- * collection shuffles those that it examines, so the order is only roughly that of their making. */
-void ss_collector_visit_newest(visitproc visit, void *argument);
+/* Likewise, those that are found in that many nanoseconds, however large the heap is. */
+PyObject *ss_collector_newest_instances(PyTypeObject *type, int64_t time_limit);
+/* From the newest object back, or the newest that gc.freeze() has set aside, until `visit` returns other than 0. It
+ * must neither make nor free an object. A collection shuffles those that it examines, so the order is only roughly that
+ * of their making. */
+void ss_collector_visit_newest(bool frozen, visitproc visit, void *argument);
 
 #endif

@@ -8,6 +8,7 @@ enum {
     FIRST_SWEEP = 1024,
     MOST_NUMBERED = 256, /* live top-level modules of one class; any more share a name */
     MOST_CHAINS = 128,   /* that end in one module's call of another; recursion would make them without end */
+    LINEAGE_SHIFT = 38,  /* leaves what four bytes of the step log hold */
     BYTES_PER_OBJECT = sizeof(ss_known_object) + sizeof(PyWeakReference) + 4 * sizeof(ss_map_entry) + 32
 };
 
@@ -111,6 +112,7 @@ static void describe_top_module(PyObject *module, ss_known_object *known, ss_buf
             known->number_key = key;
         }
     }
+    known->lineage = (int64_t)(ss_hash_pair((uintptr_t)Py_TYPE(module), known->number) >> LINEAGE_SHIFT) + 1;
     ss_buffer_append_string(path, Py_TYPE(module)->tp_name);
     if (!known->number)
         ss_buffer_append_string(path, "#*");
@@ -151,12 +153,22 @@ static ss_known_object *add_module(PyObject *module, ss_known_object known, bool
     return NULL;
 }
 
+static ss_known_object *add_optimizer(PyObject *optimizer, ss_known_object known)
+{
+    known.number_key = ss_hash_pair((uintptr_t)Py_TYPE(optimizer), 0);
+    const ss_known_object *latest = with_key(known.number_key);
+    known.lineage = latest && !is_alive(latest) ? latest->lineage : last_identity + 1;
+    return add(known);
+}
+
 static SS_RARE ss_known_object *meet(PyObject *object, bool is_module, ss_known_object known, bool *is_new)
 {
     int collector_was_on = PyGC_Disable(); /* a finalizer could change the modules, or call one */
     known.weak = PyWeakref_NewRef(object, NULL);
     *is_new = true;
-    ss_known_object *added = !known.weak ? NULL : is_module ? add_module(object, known, is_new) : add(known);
+    ss_known_object *added = !known.weak ? NULL
+                             : is_module ? add_module(object, known, is_new)
+                                         : add_optimizer(object, known);
     PyErr_Clear();
     if (collector_was_on)
         PyGC_Enable();

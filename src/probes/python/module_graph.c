@@ -138,7 +138,7 @@ static bool append_known_route(const ss_descendants *self, PyObject *parent, PyO
 {
     const uint64_t *index = self ? ss_map_get(&self->by_address, (uintptr_t)module) : NULL;
     size_t length = path->length;
-    if (index && *index && retrace(self, parent, *index, path) == module)
+    if (index && *index && *index < self->nodes.count && retrace(self, parent, *index, path) == module)
         return true;
     path->length = length;
     return false;

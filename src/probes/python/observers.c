@@ -4,6 +4,7 @@
 #include "probes/python/sampler.h"
 #include "probes/python/torch_state.h"
 #include "probes/torch/detail.h"
+#include "record/pauses.h"
 #include "record/step_log.h"
 
 typedef struct schedule {
@@ -94,6 +95,22 @@ static PyObject *set_schedule(PyObject *module, PyObject *args)
     Py_RETURN_NONE;
 }
 
+static PyObject *pause_budget(PyObject *module, PyObject *unused)
+{
+    (void)module, (void)unused;
+    return PyLong_FromLongLong(ss_pause_budget());
+}
+
+static PyObject *spend_on_pause(PyObject *module, PyObject *nanoseconds)
+{
+    (void)module;
+    long long time = PyLong_AsLongLong(nanoseconds);
+    if (PyErr_Occurred())
+        return NULL;
+    ss_spend_on_pause(time);
+    Py_RETURN_NONE;
+}
+
 static bool set_figure(PyObject *figures, const char *name, const char *unit, double value)
 {
     char key[32];
@@ -129,8 +146,7 @@ static PyObject *latest_step(PyObject *module, PyObject *args)
 }
 
 PyMethodDef ss_observer_methods[] = {
-    {"latest_step", latest_step, METH_NOARGS, NULL},
-    {"set_dispatcher", set_dispatcher, METH_O, NULL},
-    {"set_schedule", set_schedule, METH_VARARGS, NULL},
-    {0},
+    {"latest_step", latest_step, METH_NOARGS, NULL},    {"pause_budget", pause_budget, METH_NOARGS, NULL},
+    {"spend_on_pause", spend_on_pause, METH_O, NULL},   {"set_dispatcher", set_dispatcher, METH_O, NULL},
+    {"set_schedule", set_schedule, METH_VARARGS, NULL}, {0},
 };

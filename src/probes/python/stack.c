@@ -90,6 +90,10 @@ static uint32_t remember(ss_writer *writer, uint64_t key, ss_frame_definition de
     uint64_t *cached = ss_map_put(&writer->walk.frames, key);
     if (cached)
         *cached = stack;
+    size_t bytes =
+        writer->walk.frames.capacity * sizeof(ss_map_entry) + (sizeof(ss_recent_stack) << SS_RECENT_STACK_BITS);
+    ss_count_own_memory((int64_t)(bytes - writer->walk.counted_bytes));
+    writer->walk.counted_bytes = bytes;
     return stack;
 }
 

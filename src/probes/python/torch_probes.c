@@ -21,6 +21,16 @@ static PyObject *instances_of(PyObject *module, PyObject *type)
     return ss_collector_instances((PyTypeObject *)type);
 }
 
+static PyObject *newest_instances_of(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyTypeObject *type;
+    long long time_limit;
+    return PyArg_ParseTuple(args, "O!L", &PyType_Type, &type, &time_limit)
+               ? ss_collector_newest_instances(type, time_limit)
+               : NULL;
+}
+
 static PyObject *probe_cpu_allocator(PyObject *module, PyObject *argument)
 {
     (void)module;
@@ -54,6 +64,7 @@ static PyObject *set_adapter_mode(PyObject *module, PyObject *argument)
 PyMethodDef ss_torch_probe_methods[] = {
     {"bind_torch", bind_torch, METH_O, NULL},
     {"instances_of", instances_of, METH_O, NULL},
+    {"newest_instances_of", newest_instances_of, METH_VARARGS, NULL},
     {"probe_cpu_allocator", probe_cpu_allocator, METH_NOARGS, NULL},
     {"load_adapter", load_adapter, METH_O, NULL},
     {"set_adapter_mode", set_adapter_mode, METH_O, NULL},

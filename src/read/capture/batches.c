@@ -1,5 +1,7 @@
 #include "read/capture/batches.h"
 
+#include "capture/losses.h"
+
 static const char *segment_name(const ss_batch_walk *walk)
 {
     return walk->next_segment ? ss_path_base(walk->capture->segments.items[walk->next_segment - 1].path) : "the tail";
@@ -71,7 +73,9 @@ static void read_keyframe(ss_batch_walk *walk, ss_scanner payload)
         walk->in_step = true;
         return;
     }
-    if (walk->in_step || !walk->batches)
+    /* A gap that the recorder has marked is reported with its cause. */
+    if ((walk->in_step || !walk->batches) &&
+        !ss_process_property(walk->capture->process, ss_loss_property(SS_LOSS_EVENTS)))
         ss_capture_report_gap(walk->capture, segment_name(walk));
     walk->batches = batches_before;
     walk->resumes = walk->in_step = ss_unpack(&walk->compression, &payload, &walk->keyframe);
@@ -105,7 +109,7 @@ static bool next_in_segment(ss_batch_walk *walk)
 
 static void add_tail_chunk(ss_batch_walk *walk, const ss_chunk *chunk)
 {
-    uint32_t commit = atomic_load(&chunk->commit);
+    uint32_t commit = ss_chunk_commit(chunk);
     size_t pattern_bytes = commit & 0xffff;
     size_t noise_bytes = (size_t)(commit >> 16) * 2;
     uint64_t serial = atomic_load(&chunk->serial);

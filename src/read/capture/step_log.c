@@ -4,6 +4,7 @@
 #include "capture/slice_digest.h"
 #include "capture/statements.h"
 #include "read/capture/inline_batches.h"
+#include "read/capture/losses.h"
 #include "read/capture/state.h"
 #include "steps/finder.h"
 
@@ -159,6 +160,7 @@ static void gather(gathering *into, const ss_slice *slice, ss_time origin)
     step->end = origin + slice->end;
     step->collector = ss_capture_value((uint64_t)(step->collector + slice->collector));
     step->compile = ss_capture_value((uint64_t)(step->compile + slice->compile));
+    step->own_pause = ss_capture_value((uint64_t)(step->own_pause + slice->own_pause));
     step->inline_data = ss_capture_value((uint64_t)(step->inline_data + SS_MAX(slice->preparing, 0)));
     /* The delay is known for the whole slice only, with our own pauses. */
     double counted = (double)(slice->end - slice->begin - slice->own_pause);
@@ -296,6 +298,7 @@ ss_status ss_capture_read_step_log(ss_capture *capture, ss_error *err)
         if (status != SS_OK && file.length <= sizeof(ss_file_header))
             ss_process_add_flaw(capture->process, "the step log is lost: %s", problem.message);
         status = read_records(capture, &file, &slices) ? build_steps(capture, &slices, err) : ss_fail_nomem(err);
+        ss_capture_notice_losses(capture);
     }
     ss_buffer_release(&file);
     ss_vec_release(&slices);

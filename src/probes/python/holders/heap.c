@@ -11,7 +11,8 @@ enum {
     MOST_YOUNG_OBJECTS = 300000,
     SHALLOW_DEPTH = 3, /* as far as meters["loss"].__dict__["sum"] */
     VISITS_PER_CLOCK_READING = 256,
-    SMALLEST_STRING = 1024
+    SMALLEST_STRING = 1024,
+    WIDE_SEARCH_BYTES = 64 * 1024 /* a site must have gained this much for the libraries to be searched too */
 };
 
 int64_t ss_heap_now(void)
@@ -37,7 +38,7 @@ static int note_young(PyObject *object, void *argument)
 void ss_heap_date(ss_heap *heap, PyObject *marker)
 {
     if (marker)
-        ss_collector_visit_newest(note_young, &(dating){heap, marker});
+        ss_collector_visit_newest(false, note_young, &(dating){heap, marker});
 }
 
 bool ss_heap_is_old(const ss_heap *heap, const PyObject *container)
@@ -70,7 +71,8 @@ static bool is_worth_entering(const ss_heap *heap, PyObject *object)
     if (heap->is_shallow && (PyType_Check(object) || PyFunction_Check(object)))
         return false;
     if (!PyObject_IS_GC(object))
-        return ss_is_array(object) || ss_is_storage(object) || (heap->arrays && is_large_string(object));
+        return !PyUnicode_CheckExact(object) &&
+               (ss_is_array(object) || ss_is_storage(object) || (heap->arrays && is_large_string(object)));
     if (heap->garbage.count && !ss_map_get(&heap->garbage, (uintptr_t)object))
         return heap->current && heap->places.items[heap->current].entry && ss_is_tensor(object); /* a graph saved it */
     if (PyType_Check(object))
@@ -256,7 +258,9 @@ static void walk_new_places(ss_heap *heap)
 {
     for (heap->next = SS_MAX(heap->next, 1); heap->next < heap->places.count && !must_stop(heap); heap->next++) {
         const ss_place *place = &heap->places.items[heap->next];
-        if (ss_count_items(place->object) > SS_LARGE_CONTAINER)
+        if (heap->defers_code && (PyFunction_Check(place->object) || PyType_Check(place->object)))
+            heap->stopped |= !ss_vec_push(&heap->code, (uint32_t)heap->next);
+        else if (ss_count_items(place->object) > SS_LARGE_CONTAINER)
             heap->stopped |= !ss_vec_push(&heap->postponed, (uint32_t)heap->next);
         else if (is_shortcut(place))
             heap->stopped |= !ss_vec_push(&heap->shortcuts, (uint32_t)heap->next);
@@ -283,12 +287,34 @@ void ss_heap_walk_postponed(ss_heap *heap)
     heap->postponed.count = 0;
 }
 
+void ss_heap_walk_code(ss_heap *heap)
+{
+    heap->defers_code = false;
+    heap->has_walked_code = true;
+    for (size_t i = 0; i < heap->code.count && !heap->stopped; i++)
+        expand(heap, heap->code.items[i]);
+    heap->code.count = 0;
+    ss_heap_walk(heap);
+    ss_heap_walk_postponed(heap);
+}
+
+bool ss_heap_is_explained(const ss_heap *heap)
+{
+    /* What this PyTorch's graphs have saved cannot be found however far we look. */
+    if (!heap->reads_saved && heap->graph && heap->quarries.items[heap->graph - 1].found)
+        return true;
+    SS_VEC_EACH (const ss_quarry, quarry, &heap->quarries)
+        if (quarry->bytes - quarry->found >= SS_MAX(quarry->found, WIDE_SEARCH_BYTES))
+            return false;
+    return true;
+}
+
 void ss_heap_resume(ss_heap *heap, int64_t time_limit)
 {
     heap->next = heap->places.count;
     heap->postponed.count = heap->shortcuts.count = 0;
     heap->deadline = ss_heap_now() + time_limit;
-    heap->stopped = false;
+    heap->stopped = heap->defers_code = false;
 }
 
 void ss_heap_release(ss_heap *heap)
@@ -306,6 +332,7 @@ void ss_heap_release(ss_heap *heap)
     ss_vec_release(&heap->roots);
     ss_vec_release(&heap->postponed);
     ss_vec_release(&heap->shortcuts);
+    ss_vec_release(&heap->code);
     ss_vec_release(&heap->shared_items);
     ss_map_release(&heap->quarry_of_site);
     ss_map_release(&heap->seen);

@@ -77,7 +77,7 @@ typedef struct ss_heap {
 
     SS_VEC(ss_place) places; /* items[0] is unused */
     SS_VEC(ss_root) roots;   /* by place */
-    SS_VEC(uint32_t) postponed, shortcuts;
+    SS_VEC(uint32_t) postponed, shortcuts, code;
     SS_VEC(ss_shared_item) shared_items;
     ss_map seen;    /* object to place */
     ss_map blocks;  /* addresses already counted */
@@ -87,7 +87,8 @@ typedef struct ss_heap {
     size_t next;    /* the first place whose children have not been visited */
     uint32_t current, visits;
     bool is_shallow, enters_libraries, avoids_graphs, reads_saved;
-    bool stopped; /* out of time or of room */
+    bool defers_code, has_walked_code; /* functions and classes, which are most of a library and seldom hold anything */
+    bool stopped;                      /* out of time or of room */
 } ss_heap;
 
 int64_t ss_heap_now(void);
@@ -100,16 +101,21 @@ void ss_heap_add_root(ss_heap *heap, PyObject *object, ss_root root);
 const ss_root *ss_heap_root_at(const ss_heap *heap, uint32_t place);
 /* Keeps the walk out of an object. */
 void ss_heap_fence(ss_heap *heap, PyObject *object);
-/* Visits all that the roots so far lead to. Very large containers wait for the second. */
+/* Visits all that the roots so far lead to. Very large containers wait for the second, and deferred code for the third.
+ */
 void ss_heap_walk(ss_heap *heap);
 void ss_heap_walk_postponed(ss_heap *heap);
+void ss_heap_walk_code(ss_heap *heap);
+/* Whether enough of each site's bytes has been found. */
+bool ss_heap_is_explained(const ss_heap *heap);
 /* Lets a walk that has stopped go on from new roots, and forgets what it had yet to visit. */
 void ss_heap_resume(ss_heap *heap, int64_t time_limit);
 void ss_heap_release(ss_heap *heap);
 
-/* roots.c. The variables of the user's modules and running functions; then those of libraries. Each walks from the
- * roots that it adds. */
+/* roots.c. The variables of the user's modules and running functions; then those of libraries' running
+ * functions; then of their modules. Each walks from the roots that it adds. */
 void ss_heap_search_user_code(ss_heap *heap);
+void ss_heap_search_library_calls(ss_heap *heap);
 void ss_heap_search_libraries(ss_heap *heap);
 /* In place of those: only the data that is a few steps from the variables of the running functions. */
 void ss_heap_glance(ss_heap *heap);
@@ -123,7 +129,8 @@ PyCodeObject *ss_running_cell(const PyObject *globals);
 
 /* unreached.c. Once everything reachable has been walked: what only native code holds, and what nothing does. */
 void ss_heap_search_unreached(ss_heap *heap);
-/* For a walk that has stopped short of that: the garbage among the newest objects, however large the heap is. */
-void ss_heap_search_recent_garbage(ss_heap *heap, int64_t time_limit);
+/* In place of that, and as the last stage: the garbage among the newest objects, or the newest that gc.freeze() has set
+ * aside, however large the heap is. False when there is none. */
+bool ss_heap_search_recent_garbage(ss_heap *heap, bool frozen, int64_t time_limit);
 
 #endif

@@ -14,6 +14,13 @@ static bool is_library_file(PyObject *file)
     return !path;
 }
 
+static inline bool is_own_file(PyObject *file)
+{
+    const char *path = PyUnicode_AsUTF8(file);
+    PyErr_Clear();
+    return path && strstr(path, "/stepscope/_");
+}
+
 static bool is_library_module(PyObject *name, PyObject *module)
 {
     return PyUnicode_CompareWithASCIIString(name, "__main__") != 0 &&
@@ -107,7 +114,7 @@ static void add_frame(ss_heap *heap, const ss_py_frame *frame, bool of_libraries
         return;
     /* Backward frees what the nodes saved, and does so without the GIL. */
     heap->avoids_graphs |= PyUnicode_CompareWithASCIIString(code->co_name, "_engine_run_backward") == 0;
-    if (is_library_file(code->co_filename) != of_libraries)
+    if (is_library_file(code->co_filename) != of_libraries || is_own_file(code->co_filename))
         return;
     PyObject *name;
     for (Py_ssize_t i = 0; (name = ss_local_name(code, i)); i++) {
@@ -195,10 +202,15 @@ void ss_heap_search_user_code(ss_heap *heap)
     ss_heap_walk(heap);
 }
 
+void ss_heap_search_library_calls(ss_heap *heap)
+{
+    add_locals(heap, true);
+    ss_heap_walk(heap);
+}
+
 void ss_heap_search_libraries(ss_heap *heap)
 {
-    heap->enters_libraries = true;
-    add_locals(heap, true);
+    heap->enters_libraries = heap->defers_code = true;
     add_globals(heap, true);
     ss_heap_walk(heap);
     ss_heap_walk_postponed(heap);

@@ -1,11 +1,12 @@
 #include "probes/python/holders/search.h"
 
-#include "base/system_time.h"
 #include "capture/holder_note.h"
 #include "probes/python/holders/blame.h"
 #include "probes/python/holders/tensors.h"
+#include "probes/python/holders/trial.h"
 #include "probes/torch/mapped_storage.h"
 #include "record/growth.h"
+#include "record/pauses.h"
 #include "record/step_log.h"
 
 /* Times are in nanoseconds; other spans count possible step ends. */
@@ -15,13 +16,16 @@ enum {
     LONGEST_GARBAGE_WALK = 100 * MILLISECOND, /* after one that was cut short */
     LONGEST_SURVEY = 100 * MILLISECOND,       /* when the process grows but no site does */
     LONGEST_GLANCE = 10 * MILLISECOND,        /* when nothing has been seen to grow */
-    FREE_ALLOWANCE = 2000 * MILLISECOND,      /* after which searches may take one part in SHARE_OF_RUN */
-    SHARE_OF_RUN = 200,
+    SHORTEST_SEARCH = MILLISECOND,
+    /* Percentages of the budget for pauses that is left. Naming the holders and letting go takes a third as long again.
+     */
+    WHOLE_SEARCH_SHARE = 50,
+    BRIEF_SEARCH_SHARE = 25,
+    GARBAGE_SHARE = 8,
     EARLY_INTERVAL = 8,
     EARLY_STEPS = 24,
     GLANCE_STEP = 16,
-    LATE_GROWTH = 4,               /* times what a site held at its last search */
-    WIDE_SEARCH_BYTES = 64 * 1024, /* a site must have gained this much for the libraries to be searched too */
+    LATE_GROWTH = 4, /* times what a site held at its last search */
     SURVEY_BYTES = 1 << 20
 };
 
@@ -29,8 +33,12 @@ enum {
 static struct {
     ss_growth_watch sites;
     SS_VEC(ss_rival) rivals; /* like the sites */
+    PyObject *result;        /* borrowed during a search: what the step's last call is about to return */
     PyObject *marker;        /* made by the first check, and anew by each search for sites */
-    int64_t started, spent;
+    int64_t share;           /* one percent of the budget, as the search began */
+    int64_t needed;          /* by the last walk that was not brief, or twice what it took if it was cut short */
+    bool is_brief;           /* the budget has no room for that now */
+    int64_t counted_bytes;
     int64_t surveyed_at, surveyed_rss;
     bool graph_is_old; /* the last look found autograd nodes from earlier steps */
 } watch;
@@ -81,28 +89,29 @@ static void add_growing_sites(ss_heap *heap, int64_t count)
     }
 }
 
-static bool is_explained(const ss_heap *heap)
-{
-    /* What this PyTorch's graphs have saved cannot be found however far we look. */
-    if (!heap->reads_saved && heap->graph && heap->quarries.items[heap->graph - 1].found)
-        return true;
-    SS_VEC_EACH (const ss_quarry, quarry, &heap->quarries)
-        if (quarry->bytes - quarry->found >= SS_MAX(quarry->found, WIDE_SEARCH_BYTES))
-            return false;
-    return true;
-}
-
+/* The cheapest stages go first. */
 static void walk_until_explained(ss_heap *heap)
 {
     ss_heap_search_user_code(heap);
-    if (!is_explained(heap) || heap->arrays)
+    if (!ss_heap_is_explained(heap) || heap->arrays)
         ss_heap_walk_postponed(heap);
-    if (!is_explained(heap))
+    if (!ss_heap_is_explained(heap))
+        ss_heap_search_library_calls(heap);
+    if (!ss_heap_is_explained(heap))
+        ss_heap_excuse_result(heap, watch.result);
+    for (int frozen = 0; frozen <= 1 && !ss_heap_is_explained(heap); frozen++)
+        ss_heap_try_recent_garbage(heap, frozen);
+    if (!ss_heap_is_explained(heap))
         ss_heap_search_libraries(heap);
-    if (!is_explained(heap))
+    heap->stopped |= watch.is_brief && !ss_heap_is_explained(heap);
+    if (!ss_heap_is_explained(heap))
+        ss_heap_walk_code(heap);
+    if (!ss_heap_is_explained(heap))
         ss_heap_search_unreached(heap);
-    if (!is_explained(heap) && heap->stopped)
-        ss_heap_search_recent_garbage(heap, LONGEST_GARBAGE_WALK);
+    if (!ss_heap_is_explained(heap) && heap->stopped) {
+        ss_heap_search_recent_garbage(heap, false, SS_MIN(LONGEST_GARBAGE_WALK, watch.share * GARBAGE_SHARE));
+        heap->stopped = true;
+    }
 }
 
 static void renew_marker(void)
@@ -111,8 +120,19 @@ static void renew_marker(void)
     PyErr_Clear();
 }
 
-static void search(ss_heap *heap, void (*walk)(ss_heap *), int64_t time_limit)
+/* What the heap of the C library keeps of a search's memory is ours, and so are the tables of the watch. */
+static void count_own_memory(int64_t gained)
 {
+    watch.counted_bytes += gained;
+    ss_count_own_memory(gained);
+}
+
+static void search(ss_heap *heap, void (*walk)(ss_heap *), int64_t longest)
+{
+    int64_t share = watch.share = ss_pause_budget() / 100;
+    watch.is_brief = SS_MIN(watch.needed, longest) > share * WHOLE_SEARCH_SHARE;
+    int64_t time_limit = SS_MIN(longest, share * (watch.is_brief ? BRIEF_SEARCH_SHARE : WHOLE_SEARCH_SHARE));
+    int64_t rss_before = ss_anonymous_rss(getpid());
     int64_t began = ss_heap_now();
     int collector_was_on = PyGC_Disable(); /* a collection would run finalizers in the midst of the walk */
     heap->deadline = began + time_limit;
@@ -120,6 +140,9 @@ static void search(ss_heap *heap, void (*walk)(ss_heap *), int64_t time_limit)
     heap->reads_saved = heap->quarry_of_site.count && ss_saved_tensors_are_visible();
     ss_heap_date(heap, heap->quarry_of_site.count ? watch.marker : NULL);
     walk(heap);
+    int64_t took = ss_heap_now() - began;
+    if (!watch.is_brief && (heap->stopped || heap->has_walked_code))
+        watch.needed = heap->stopped ? SS_MAX(2 * took, watch.needed) : took;
     watch.graph_is_old = heap->graph && heap->quarries.items[heap->graph - 1].found;
     int64_t flags = (collector_was_on ? 0 : SS_HOLDER_COLLECTOR_OFF) |
                     (ss_saved_tensors_are_visible() ? 0 : SS_HOLDER_SAVED_UNSEEN);
@@ -131,7 +154,9 @@ static void search(ss_heap *heap, void (*walk)(ss_heap *), int64_t time_limit)
     if (collector_was_on)
         PyGC_Enable();
     ss_heap_release(heap);
-    watch.spent += ss_heap_now() - began;
+    int64_t rss = ss_anonymous_rss(getpid());
+    if (rss_before >= 0 && rss >= 0)
+        count_own_memory(SS_MAX(rss - rss_before, -watch.counted_bytes));
 }
 
 static int64_t host_tensor_bytes(void)
@@ -145,24 +170,27 @@ static int64_t host_tensor_bytes(void)
 /* Whether the process has grown by more than its tensors since this was last asked. */
 static bool survey_process(int64_t count)
 {
-    int64_t untracked = ss_anonymous_rss(getpid()) - host_tensor_bytes();
+    int64_t untracked = ss_anonymous_rss(getpid()) - host_tensor_bytes() - watch.counted_bytes;
     bool grew = watch.surveyed_at && untracked - watch.surveyed_rss >= SURVEY_BYTES;
     watch.surveyed_at = count;
     watch.surveyed_rss = untracked;
     return grew;
 }
 
-/* Takes the count of possible step ends, and the autograd sequence number of some steps ago. Returns whether anything
- * has grown. */
+/* Takes the count of possible step ends, the autograd sequence number of some steps ago, and what the call that ended
+ * the step returns. Returns whether anything has grown. */
 static PyObject *check_growth(PyObject *module, PyObject *args)
 {
     (void)module;
     long long count;
     long long old_sequence;
-    if (!PyArg_ParseTuple(args, "LL", &count, &old_sequence))
+    if (!PyArg_ParseTuple(args, "LLO", &count, &old_sequence, &watch.result))
         return NULL;
-    if (!ss_growth_check(&watch.sites) || !ss_vec_extend(&watch.rivals, watch.sites.count) ||
-        watch.spent > FREE_ALLOWANCE + (ss_system_time(CLOCK_MONOTONIC) - watch.started) / SHARE_OF_RUN)
+    size_t known_sites = watch.sites.count;
+    if (!ss_growth_check(&watch.sites) || !ss_vec_extend(&watch.rivals, watch.sites.count))
+        Py_RETURN_FALSE;
+    count_own_memory((int64_t)((watch.sites.count - known_sites) * (sizeof(ss_watched_site) + sizeof(ss_rival))));
+    if (ss_pause_budget() / 100 * BRIEF_SEARCH_SHARE < SHORTEST_SEARCH)
         Py_RETURN_FALSE;
     if (!watch.marker)
         renew_marker();
@@ -211,8 +239,8 @@ static PyObject *reset_growth(PyObject *module, PyObject *unused)
     ss_vec_release(&watch.sites);
     ss_vec_release(&watch.rivals);
     Py_XDECREF(watch.marker);
+    count_own_memory(-watch.counted_bytes);
     memset(&watch, 0, sizeof watch);
-    watch.started = ss_system_time(CLOCK_MONOTONIC);
     Py_RETURN_NONE;
 }
 

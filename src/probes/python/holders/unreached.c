@@ -3,8 +3,8 @@
 #include "probes/python/holders/heap.h"
 #include "probes/python/holders/tensors.h"
 
-/* What the look at the newest objects may cost, in references followed. */
-enum { RECENT_BUDGET = 2000000, COST_OF_OBJECT = 8 };
+/* The look at the newest objects counts its cost in references followed. */
+enum { COST_OF_OBJECT = 8, NS_PER_REFERENCE = 50, NS_PER_LISTED_OBJECT = 100 };
 
 typedef SS_VEC(PyObject *) object_list;
 
@@ -63,6 +63,8 @@ static void walk_garbage(ss_heap *heap, PyObject *const *objects, size_t count, 
 
 void ss_heap_search_unreached(ss_heap *heap)
 {
+    /* Listing the heap cannot be cut short. */
+    heap->stopped |= ss_heap_now() + (int64_t)heap->places.count * NS_PER_LISTED_OBJECT > heap->deadline;
     Py_ssize_t first_frozen = 0;
     PyObject *all = heap->stopped ? NULL : ss_collector_objects(&first_frozen);
     PyErr_Clear();
@@ -87,7 +89,7 @@ typedef struct recent {
     ss_heap *heap;
     object_list objects;
     object_list alive; /* those whose references have yet to be followed */
-    int64_t cost;
+    int64_t cost, most_cost;
     bool out_of_memory;
 } recent;
 
@@ -98,7 +100,7 @@ static int add_recent(PyObject *object, void *argument)
     bool is_wanted = items <= SS_LARGE_CONTAINER && !ss_map_get(&self->heap->seen, (uintptr_t)object);
     self->out_of_memory |= is_wanted && !ss_vec_push(&self->objects, object);
     self->cost += is_wanted ? COST_OF_OBJECT + items : 1;
-    return self->cost > RECENT_BUDGET;
+    return self->cost > self->most_cost;
 }
 
 static int find_alive(PyObject *object, void *argument)
@@ -128,16 +130,17 @@ static void keep_garbage(recent *self)
     self->objects.count = kept;
 }
 
-void ss_heap_search_recent_garbage(ss_heap *heap, int64_t time_limit)
+bool ss_heap_search_recent_garbage(ss_heap *heap, bool frozen, int64_t time_limit)
 {
-    recent self = {heap};
-    ss_collector_visit_newest(add_recent, &self);
+    recent self = {heap, .most_cost = time_limit / NS_PER_REFERENCE};
+    ss_collector_visit_newest(frozen, add_recent, &self);
     keep_garbage(&self);
-    if (self.objects.count) {
+    bool has_garbage = self.objects.count > 0;
+    if (has_garbage) {
         ss_heap_resume(heap, time_limit);
-        walk_garbage(heap, self.objects.items, self.objects.count, false);
-        heap->stopped = true;
+        walk_garbage(heap, self.objects.items, self.objects.count, frozen);
     }
     ss_vec_release(&self.objects);
     ss_vec_release(&self.alive);
+    return has_garbage;
 }
