@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { DEVICES = 2, PAGE = 4096, OUT_OF_MEMORY = 2, RELAXED = 2, NOT_READY = 600 };
+enum { DEVICES = 2, PAGE = 4096, OUT_OF_MEMORY = 2, RELAXED = 2, NOT_READY = 600, NOT_SUPPORTED = 801 };
 enum { UNSUPPORTED_IN_CAPTURE = 900, CAPTURE_RUINED, OUTSIDE_CAPTURE = 905, DEFAULT_STREAM_IN_CAPTURE, CAPTURED_EVENT };
 enum { CAPACITY = 256 << 20, CONTEXT_BYTES = 16 << 20 };
 
@@ -310,10 +310,14 @@ int cuMemRelease(void *piece)
     return cudaFree(piece);
 }
 
-/* PyTorch asks for many calls that it never makes here. */
+static int unsupported(void)
+{
+    return NOT_SUPPORTED;
+}
+
 int cudaGetDriverEntryPointByVersion(const char *name, void **call, unsigned version, uint64_t flags, int *status)
 {
-    *call = dlsym(RTLD_DEFAULT, name) ?: (void *)abort;
+    *call = dlsym(RTLD_DEFAULT, name) ?: (void *)unsupported;
     *status = 0;
     return 0;
 }
