@@ -138,7 +138,9 @@ void ss_cli_print_flaws(FILE *out, const ss_trace *trace)
     for (size_t i = 0; i < trace->processes.count; i++) {
         const ss_process *process = trace->processes.items[i];
         char who[48] = "";
-        if (trace->processes.count > 1)
+        if (trace->processes.count > 1 && process->role == SS_ROLE_AGENT)
+            snprintf(who, sizeof who, "outside the ranks: ");
+        else if (trace->processes.count > 1)
             snprintf(who, sizeof who, "%srank %d: ", process->role == SS_ROLE_RANK ? "" : "a helper of ",
                      process->rank);
         for (size_t flaw = 0; flaw < process->flaws.count; flaw++) {

@@ -15,6 +15,7 @@ typedef struct ss_trace {
     SS_VEC(const char *) remarks;
     SS_VEC(const char *) redacted_remarks; /* the same, as message.h lets them be shared */
     bool has_chosen_rank;                  /* the user asked for one, so the others are not missing */
+    bool is_live; /* `stepscope run` is still waiting for the job, which may be between two processes */
 } ss_trace;
 
 ss_trace *ss_trace_create(const char *path);

@@ -82,6 +82,24 @@ def test_a_capture_with_a_file_of_the_users_stays_whole(name):
     assert not list(Path("captures").iterdir())
 
 
+def test_what_recording_and_the_tracers_leave_is_removed():
+    shell("run job 5 'sh:job' kill; mkdir captures; mv capture captures")
+    process = next(Path("captures/capture").glob("*/.workers")).parent
+    profile = "device-trace/host_7_20260101000000000_ascend_pt"
+    for name in [
+        *("request", "dropped-segments", "watch/1-0.bin", "device-trace.json", "../.oom-kill"),
+        *(f"{profile}/{name}" for name in ("profiler_info_0.json", "FRAMEWORK/torch.op_range", "PROF_1/host/data/a")),
+        f"{profile}/ASCEND_PROFILER_OUTPUT/kernel_details.csv",
+        f"{profile}/ASCEND_PROFILER_OUTPUT/notes.txt",
+    ]:
+        (process / name).parent.mkdir(parents=True, exist_ok=True)
+        (process / name).touch()
+    assert "removed 0 of 0" in command("prune", "captures", "--keep", 0).stdout
+    (process / name).unlink()
+    command("prune", "captures", "--keep", 0)
+    assert not list(Path("captures").iterdir())
+
+
 def prune_after_a_quiet_day(*options):
     for path in Path("capture").rglob("*"):
         os.utime(path, (0, time.time() - 86400))

@@ -197,6 +197,25 @@ def test_a_file_of_the_users_called_latest_stays(make):
     assert os.lstat(latest) == before and steps_by_rank() == [(0, 5)]
 
 
+@pytest.mark.parametrize(
+    ("line", "is_complete"),
+    [
+        ("job 'sh:job fail' 5", True),
+        ("job 'sh:job kill' 5", True),
+        ("job 'sh:job 2 fail; job 2 kill' 5", True),
+        ("job 5 'sh:job fail'", True),
+        ("sh -c 'job fail; job 5'", True),
+        ("job 'sh:job fail; job 5; job fail'", True),
+        ("job 'sh:job 5' fail", False),
+        ("sh -c 'job 5; job fail'", False),
+    ],
+)
+def test_only_a_failure_that_ends_the_job_cuts_it_short(line, is_complete):
+    shell(f"run {line}")
+    answer = ask("steps", "capture")
+    assert ([each["steps"] for each in answer["ranks"]], answer["complete"]) == ([5], is_complete)
+
+
 def test_a_rank_that_is_forked_inside_an_except_block_has_not_failed():
     name = script("""
         import multiprocessing, torch

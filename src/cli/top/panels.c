@@ -19,7 +19,7 @@ bool ss_job_is_running(const ss_trace *trace)
         if (ending && strcmp(ending, "running") == 0)
             return true;
     }
-    return false;
+    return trace->is_live;
 }
 
 /* Narrows each rank's steady steps to the latest, which keeps warm-up out of a young run's figures. */

@@ -1,6 +1,7 @@
 /* How each process of the chosen job ended, and whether that leaves the record incomplete. */
 #include "base/system_time.h"
 #include "capture/statements.h"
+#include "model/message.h"
 #include "read/capture/family.h"
 
 /* A process that cannot be looked up counts as running for this long after its last step. */
@@ -68,7 +69,7 @@ void ss_judge_endings(const ss_family *family)
         bool ended_job =
             process->role == SS_ROLE_AGENT && (!each->parent || each->has_rank_below) && process->end >= ranks_end;
         if (each->capture->uncaught && (each->is_rank || ended_job))
-            ss_process_add_flaw(process, "%s", each->capture->uncaught);
+            ss_process_add_flaw(process, SS_OWN_TEXT, each->capture->uncaught);
         if (each->is_rank && !each->capture->closed)
             judge_unclosed_rank(each, ss_run_file_of(family, each->run));
     }

@@ -77,11 +77,26 @@ static bool fill_vacant_ranks(ss_family *family)
     return fits;
 }
 
+static bool has_failed(const ss_member *each)
+{
+    return each->capture->uncaught || (!each->capture->closed && each->liveness == SS_PROCESS_GONE);
+}
+
+/* A rank may try a few steps in a child and go on when that fails, as when it looks for the largest batch that fits. */
+static bool is_failed_trial(const ss_member *each)
+{
+    const ss_member *above = each->parent ? each->parent->rank : NULL;
+    return above && each->capture && has_failed(each) && above->process->end > each->process->end &&
+           above->process->steps.count > each->process->steps.count && !above->capture->uncaught &&
+           ss_stated_rank(above->process) == ss_stated_rank(each->process);
+}
+
 bool ss_assign_roles(ss_family *family)
 {
     if (!fill_vacant_ranks(family))
         return false;
     SS_VEC_EACH (ss_member, each, &family->members) {
+        each->is_rank &= !is_failed_trial(each);
         follow_parent(each);
         ss_process *process = each->process;
         if (!each->capture)

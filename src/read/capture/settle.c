@@ -216,6 +216,8 @@ static ss_status settle(ss_trace *trace, ss_family *family, const ss_run_choice 
     bool keeps_any = false;
     bool keeps_capture = false;
     SS_VEC_EACH (const ss_member, each, &family->members) {
+        const ss_run_file *run = ss_run_file_of(family, each->run);
+        trace->is_live |= !each->left_out && run && run->liveness == SS_PROCESS_ALIVE;
         keeps_any |= !each->left_out;
         keeps_capture |= !each->left_out && each->capture;
     }
