@@ -397,7 +397,7 @@ ss_status ss_export_chrome(const ss_export *job, ss_error *err)
     for (size_t i = 0; status == SS_OK && i < job->parts.count; i++)
         status = write_part(&self, &timeline, job, &job->parts.items[i], err);
     ss_timeline_release(&timeline);
-    self.out->failed |= self.held.text.failed ;
+    self.out->failed |= self.held.text.failed;
     ss_buffer_release(&self.held.text);
     ss_vec_release(&self.held.starts);
     ss_put_text(self.out, "\n],\n");

@@ -4,9 +4,9 @@
 
 #include "analyze/leaks/leaks.h"
 #include "analyze/leaks/trend.h"
+#include "analyze/leaks/workers.h"
 #include "base/hash.h"
 #include "capture/holder_note.h"
-#include "analyze/leaks/workers.h"
 
 /* Below this, ten million steps add less than one accelerator holds. */
 enum { SS_TRIVIAL_BYTES_PER_STEP = 4096 };
@@ -50,9 +50,9 @@ typedef struct ss_inquiry {
     bool per_evaluation;
     bool between_training; /* the steps are evaluation batches of a run that also trains */
     SS_VEC(ss_suspect) suspects;
-    ss_map holder_notes; /* stack to the index, from 1, of its latest note */
+    ss_map holder_notes;          /* stack to the index, from 1, of its latest note */
     SS_VEC(size_t) earlier_notes; /* for each note, that of the one before it with its topic and stack */
-    ss_map room_notes; /* likewise the latest that says how much memory is left, by a hash of the device's name */
+    ss_map room_notes;  /* likewise the latest that says how much memory is left, by a hash of the device's name */
     bool out_of_memory; /* sticky */
 } ss_inquiry;
 

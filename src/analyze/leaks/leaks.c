@@ -129,7 +129,9 @@ ss_status ss_leaks_analyze(ss_trace *trace, ss_leaks *out, ss_error *err)
         if (rank->role != SS_ROLE_RANK)
             continue;
         ss_lasting_workers workers;
-        ss_status status = ss_find_lasting_workers(trace, rank, longest_life, &workers) ? judge_rank(rank, &workers, out, err) : ss_fail_nomem(err);
+        ss_status status = ss_find_lasting_workers(trace, rank, longest_life, &workers)
+                               ? judge_rank(rank, &workers, out, err)
+                               : ss_fail_nomem(err);
         ss_vec_release(&workers.list);
         SS_TRY(status);
     }

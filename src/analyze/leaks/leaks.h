@@ -53,10 +53,10 @@ typedef SS_VEC(ss_growth) ss_growths;
 /* A zeroed one is empty. It borrows from the trace. */
 typedef struct ss_leaks {
     ss_arena arena;
-    ss_growths leaks;  /* fastest first */
-    ss_growths growth; /* every other verdict, largest first */
-    ss_map sites; /* for ss_leaks_has_site() */
-    ss_map host_rates; /* by process: the bits of a double, the bytes per step of all its growth on the host */
+    ss_growths leaks;    /* fastest first */
+    ss_growths growth;   /* every other verdict, largest first */
+    ss_map sites;        /* for ss_leaks_has_site() */
+    ss_map host_rates;   /* by process: the bits of a double, the bytes per step of all its growth on the host */
     int64_t steps;       /* the most that any rank ran */
     const char *missing; /* why there can be no verdict, as a clause; NULL when there can */
     const char *headline;

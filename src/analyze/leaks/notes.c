@@ -164,7 +164,8 @@ void ss_inquiry_name_holder(ss_inquiry *inquiry, const ss_sighting *sighting, in
 int64_t ss_inquiry_steps_left(const ss_inquiry *inquiry, ss_device device, double bytes_per_step)
 {
     static const double FOR_EVER = 1e15;
-    const uint64_t *number = bytes_per_step > 0 ? ss_map_get(&inquiry->room_notes, hash_of(ss_device_name(device).text)) : NULL;
+    const uint64_t *number =
+        bytes_per_step > 0 ? ss_map_get(&inquiry->room_notes, hash_of(ss_device_name(device).text)) : NULL;
     if (!number)
         return SS_UNKNOWN;
     const ss_note *note = &inquiry->process->notes.items[*number - 1];

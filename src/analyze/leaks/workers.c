@@ -1,8 +1,8 @@
 #include "analyze/leaks/workers.h"
 
 #include "analyze/leaks/trend.h"
-#include "model/rank_processes.h"
 #include "base/wrapping.h"
+#include "model/rank_processes.h"
 
 #include <math.h>
 
@@ -35,7 +35,8 @@ ss_time ss_longest_worker_life(const ss_trace *trace)
     return longest;
 }
 
-bool ss_find_lasting_workers(const ss_trace *trace, const ss_process *rank, ss_time longest_life, ss_lasting_workers *out)
+bool ss_find_lasting_workers(const ss_trace *trace, const ss_process *rank, ss_time longest_life,
+                             ss_lasting_workers *out)
 {
     *out = (ss_lasting_workers){0};
     const ss_steps *steps = ss_process_main_steps(rank);
@@ -60,7 +61,8 @@ static double batches_per_step(double workers, double measured)
     return fabs(dealt - measured) <= LEAD_ALLOWANCE * measured ? dealt : measured;
 }
 
-bool ss_batches_by_step(const ss_lasting_workers *workers, const ss_process *rank, const ss_process *worker, ss_steps *out)
+bool ss_batches_by_step(const ss_lasting_workers *workers, const ss_process *rank, const ss_process *worker,
+                        ss_steps *out)
 {
     const ss_steps *steps = ss_process_main_steps(rank);
     const ss_steps *batches = &worker->batches;

@@ -2,9 +2,9 @@
 #ifndef SS_ANALYZE_MEMORY_OWNER_RULES_H
 #define SS_ANALYZE_MEMORY_OWNER_RULES_H
 
+#include "analyze/leaks/leaks.h"
 #include "analyze/memory/stack_hints.h"
 #include "analyze/memory/stretches.h"
-#include "analyze/leaks/leaks.h"
 
 enum { SS_NO_STRETCH = INT32_MAX }; /* born on a thread that does not train, or in a part that is missing */
 
@@ -33,11 +33,11 @@ typedef struct ss_owner_rules {
     ss_phase_clock clock;
     ss_stack_hints hints;
     const ss_leaks *leaks;
-    ss_map kinds;         /* what earlier blocks of a site and size turned out to be */
-    ss_map input_sites;   /* by stack and device */
-    ss_map named_blocks;  /* the latest block of each owner and name */
-    uint32_t censuses;    /* so far */
-    bool stated;          /* the record has some */
+    ss_map kinds;        /* what earlier blocks of a site and size turned out to be */
+    ss_map input_sites;  /* by stack and device */
+    ss_map named_blocks; /* the latest block of each owner and name */
+    uint32_t censuses;   /* so far */
+    bool stated;         /* the record has some */
     bool has_updates;
     bool counts_turns;
     uint8_t turn_phase;

@@ -225,9 +225,11 @@ static ss_status infer(inference *self, ss_error *err)
 
 static ss_status infer_process(ss_process *process, const ss_leaks *leaks, ss_error *err)
 {
-    inference self = {
-        .process = process,
-        .rules = {.process = process, .leaks = leaks, .hints = {.process = process}, .stated = ss_owners_were_stated(process)}};
+    inference self = {.process = process,
+                      .rules = {.process = process,
+                                .leaks = leaks,
+                                .hints = {.process = process},
+                                .stated = ss_owners_were_stated(process)}};
     ss_status status = infer(&self, err);
     if (status == SS_OK) {
         process->owners = self.log;

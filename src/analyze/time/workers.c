@@ -1,8 +1,8 @@
 #include "analyze/time/workers.h"
 
 #include "model/cursor.h"
-#include "model/stack.h"
 #include "model/rank_processes.h"
+#include "model/stack.h"
 
 #include <math.h>
 

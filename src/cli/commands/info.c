@@ -76,7 +76,8 @@ static void print_table(const ss_trace *trace)
     }
     ss_table_print(&table, stdout);
     if (hidden)
-        ss_print_line(stdout, "and %s more in the same ranks and roles; --json lists them all", ss_format_count((int64_t)hidden).text);
+        ss_print_line(stdout, "and %s more in the same ranks and roles; --json lists them all",
+                      ss_format_count((int64_t)hidden).text);
 }
 
 static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error *err)
