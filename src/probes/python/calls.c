@@ -1,5 +1,6 @@
 #include "probes/python/calls.h"
 
+#include "probes/python/batch_layout.h"
 #include "probes/python/call_context.h"
 #include "probes/python/compiler.h"
 #include "probes/python/intercept.h"
@@ -98,6 +99,8 @@ static SS_HOT PyObject *call_module(const call *made, bool *is_new)
     ss_known_object *known = ss_know_module(module, outside.module, is_new);
     if (!known)
         return pass_on(made);
+    if (SS_UNLIKELY(*is_new))
+        ss_learn_batch_layout(module, made->args + 1, positional_count(made) - 1);
     ss_calls.inside.module = known->identity;
     ss_anchor anchor = anchor_here(known, module);
     PyObject *result = pass_on(made);
@@ -119,7 +122,9 @@ static SS_HOT PyObject *call_top_module(const call *made)
     if (known && known->has_parameters) {
         forward.identity = known->lineage;
         forward.eval_mode = ss_own_attribute(module, training_name) == Py_False;
-        forward.batch = ss_torch_batch_size(made->args + 1, count - 1);
+        forward.batch = ss_measure_forwarded(made->args + 1, count - 1, is_new);
+        if (is_new)
+            ss_learn_batch_layout(module, made->args + 1, count - 1);
         if (!ss_observe(SS_MOMENT_BEFORE_FORWARD, module, is_new))
             return NULL;
     }
@@ -165,7 +170,7 @@ INTERCEPTOR(on_fetch)
     ss_calls.inside.in_fetch = true;
     PyObject *batch = pass_on(&made);
     if (batch)
-        running.activity.batch = ss_torch_batch_size(&batch, 1);
+        running.activity.batch = ss_measure_fetched(batch);
     return end_activity(&running, observe_after(batch, SS_MOMENT_BATCH, batch, false));
 }
 

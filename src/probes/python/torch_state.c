@@ -65,20 +65,24 @@ SS_HOT PyObject *ss_own_attribute(PyObject *object, PyObject *name)
     return value;
 }
 
-static void measure_tensor(PyObject *tensor, ss_batch_size *size)
+static void measure_tensor(PyObject *tensor, ss_torch_batch *size)
 {
     PyObject *bytes = Py_TYPE(torch.nbytes)->tp_descr_get(torch.nbytes, tensor, NULL);
     if (bytes && PyLong_CheckExact(bytes))
         size->bytes += PyLong_AsLongLong(bytes);
-    PyObject *shape = bytes && !size->samples ? Py_TYPE(torch.shape)->tp_descr_get(torch.shape, tensor, NULL) : NULL;
-    if (shape && PyTuple_Check(shape) && PyTuple_GET_SIZE(shape) && PyLong_CheckExact(PyTuple_GET_ITEM(shape, 0)))
-        size->samples = PyLong_AsLongLong(PyTuple_GET_ITEM(shape, 0));
+    PyObject *shape = bytes && !size->first ? Py_TYPE(torch.shape)->tp_descr_get(torch.shape, tensor, NULL) : NULL;
+    if (shape && PyTuple_Check(shape) && PyTuple_GET_SIZE(shape) && PyLong_CheckExact(PyTuple_GET_ITEM(shape, 0))) {
+        size->dimensions = PyTuple_GET_SIZE(shape);
+        size->first = PyLong_AsLongLong(PyTuple_GET_ITEM(shape, 0));
+        PyObject *second = size->dimensions > 1 ? PyTuple_GET_ITEM(shape, 1) : Py_None;
+        size->second = PyLong_CheckExact(second) ? PyLong_AsLongLong(second) : 0;
+    }
     Py_XDECREF(bytes);
     Py_XDECREF(shape);
     PyErr_Clear(); /* nested and sparse tensors have no such size */
 }
 
-static SS_HOT void measure(PyObject *value, int nesting, int *visits, ss_batch_size *size)
+static SS_HOT void measure(PyObject *value, int nesting, int *visits, ss_torch_batch *size)
 {
     if (nesting > MAX_NESTING || --*visits < 0)
         return;
@@ -101,11 +105,11 @@ static SS_HOT void measure(PyObject *value, int nesting, int *visits, ss_batch_s
     Py_DECREF(value);
 }
 
-SS_HOT ss_batch_size ss_torch_batch_size(PyObject *const *values, size_t count)
+SS_HOT ss_torch_batch ss_torch_measure_batch(PyObject *const *values, size_t count)
 {
     int before = torch.get_torch_function();
     torch.set_torch_function(TORCH_FUNCTION_OFF);
-    ss_batch_size size = {0};
+    ss_torch_batch size = {0};
     int visits = MAX_VISITED;
     for (size_t i = 0; i < count; i++)
         measure(values[i], 0, &visits, &size);

@@ -5,13 +5,19 @@
 
 #include <Python.h>
 
-#include "steps/slice.h"
+#include <stdbool.h>
 
 /* Once torch is imported. False, with a Python error set, on failure. */
 bool ss_torch_bind(PyObject *torch);
 bool ss_torch_grad_is_enabled(void);
-/* The first dimension of the first tensor in a nest of tuples, lists and dicts, and the bytes of all of them. */
-ss_batch_size ss_torch_batch_size(PyObject *const *values, size_t count);
+
+/* Of a nest of tuples, lists and dicts: how the first tensor's shape starts, and the bytes of all of them. */
+typedef struct ss_torch_batch {
+    int64_t dimensions, first, second;
+    int64_t bytes;
+} ss_torch_batch;
+
+ss_torch_batch ss_torch_measure_batch(PyObject *const *values, size_t count);
 
 /* Between these two, Python code of ours is hidden from torch.compile, __torch_function__ modes and profilers. */
 typedef struct ss_torch_hidden {
