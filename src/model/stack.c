@@ -116,3 +116,9 @@ ss_name ss_stack_label(const ss_process *process, ss_stack stack)
 {
     return innermost_of_kind(process, stack, SS_FRAME_LABEL);
 }
+
+ss_stack ss_stack_without_label(const ss_process *process, ss_stack stack)
+{
+    const ss_frame *frame = ss_stack_frame(process, stack);
+    return frame && frame->kind == SS_FRAME_LABEL ? frame->parent : stack;
+}

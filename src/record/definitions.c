@@ -20,6 +20,7 @@ enum {
 ss_status ss_definitions_create(ss_definitions *definitions, const char *folder, ss_error *err)
 {
     pthread_mutex_init(&definitions->lock, NULL);
+    pthread_mutex_init(&definitions->labels_lock, NULL);
     return ss_log_create(&definitions->log, folder, SS_DEFINITIONS_FILE, LOG_LIMIT, err);
 }
 
@@ -29,6 +30,7 @@ void ss_definitions_release(ss_definitions *definitions)
     ss_names_release(&definitions->names);
     ss_name_families_release(&definitions->families);
     ss_map_release(&definitions->frames);
+    ss_map_release(&definitions->labels);
     ss_vec_release(&definitions->spare_threads);
     ss_map_release(&definitions->native_places);
 }
@@ -38,7 +40,7 @@ size_t ss_definitions_memory(ss_definitions *definitions)
     pthread_mutex_lock(&definitions->lock);
     const ss_names *names = &definitions->names;
     size_t bytes = names->arena.bytes + names->entries.count * sizeof(ss_name_entry) +
-                   names->slot_count * sizeof(ss_name) + definitions->frames.capacity * sizeof(ss_map_entry) +
+                   names->slot_count * sizeof(ss_name) + (definitions->frames.capacity + definitions->labels.capacity) * sizeof(ss_map_entry) +
                    ss_name_families_memory(&definitions->families) + definitions->log.waiting.length;
     pthread_mutex_unlock(&definitions->lock);
     return bytes;
@@ -96,6 +98,24 @@ ss_name ss_define_name(ss_session *session, const char *text, size_t length)
     return name;
 }
 
+static void add_label(ss_definitions *definitions, uint64_t stack, uint32_t parent)
+{
+    pthread_mutex_lock(&definitions->labels_lock);
+    uint64_t *slot = ss_map_put(&definitions->labels, stack);
+    if (slot)
+        *slot = parent;
+    pthread_mutex_unlock(&definitions->labels_lock);
+}
+
+uint32_t ss_unlabelled_stack(ss_definitions *definitions, uint32_t stack)
+{
+    pthread_mutex_lock(&definitions->labels_lock);
+    const uint64_t *parent = ss_map_get(&definitions->labels, stack);
+    stack = parent ? (uint32_t)*parent : stack;
+    pthread_mutex_unlock(&definitions->labels_lock);
+    return stack;
+}
+
 uint32_t ss_define_frame(ss_session *session, ss_frame_definition frame)
 {
     ss_definitions *definitions = &session->definitions;
@@ -112,6 +132,8 @@ uint32_t ss_define_frame(ss_session *session, ss_frame_definition frame)
         for (size_t i = 0; i < SS_COUNT(fields); i++)
             ss_buffer_varint(&definitions->log.payload, fields[i]);
         append(session, SS_RECORD_FRAME);
+        if (frame.kind == SS_FRAME_LABEL)
+            add_label(definitions, *id, frame.parent);
     }
     if (!id)
         ss_session_lose(session, SS_LOSS_NAMES);

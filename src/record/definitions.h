@@ -27,6 +27,8 @@ typedef struct ss_definitions {
     uint32_t frame_count, thread_count;
     SS_VEC(uint32_t) spare_threads; /* shared ids that no thread has now */
     ss_map native_places;
+    pthread_mutex_t labels_lock; /* never held for long, unlike `lock`; a change to `labels` takes both */
+    ss_map labels;               /* a label's frame to its parent */
 } ss_definitions;
 
 typedef struct ss_frame_definition {
@@ -42,6 +44,8 @@ size_t ss_definitions_memory(ss_definitions *definitions);
 
 SS_API ss_name ss_define_name(ss_session *session, const char *text, size_t length);
 SS_API uint32_t ss_define_frame(ss_session *session, ss_frame_definition frame);
+/* The stack without the label that is its innermost frame, if it has one. The state may be locked. */
+uint32_t ss_unlabelled_stack(ss_definitions *definitions, uint32_t stack);
 void ss_define_property(ss_session *session, const char *key, const char *value);
 /* Gives the calling thread an id. In a program that starts threads without end, later ones take turns with theirs. */
 uint32_t ss_define_thread(ss_session *session);

@@ -1,5 +1,7 @@
 #include "record/ledger.h"
 
+#include "record/definitions.h"
+
 static bool grow_buckets(ss_ledger *ledger)
 {
     size_t count = ledger->bucket_count ? ledger->bucket_count * 2 : 1024;
@@ -47,15 +49,19 @@ uint32_t ss_ledger_site_of(const ss_ledger *ledger, const ss_live_block *block)
     return site;
 }
 
+/* A label may change in every step, so a stack with one shares the sites of the stack without it. */
 static SS_RARE uint32_t add_site(ss_ledger *ledger, const ss_live_block *block)
 {
     if (!ss_vec_extend(&ledger->site_of_stack, (size_t)block->stack + 1) ||
         !ss_vec_reserve(&ledger->touched, ledger->sites.count))
         return 0;
-    uint32_t *first = &ledger->site_of_stack.items[block->stack];
-    if (!ss_vec_push(&ledger->sites, (ss_site){.stack = block->stack, .next = *first, .device = block->device}))
-        return 0;
-    return *first = (uint32_t)ledger->sites.count - 1;
+    uint32_t stack = ss_unlabelled_stack(ledger->definitions, block->stack);
+    uint32_t *first = &ledger->site_of_stack.items[stack];
+    ledger->site_of_stack.items[block->stack] = *first;
+    uint32_t shared = ss_ledger_site_of(ledger, block);
+    if (shared || !ss_vec_push(&ledger->sites, (ss_site){.stack = stack, .next = *first, .device = block->device}))
+        return shared;
+    return ledger->site_of_stack.items[block->stack] = *first = (uint32_t)ledger->sites.count - 1;
 }
 
 static void count(ss_ledger *ledger, uint32_t index, const ss_live_block *block, int64_t sign)

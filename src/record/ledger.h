@@ -51,6 +51,7 @@ typedef struct ss_ledger {
     SS_VEC(ss_site) sites; /* slot 0 is unused */
     SS_VEC(uint32_t) site_of_stack;
     SS_VEC(uint32_t) touched;
+    struct ss_definitions *definitions;
 } ss_ledger;
 
 /* Counts every live block at its site. Call it before reading `sites`. */

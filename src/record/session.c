@@ -61,6 +61,7 @@ static ss_status open_files(ss_session *session, const char *capture, ss_error *
 {
     SS_TRY(ss_create_process_folder(capture, &session->folder, err));
     SS_TRY(ss_definitions_create(&session->definitions, session->folder, err));
+    session->ledger.definitions = &session->definitions;
     SS_TRY(ss_step_log_create(&session->steps, session->folder, err));
     const char *parent = forked_from ? forked_from : getenv("STEPSCOPE_PARENT");
     session->own_share = parent ? ss_cap_share_of_child(session->max_size) : session->max_size;

@@ -1158,6 +1158,30 @@ def cycles_that_are_frozen():
         gc.freeze()
 
 
+@leaks(OUTPUT, "kept (list, ")
+def labelled_by_step():
+    job, kept = Job(), []
+    for step in range(STEPS):
+        with stepscope.describe(f"step {step}"):
+            kept.append(job.step())
+
+
+@leaks(OUTPUT, "history")
+def concatenated_under_a_label_for_each_step():
+    history = torch.empty(0, WIDTH)
+    for step, output in enumerate(Job().outputs()):
+        with stepscope.describe(f"step {step}"):
+            history = torch.cat([history, output])  # allocates
+
+
+@healthy("bounded", "recent (deque, ")
+def window_labelled_by_step():
+    job, recent = Job(), collections.deque(maxlen=100)
+    for step in range(STEPS):
+        with stepscope.describe(f"step {step}"):
+            recent.append(job.step())
+
+
 @healthy("undecided")
 def too_short():
     kept = []

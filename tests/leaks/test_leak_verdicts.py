@@ -50,6 +50,12 @@ def test_a_short_run_says_so(captures):
     assert "too short" in ask("leaks", captures / "too_short")["missing"]
 
 
+def test_leaked_blocks_keep_their_labels(captures):
+    peak = ask("memory", captures / "labelled_by_step")["devices"][0]["moments"]["peak"]
+    assert peak["owners"]["leaked"] >= 28 * leak_cases.OUTPUT
+    assert "step 7" in json.dumps(peak["labels"])
+
+
 def test_the_summary_leads_with_the_leak(captures):
     finding = ask("summary", captures / "global_list")["findings"][0]
     leak = ask("leaks", captures / "global_list")["leaks"][0]

@@ -2,6 +2,7 @@
  */
 #include "analyze/leaks/inquiry.h"
 #include "model/cursor.h"
+#include "model/stack.h"
 
 typedef struct watched_stack {
     size_t alive;   /* blocks */
@@ -24,7 +25,7 @@ typedef struct search {
 
 static bool ask(search *self, ss_suspect *suspect)
 {
-    ss_stack stack = suspect->site->stack;
+    ss_stack stack = ss_stack_without_label(self->process, suspect->site->stack);
     ss_level grown = ss_levels_at(&suspect->site->levels, suspect->trend.first_step + suspect->trend.period);
     if (!ss_vec_extend(&self->stacks, (size_t)stack + 1) ||
         !ss_vec_push(&self->questions,
@@ -47,9 +48,12 @@ static bool is_in_concatenation(const search *self, uint32_t thread)
 
 static void see(search *self, const ss_event *event)
 {
-    if ((event->kind != SS_EVENT_ALLOC && event->kind != SS_EVENT_FREE) || event->block.stack >= self->stacks.count)
+    if (event->kind != SS_EVENT_ALLOC && event->kind != SS_EVENT_FREE)
         return;
-    watched_stack *stack = &self->stacks.items[event->block.stack];
+    ss_stack site = ss_stack_without_label(self->process, event->block.stack);
+    if (site >= self->stacks.count)
+        return;
+    watched_stack *stack = &self->stacks.items[site];
     stack->alive = event->kind == SS_EVENT_ALLOC ? stack->alive + 1 : stack->alive - 1;
     for (size_t *link = &stack->waiting; *link && event->kind == SS_EVENT_ALLOC;) {
         question *asked = &self->questions.items[*link - 1];

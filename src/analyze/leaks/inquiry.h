@@ -7,6 +7,7 @@
 #include "analyze/leaks/workers.h"
 #include "base/hash.h"
 #include "capture/holder_note.h"
+#include "model/stack.h"
 
 /* Below this, ten million steps add less than one accelerator holds. */
 enum { SS_TRIVIAL_BYTES_PER_STEP = 4096 };
@@ -58,7 +59,7 @@ typedef struct ss_inquiry {
 
 static inline uint64_t ss_leaking_site_key(const ss_process *process, ss_stack stack, ss_device device)
 {
-    return ss_hash_pair((uintptr_t)process, ss_map_key(stack, device));
+    return ss_hash_pair((uintptr_t)process, ss_map_key(ss_stack_without_label(process, stack), device));
 }
 
 /* notes.c */

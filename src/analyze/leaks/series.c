@@ -1,6 +1,7 @@
 #include "analyze/leaks/series.h"
 
 #include "model/cursor.h"
+#include "model/stack.h"
 
 /* Far above any real total, and low enough that sums over a damaged record cannot overflow. */
 static const int64_t LARGEST_TOTAL = (int64_t)1 << 46;
@@ -55,9 +56,9 @@ static ss_status read_step_log(const ss_process *process, ss_series *series, ss_
     return SS_OK;
 }
 
-static bool count_block(ss_series *series, int64_t step, const ss_block *block, int64_t sign)
+static bool count_block(const ss_process *process, ss_series *series, int64_t step, const ss_block *block, int64_t sign)
 {
-    ss_site_series *site = find_site(series, block->stack, block->device);
+    ss_site_series *site = find_site(series, ss_stack_without_label(process, block->stack), block->device);
     if (!site)
         return false;
     ss_level now = latest(&site->levels);
@@ -80,7 +81,7 @@ static ss_status read_events(ss_process *process, ss_series *series, ss_error *e
         last_active = allocates ? step : last_active;
         if (step == series->step_count)
             break;
-        fits = count_block(series, step, &event->block, allocates ? 1 : -1);
+        fits = count_block(process, series, step, &event->block, allocates ? 1 : -1);
     }
     if (process->role == SS_ROLE_WORKER) {
         series->step_count = SS_MIN(series->step_count, last_active);
@@ -107,12 +108,14 @@ void ss_series_read_ending(ss_process *process, const ss_series *series, const s
     if (ss_cursor_open(process, SS_WANT_MEMORY, &cursor, NULL) != SS_OK)
         return;
     ss_time end = series->steps[series->step_count - 1].end;
+    ss_stack stack = ss_stack_without_label(process, site->stack);
     ss_level now = {series->step_count};
     ss_level kept = {0};
     ss_time first_freed = 0; /* the birth of the site's first block to go since the latest allocation */
     for (const ss_event *event; (event = ss_cursor_next(cursor));) {
         int64_t sign = (event->kind == SS_EVENT_ALLOC) - (event->kind == SS_EVENT_FREE);
-        bool is_own = sign && event->block.stack == site->stack && event->block.device == site->device;
+        bool is_own =
+            sign && event->block.device == site->device && ss_stack_without_label(process, event->block.stack) == stack;
         if (is_own) {
             now.bytes += sign * plausible(event->block.bytes);
             now.blocks += sign;
