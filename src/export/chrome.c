@@ -103,7 +103,7 @@ static void write_track(void *state, const ss_track *track)
     put_setting(state, track, "thread_sort_index", "sort_index", NULL, track->order);
 }
 
-static void write_flow(void *state, const ss_track *track, const ss_span *span, ss_flow flow)
+static void write_flow(void *state, const ss_track *track, const ss_open_range *span, ss_flow flow)
 {
     chrome *self = state;
     if (flow.kind == SS_FLOW_NONE)
@@ -210,7 +210,7 @@ static void put_if_any(chrome *self, const char *key, ss_spellings *spellings, s
     ss_put(self->out, quoted.text, quoted.length);
 }
 
-static void put_range_arguments(chrome *self, const ss_track *track, const ss_span *span, ss_time duration)
+static void put_range_arguments(chrome *self, const ss_track *track, const ss_open_range *span, ss_time duration)
 {
     const ss_range *range = &span->range;
     ss_put_after(self->out, ",\"args\":{\"Ev Idx\":", (int64_t)span->number - 1);
@@ -240,7 +240,7 @@ static void put_range_arguments(chrome *self, const ss_track *track, const ss_sp
     ss_put_text(self->out, "}}");
 }
 
-static void put_range(chrome *self, const ss_track *track, const ss_span *span, const ss_event *event)
+static void put_range(chrome *self, const ss_track *track, const ss_open_range *span, const ss_event *event)
 {
     const ss_range *range = &span->range;
     if (range->category == SS_CATEGORY_ANNOTATION)
@@ -251,8 +251,8 @@ static void put_range(chrome *self, const ss_track *track, const ss_span *span, 
     ss_put_spelling(self->out, &self->names, range->name);
     put_place(self, track, range->begin);
     ss_put_text(self->out, ",\"dur\":");
-    ss_put_micros(self->out, ss_span_duration(span, event));
-    put_range_arguments(self, track, span, ss_span_duration(span, event));
+    ss_put_micros(self->out, ss_open_range_duration(span, event));
+    put_range_arguments(self, track, span, ss_open_range_duration(span, event));
 }
 
 static void release_held(chrome *self)
@@ -265,7 +265,7 @@ static void release_held(chrome *self)
     }
 }
 
-static void write_range(void *state, const ss_track *track, const ss_span *span, const ss_event *event)
+static void write_range(void *state, const ss_track *track, const ss_open_range *span, const ss_event *event)
 {
     chrome *self = state;
     held_ranges *held = &self->held;

@@ -55,7 +55,7 @@ static void charge(folding *self, uint64_t number, int64_t weight)
         charged->weight = ss_wrapping_add(charged->weight, weight);
 }
 
-static uint32_t line_of_range(folding *self, const ss_span *span)
+static uint32_t line_of_range(folding *self, const ss_open_range *span)
 {
     const ss_range *range = &span->range;
     uint32_t parent = (uint32_t)span->parent_note;
@@ -78,12 +78,13 @@ static uint32_t line_of_range(folding *self, const ss_span *span)
     return find_line(self, parent, range->stack, range->name);
 }
 
-static void fold_range(folding *self, const ss_event *event, ss_span *span, bool on_device)
+static void fold_range(folding *self, const ss_event *event, ss_open_range *span, bool on_device)
 {
     const ss_range *range = &span->range;
     if (event->kind == SS_EVENT_END) {
         if (ss_is_device_work(range->category) == on_device)
-            charge(self, span->note, ss_wrapping_less(ss_span_duration(span, event), on_device ? 0 : span->nested));
+            charge(self, span->note,
+                   ss_wrapping_less(ss_open_range_duration(span, event), on_device ? 0 : span->nested));
         return;
     }
     span->note = line_of_range(self, span);

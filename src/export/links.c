@@ -45,7 +45,7 @@ unsigned ss_links_flags(const ss_links *links, uint64_t number)
 }
 
 /* Operators share a sequence number until one of them makes a node, so the last one with it is the source. */
-static bool link_range(ss_links *links, ss_map *sources, const ss_process *process, const ss_span *span)
+static bool link_range(ss_links *links, ss_map *sources, const ss_process *process, const ss_open_range *span)
 {
     uint64_t source;
     if (ss_link_take(sources, &span->range, &source))
@@ -64,7 +64,7 @@ ss_status ss_links_find(const ss_export_part *part, ss_links *links, ss_error *e
     ss_map sources = {0};
     bool fits = true;
     for (const ss_event *event; fits && (event = ss_pass_next(pass));) {
-        const ss_span *span = ss_pass_span(pass);
+        const ss_open_range *span = ss_pass_span(pass);
         if (event->kind == SS_EVENT_BEGIN)
             fits = link_range(links, &sources, part->process, span);
         else if (event->kind == SS_EVENT_END && span->crossed)

@@ -1,5 +1,5 @@
 /* links.h - what a timeline must know about a range as it begins, found in a pass of its own: whether an arrow leaves
- * or reaches it, and whether it breaks the nesting of its thread. Ranges are known by their ss_span numbers. */
+ * or reaches it, and whether it breaks the nesting of its thread. Ranges are known by their ss_open_range numbers. */
 #ifndef SS_EXPORT_LINKS_H
 #define SS_EXPORT_LINKS_H
 

@@ -267,7 +267,7 @@ static bool is_dispatched(const dump *self, const ss_range *range)
 }
 
 /* msmemscope's operators do not nest, so only the outermost are written. */
-static void write_operator(dump *self, const ss_event *event, ss_span *span)
+static void write_operator(dump *self, const ss_event *event, ss_open_range *span)
 {
     bool begins = event->kind == SS_EVENT_BEGIN;
     bool launches = self->options->events & SS_DUMP_LAUNCH;
@@ -282,7 +282,7 @@ static void write_operator(dump *self, const ss_event *event, ss_span *span)
         write_named(self, "OP_LAUNCH", "ATEN_END", event, self->device);
 }
 
-static void write_annotation(dump *self, const ss_event *event, ss_span *span)
+static void write_annotation(dump *self, const ss_event *event, ss_open_range *span)
 {
     if (event->kind == SS_EVENT_BEGIN) {
         self->has_step_ranges |= strcmp(ss_text(self->process, event->range.name), "step start") == 0;
@@ -306,7 +306,7 @@ static void write_kernel(dump *self, const ss_event *event)
                 event, stream->device);
 }
 
-static void write_range(dump *self, const ss_event *event, ss_span *span)
+static void write_range(dump *self, const ss_event *event, ss_open_range *span)
 {
     if (event->range.category == SS_CATEGORY_ANNOTATION)
         write_annotation(self, event, span);

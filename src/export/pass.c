@@ -12,7 +12,7 @@ typedef enum pass_stage {
 
 typedef struct open_span {
     ss_nested nested;
-    ss_span span;
+    ss_open_range span;
 } open_span;
 
 typedef struct earlier_range {
@@ -36,8 +36,8 @@ struct ss_pass {
     ss_map launched; /* the correlations of calls inside the window */
 
     ss_nesting open;
-    ss_span ended;
-    ss_span *latest;
+    ss_open_range ended;
+    ss_open_range *latest;
     uint64_t span_count;
     ss_map live_bytes;
 };
@@ -108,7 +108,7 @@ static uint32_t stack_of(const ss_range *range)
 
 static bool begin_span(ss_pass *pass, const ss_range *range)
 {
-    ss_span span = {.range = *range, .number = ++pass->span_count};
+    ss_open_range span = {.range = *range, .number = ++pass->span_count};
     const open_span *parent = ss_range_nests(range) ? ss_nesting_innermost(&pass->open, stack_of(range)) : NULL;
     if (parent) {
         span.parent = parent->span.number;
@@ -132,9 +132,9 @@ static bool begin_span(ss_pass *pass, const ss_range *range)
 /* A label that is opened in one Python call and closed in another matters more than those calls. */
 static void settle_crossings(const ss_nesting *nesting, open_span *ending)
 {
-    ss_span *earlier = &ending->span;
+    ss_open_range *earlier = &ending->span;
     for (open_span *open = ending; !earlier->crossed && (open = ss_nesting_inner(nesting, open));) {
-        ss_span *later = &open->span;
+        ss_open_range *later = &open->span;
         bool call_gives_way =
             later->range.category == SS_CATEGORY_PYTHON && earlier->range.category != SS_CATEGORY_PYTHON;
         (call_gives_way || later->crossed ? later : earlier)->crossed = true;
@@ -151,11 +151,11 @@ static bool end_span(ss_pass *pass, const ss_event *event)
         settle_crossings(&pass->open, open);
     free(pass->ended.opening);
     pass->ended = open->span;
-    ss_span *span = pass->latest = &pass->ended;
+    ss_open_range *span = pass->latest = &pass->ended;
     span->range.flags |= event->range.flags;
     open_span *parent = ss_nesting_outer(&pass->open, open);
     if (parent && parent->span.number == span->parent)
-        parent->span.nested = ss_wrapping_add(parent->span.nested, ss_span_duration(span, event));
+        parent->span.nested = ss_wrapping_add(parent->span.nested, ss_open_range_duration(span, event));
     ss_nesting_remove(&pass->open, open);
     return true;
 }
@@ -340,7 +340,7 @@ const ss_event *ss_pass_next(ss_pass *pass)
     return NULL;
 }
 
-ss_span *ss_pass_span(ss_pass *pass)
+ss_open_range *ss_pass_span(ss_pass *pass)
 {
     return pass->latest;
 }

@@ -16,7 +16,7 @@ static inline bool ss_window_holds_step(ss_window window, const ss_step *step)
     return step->begin >= window.begin && step->end <= window.end;
 }
 
-typedef struct ss_span {
+typedef struct ss_open_range {
     ss_range range;
     ss_detail *opening; /* the detail given at BEGIN, or NULL */
     uint64_t number;    /* from 1, in order of beginning; the same in every pass */
@@ -26,7 +26,7 @@ typedef struct ss_span {
     uint64_t note;  /* the writer's own, from BEGIN to END */
     uint64_t parent_note;
     bool crossed; /* known at END: the other ranges of its thread nest only if this one is taken out */
-} ss_span;
+} ss_open_range;
 
 /* Whether the range has a place among the parents and children of its thread. */
 static inline bool ss_range_nests(const ss_range *range)
@@ -34,7 +34,7 @@ static inline bool ss_range_nests(const ss_range *range)
     return !(range->flags & SS_RANGE_ASYNC) && range->category != SS_CATEGORY_PHASE;
 }
 
-static inline ss_time ss_span_duration(const ss_span *span, const ss_event *end)
+static inline ss_time ss_open_range_duration(const ss_open_range *span, const ss_event *end)
 {
     return ss_wrapping_less(end->time, span->range.begin);
 }
@@ -46,7 +46,7 @@ const ss_event *ss_pass_next(ss_pass *pass);
 ss_status ss_pass_close(ss_pass *pass, ss_error *err);
 
 /* The range that the latest event began or ended. Valid until the next event. */
-ss_span *ss_pass_span(ss_pass *pass);
+ss_open_range *ss_pass_span(ss_pass *pass);
 /* Bytes alive on the device after the latest event; segments are not counted. */
 int64_t ss_pass_live_bytes(const ss_pass *pass, ss_device device);
 

@@ -214,7 +214,7 @@ static void annotate_detail(perfetto *self, const ss_detail *detail)
     ss_proto_close(self->out, annotation);
 }
 
-static void write_begin(void *state, const ss_track *track, const ss_span *span, ss_flow flow)
+static void write_begin(void *state, const ss_track *track, const ss_open_range *span, ss_flow flow)
 {
     perfetto *self = state;
     const ss_range *range = &span->range;
@@ -236,7 +236,7 @@ static void write_begin(void *state, const ss_track *track, const ss_span *span,
     close_event(self);
 }
 
-static void write_end(void *state, const ss_track *track, const ss_span *span, const ss_event *event)
+static void write_end(void *state, const ss_track *track, const ss_open_range *span, const ss_event *event)
 {
     open_event(state, TYPE_END, uuid_of(state, UUID_TRACK, track->index), event->time);
     if (span->range.flags & SS_RANGE_CUT)

@@ -61,7 +61,7 @@ static void put_place(tables *self, ss_stack stack)
     put_id(self, stack);
 }
 
-static bool write_range(tables *self, const ss_span *span, const char *category, ss_time duration)
+static bool write_range(tables *self, const ss_open_range *span, const char *category, ss_time duration)
 {
     const ss_range *range = &span->range;
     const ss_thread *thread =
@@ -96,11 +96,12 @@ static ss_status write_ranges(tables *self, ss_error *err)
     SS_TRY(ss_pass_open(self->part->process, self->part->window, SS_WANT_RANGES | SS_WANT_DETAILS, &pass, err));
     bool writing = true;
     for (const ss_event *event; writing && (event = ss_pass_next(pass));) {
-        const ss_span *span = ss_pass_span(pass);
+        const ss_open_range *span = ss_pass_span(pass);
         if (event->kind == SS_EVENT_END)
-            writing = write_range(self, span, ss_category_name(span->range.category), ss_span_duration(span, event));
+            writing =
+                write_range(self, span, ss_category_name(span->range.category), ss_open_range_duration(span, event));
         else if (event->kind == SS_EVENT_MARK)
-            writing = write_range(self, &(ss_span){event->range}, "mark", 0);
+            writing = write_range(self, &(ss_open_range){event->range}, "mark", 0);
     }
     return ss_pass_close(pass, err);
 }

@@ -130,7 +130,7 @@ static lane *choose_lane(layout *self, const ss_range *range, bool nests)
     return find_lane(self, range->thread, number);
 }
 
-static void end_range(layout *self, const ss_span *span, const ss_event *event)
+static void end_range(layout *self, const ss_open_range *span, const ss_event *event)
 {
     const lane *used = &self->lanes.items[span->note];
     if (used->number >= LANE_FIRST_SPARE)
@@ -153,7 +153,7 @@ static ss_flow find_flow(layout *self, const ss_range *range, bool leaves)
     return flow.id ? flow : (ss_flow){0};
 }
 
-static void begin_range(layout *self, ss_span *span)
+static void begin_range(layout *self, ss_open_range *span)
 {
     unsigned flags = ss_links_flags(&self->links, span->number);
     const lane *chosen =

@@ -28,8 +28,8 @@ typedef struct ss_flow {
 /* Tracks are announced before their first use, and last only as long as a call. */
 typedef struct ss_timeline_writer {
     void (*track)(void *state, const ss_track *track);
-    void (*begin)(void *state, const ss_track *track, const ss_span *span, ss_flow flow);
-    void (*end)(void *state, const ss_track *track, const ss_span *span, const ss_event *event);
+    void (*begin)(void *state, const ss_track *track, const ss_open_range *span, ss_flow flow);
+    void (*end)(void *state, const ss_track *track, const ss_open_range *span, const ss_event *event);
     /* A mark, a gap or a failed allocation. */
     void (*instant)(void *state, const ss_track *track, const ss_event *event);
     /* An allocation or a free, and the bytes alive on the device after it. */

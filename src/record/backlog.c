@@ -11,7 +11,7 @@ SS_HOT void ss_backlog_close(ss_writer *writer)
     ss_session *session = writer->session;
     ss_lock_state(session);
     session->backlog.is_open = false;
-    writer->pen = session->backlog.pen;
+    writer->position = session->backlog.position;
     ss_unlock_state(session);
     writer->next_waiting = writer->end_of_waiting = NULL;
 }
@@ -20,19 +20,19 @@ SS_HOT bool ss_backlog_open(ss_writer *writer)
 {
     ss_session *session = writer->session;
     if (writer->depth || atomic_load_explicit(&session->native_depth, memory_order_relaxed) ||
-        !ss_make_room(writer, FEWEST_PLACES * (size_t)ROOM_PER_BLOCK) || ss_pen_room(&writer->pen) <= 0)
+        !ss_make_room(writer, FEWEST_PLACES * (size_t)ROOM_PER_BLOCK) || ss_write_position_room(&writer->position) <= 0)
         return false;
     ss_backlog *backlog = &session->backlog;
     ss_lock_state(session);
     if (!backlog->is_open) {
         backlog->is_open = true;
-        backlog->pen = writer->pen;
+        backlog->position = writer->position;
         backlog->written = 0;
         backlog->looked_at = ss_clock_now(&session->clock);
         writer->next_waiting = &backlog->blocks[1];
         atomic_store_explicit(&writer->next_waiting->address, 0, memory_order_relaxed);
         writer->end_of_waiting =
-            writer->next_waiting + SS_MIN(ss_pen_room(&writer->pen) / ROOM_PER_BLOCK, SS_BACKLOG_SIZE);
+            writer->next_waiting + SS_MIN(ss_write_position_room(&writer->position) / ROOM_PER_BLOCK, SS_BACKLOG_SIZE);
     }
     ss_unlock_state(session);
     return writer->next_waiting != NULL;

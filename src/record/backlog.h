@@ -4,14 +4,14 @@
  * Entered one by one, each would find the ledger and its code gone from the processor's caches. They read no clock
  * either, but are spread evenly over the time in which they came.
  *
- * While the backlog is open it has the thread's pen, with room for all that can wait. So whoever takes the state lock
- * can write it out, and does, which keeps all threads' events in order. The thread takes its pen back for any other
- * event. */
+ * While the backlog is open it has the thread's write position, with room for all that can wait. So whoever takes the
+ * state lock can write it out, and does, which keeps all threads' events in order. The thread takes its write position
+ * back for any other event. */
 #ifndef SS_RECORD_BACKLOG_H
 #define SS_RECORD_BACKLOG_H
 
 #include "base/error.h"
-#include "record/pen.h"
+#include "record/write_position.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -31,13 +31,13 @@ typedef struct ss_waiting_block {
 /* Under the state lock, but for the thread's adding. */
 typedef struct ss_backlog {
     bool is_open;
-    ss_pen pen;
+    ss_write_position position;
     size_t written; /* places */
     int64_t looked_at;
     ss_waiting_block blocks[SS_BACKLOG_SIZE + 2]; /* places count from 1, and the first stays empty */
 } ss_backlog;
 
-/* For a writer that has its pen. False, and it keeps that, when blocks cannot wait now. */
+/* For a writer that has its write position. False, and it keeps that, when blocks cannot wait now. */
 bool ss_backlog_open(ss_writer *writer);
 SS_API void ss_backlog_close(ss_writer *writer);
 /* Under the state lock. */

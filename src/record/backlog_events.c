@@ -60,7 +60,7 @@ static inline bool begin(batch *self, ss_session *session)
     while (address_of(&backlog->blocks[last + 1]))
         last++;
     int64_t count = (int64_t)(last - backlog->written);
-    int64_t since = SS_MAX(backlog->looked_at, SS_MAX(session->state_time, backlog->pen.time));
+    int64_t since = SS_MAX(backlog->looked_at, SS_MAX(session->state_time, backlog->position.time));
     backlog->looked_at = ss_clock_now(&session->clock);
     if (!count)
         return false;
@@ -95,20 +95,20 @@ static inline uint64_t release(batch *self, ss_session *session, ss_device_total
 /* Any block, in the usual form. False when it made no event. */
 static inline bool write_one(batch *self, ss_session *session, ss_device_total *total, size_t place)
 {
-    ss_pen *pen = &session->backlog.pen;
+    ss_write_position *position = &session->backlog.position;
     const ss_waiting_block *block = &session->backlog.blocks[place];
     ss_block_fact fact = {.address = address_of(block), .bytes = block->bytes, .reserved = -1};
     int64_t time = time_at(self, place);
-    self->last_gap = time - pen->time;
+    self->last_gap = time - position->time;
     if (fact.bytes) {
         keep(self, place, fact.address, ++self->born);
         ss_device_total_raise(total, fact.bytes, time);
-        ss_encode_alloc(pen, self->id_before + self->born, fact, block->stack, time);
+        ss_encode_alloc(position, self->id_before + self->born, fact, block->stack, time);
         return true;
     }
     uint64_t id = release(self, session, total, fact.address);
     if (id)
-        ss_encode_free(pen, id, -1, time);
+        ss_encode_free(position, id, -1, time);
     return id != 0;
 }
 
@@ -116,9 +116,9 @@ static inline bool write_one(batch *self, ss_session *session, ss_device_total *
 static SS_HOT __attribute__((noinline)) size_t write_short(batch *restrict self, ss_backlog *backlog,
                                                            ss_device_total *total, size_t place)
 {
-    uint8_t *pattern = backlog->pen.pattern;
-    uint8_t *noise = backlog->pen.noise;
-    uint64_t newest = backlog->pen.address;
+    uint8_t *pattern = backlog->position.pattern;
+    uint8_t *noise = backlog->position.noise;
+    uint64_t newest = backlog->position.address;
     int64_t level = total->bytes;
     int64_t highest = total->recent_peak;
     size_t born = self->born;
@@ -148,10 +148,10 @@ static SS_HOT __attribute__((noinline)) size_t write_short(batch *restrict self,
             *pattern++ = (uint8_t)(SS_OP_SHORT_FREE + age);
         }
     }
-    backlog->pen.pattern = pattern;
-    backlog->pen.noise = noise;
-    backlog->pen.address = newest;
-    backlog->pen.time = time_at(self, place - 1);
+    backlog->position.pattern = pattern;
+    backlog->position.noise = noise;
+    backlog->position.address = newest;
+    backlog->position.time = time_at(self, place - 1);
     total->bytes = level;
     total->recent_peak = highest;
     self->born = born;
@@ -164,12 +164,12 @@ static inline void enter_in_ledger(const batch *self, ss_session *session, size_
     const ss_waiting_block *block = &backlog->blocks[place];
     ss_block_fact fact = {.address = address_of(block), .bytes = block->bytes, .reserved = -1};
     if (SS_UNLIKELY(ss_block_link(session, fact)))
-        backlog->pen =
-            ss_write_unseen_free(session, backlog->pen, &(ss_block_fact){.address = fact.address, .reserved = -1}, 0);
+        backlog->position = ss_write_unseen_free(session, backlog->position,
+                                                 &(ss_block_fact){.address = fact.address, .reserved = -1}, 0);
     uint64_t id = self->id_before + self->number[place];
     if (SS_UNLIKELY(!ss_ledger_insert(&session->ledger, fact, id, block->stack, time_at(self, place)))) {
         ss_ledger_total(&session->ledger, 0)->bytes -= fact.bytes;
-        ss_encode_free(&backlog->pen, id, -1, ss_state_time(session, &backlog->pen, 0));
+        ss_encode_free(&backlog->position, id, -1, ss_state_time(session, &backlog->position, 0));
         ss_session_lose(session, SS_LOSS_BLOCKS);
     }
 }
@@ -206,5 +206,5 @@ SS_HOT void ss_backlog_write(ss_session *session)
     session->ledger.last_id += self.born;
     session->state_time = time_at(&self, self.last);
     enter_survivors(&self, session);
-    ss_commit(&session->backlog.pen);
+    ss_commit(&session->backlog.position);
 }

@@ -16,12 +16,12 @@ SS_INLINE bool record_block(ss_writer *writer, ss_block_fact fact, bool replaces
     bool recorded = ss_make_room(writer, 2 * (size_t)SS_EVENT_ROOM);
     if (SS_LIKELY(recorded)) {
         bool just_timed = writer->depth && writer->open[writer->depth - 1].only_allocates;
-        int64_t now = just_timed ? writer->pen.time : ss_clock_now(&session->clock);
+        int64_t now = just_timed ? writer->position.time : ss_clock_now(&session->clock);
         ss_lock_state(session);
         recorded = replaces || !ss_block_link(session, fact);
         if (recorded)
-            ss_write_alloc(session, &writer->pen, fact, stack, now);
-        ss_commit(&writer->pen);
+            ss_write_alloc(session, &writer->position, fact, stack, now);
+        ss_commit(&writer->position);
         ss_unlock_state(session);
     }
     return recorded;
@@ -34,8 +34,8 @@ SS_INLINE void record_free(ss_writer *writer, ss_block_fact fact)
     ss_session *session = writer->session;
     int64_t now = ss_clock_now(&session->clock);
     ss_lock_state(session);
-    ss_write_free(session, &writer->pen, fact, now);
-    ss_commit(&writer->pen);
+    ss_write_free(session, &writer->position, fact, now);
+    ss_commit(&writer->position);
     ss_unlock_state(session);
 }
 
@@ -111,12 +111,13 @@ void ss_record_oom(const ss_block_fact *fact)
         ss_session *session = writer->session;
         int64_t now = ss_clock_now(&session->clock);
         ss_lock_state(session);
-        ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_OOM, ss_state_time(session, &writer->pen, now));
+        ss_encoder encoder =
+            ss_open_event(&writer->position, SS_OP_OOM, ss_state_time(session, &writer->position, now));
         ss_put(&encoder, (uint64_t)fact->bytes);
         ss_put(&encoder, stack);
         ss_put(&encoder, fact->device);
         ss_put_signed(&encoder, fact->reserved);
-        ss_commit_event(&writer->pen, encoder);
+        ss_commit_event(&writer->position, encoder);
         ss_unlock_state(session);
     }
     ss_writer_leave(writer);
@@ -131,12 +132,12 @@ static void write_tag(ss_writer *writer, ss_live_block *block, ss_owner owner, s
         return;
     block->owner = new_owner;
     block->label = new_label;
-    int64_t time = ss_state_time(writer->session, &writer->pen, ss_clock_now(&writer->session->clock));
-    ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_TAG, time);
-    ss_put_block_id(&encoder, &writer->pen, block->id);
+    int64_t time = ss_state_time(writer->session, &writer->position, ss_clock_now(&writer->session->clock));
+    ss_encoder encoder = ss_open_event(&writer->position, SS_OP_TAG, time);
+    ss_put_block_id(&encoder, &writer->position, block->id);
     ss_put(&encoder, new_owner);
     ss_put(&encoder, new_label);
-    ss_commit_event(&writer->pen, encoder);
+    ss_commit_event(&writer->position, encoder);
 }
 
 bool ss_record_tag(ss_device device, uint64_t address, ss_owner owner, const char *label)

@@ -40,7 +40,8 @@ size_t ss_definitions_memory(ss_definitions *definitions)
     pthread_mutex_lock(&definitions->lock);
     const ss_names *names = &definitions->names;
     size_t bytes = names->arena.bytes + names->entries.count * sizeof(ss_name_entry) +
-                   names->slot_count * sizeof(ss_name) + (definitions->frames.capacity + definitions->labels.capacity) * sizeof(ss_map_entry) +
+                   names->slot_count * sizeof(ss_name) +
+                   (definitions->frames.capacity + definitions->labels.capacity) * sizeof(ss_map_entry) +
                    ss_name_families_memory(&definitions->families) + definitions->log.waiting.length;
     pthread_mutex_unlock(&definitions->lock);
     return bytes;

@@ -1,6 +1,6 @@
 /* encoder.h - writes one event into the thread's chunk: make room, open, put fields, commit.
  *
- * An encoder is a local copy of the pen's positions, so that the compiler keeps them in registers. */
+ * An encoder is a local copy of the write position's positions, so that the compiler keeps them in registers. */
 #ifndef SS_RECORD_ENCODER_H
 #define SS_RECORD_ENCODER_H
 
@@ -15,7 +15,7 @@ typedef struct ss_encoder {
 /* Call it before taking the state lock: it may wait for the drain thread, which needs that lock. */
 static inline bool ss_make_room(ss_writer *writer, size_t size)
 {
-    return SS_LIKELY(ss_pen_room(&writer->pen) >= (ptrdiff_t)size) || ss_writer_next_chunk(writer);
+    return SS_LIKELY(ss_write_position_room(&writer->position) >= (ptrdiff_t)size) || ss_writer_next_chunk(writer);
 }
 
 uint8_t *ss_put_long_varint(uint8_t *at, uint64_t value);
@@ -51,48 +51,48 @@ static inline void ss_put_noise(ss_encoder *encoder, uint64_t value)
 
 /* Allocators align to 64 bytes and reuse a small area, so most addresses are one word: the distance from the last one
  * in units of 64, doubled. An odd value is a whole address. */
-static inline void ss_put_address(ss_encoder *encoder, ss_pen *pen, uint64_t address)
+static inline void ss_put_address(ss_encoder *encoder, ss_write_position *position, uint64_t address)
 {
-    int64_t distance = (int64_t)(address - pen->address);
-    pen->address = address;
+    int64_t distance = (int64_t)(address - position->address);
+    position->address = address;
     ss_put_noise(encoder, distance & 63 ? address << 1 | 1 : ss_zigzag(distance / 64) << 1);
 }
 
-static inline ss_encoder ss_open_event(ss_pen *pen, unsigned opcode, int64_t time)
+static inline ss_encoder ss_open_event(ss_write_position *position, unsigned opcode, int64_t time)
 {
-    ss_encoder encoder = {pen->pattern, pen->noise};
-    time = SS_MAX(time, pen->time);
-    ss_put_noise(&encoder, (uint64_t)(time - pen->time));
-    pen->time = time;
+    ss_encoder encoder = {position->pattern, position->noise};
+    time = SS_MAX(time, position->time);
+    ss_put_noise(&encoder, (uint64_t)(time - position->time));
+    position->time = time;
     *encoder.pattern++ = (uint8_t)opcode;
     return encoder;
 }
 
 /* Readers do not see the event until the next commit. */
-static inline void ss_close_event(ss_pen *pen, ss_encoder encoder)
+static inline void ss_close_event(ss_write_position *position, ss_encoder encoder)
 {
-    pen->pattern = encoder.pattern;
-    pen->noise = encoder.noise;
+    position->pattern = encoder.pattern;
+    position->noise = encoder.noise;
 }
 
-static inline void ss_commit(const ss_pen *pen)
+static inline void ss_commit(const ss_write_position *position)
 {
-    ss_chunk *chunk = pen->chunk;
-    uint32_t pattern_bytes = (uint32_t)(pen->pattern - chunk->bytes);
-    uint32_t noise_bytes = (uint32_t)(chunk->bytes + sizeof chunk->bytes - pen->noise);
+    ss_chunk *chunk = position->chunk;
+    uint32_t pattern_bytes = (uint32_t)(position->pattern - chunk->bytes);
+    uint32_t noise_bytes = (uint32_t)(chunk->bytes + sizeof chunk->bytes - position->noise);
     atomic_store_explicit(&chunk->commit, pattern_bytes | noise_bytes << 15, memory_order_release);
 }
 
-static inline void ss_commit_event(ss_pen *pen, ss_encoder encoder)
+static inline void ss_commit_event(ss_write_position *position, ss_encoder encoder)
 {
-    ss_close_event(pen, encoder);
-    ss_commit(pen);
+    ss_close_event(position, encoder);
+    ss_commit(position);
 }
 
 /* The time for an event that is written under the state lock. */
-static inline int64_t ss_state_time(ss_session *session, const ss_pen *pen, int64_t now)
+static inline int64_t ss_state_time(ss_session *session, const ss_write_position *position, int64_t now)
 {
-    now = SS_MAX(now, pen->time);
+    now = SS_MAX(now, position->time);
     return session->state_time = SS_MAX(now, session->state_time + 1);
 }
 

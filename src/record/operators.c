@@ -41,7 +41,7 @@ static inline void put_arguments(ss_encoder *encoder, ss_writer *writer, const s
         if ((argument->kind & 3) == SS_STORED_TENSOR) {
             ss_put(encoder, argument->scalar_type);
             ss_put(encoder, argument->device);
-            ss_put_address(encoder, &writer->pen, argument->address);
+            ss_put_address(encoder, &writer->position, argument->address);
         }
     }
 }
@@ -52,7 +52,7 @@ static inline void watch_graph(ss_writer *writer, bool inside_native)
     if (graph->candidate && writer->sequence > graph->sequence)
         graph->began = graph->candidate;
     else if (!inside_native)
-        *graph = (ss_graph_watch){.candidate = writer->pen.time, .sequence = writer->sequence};
+        *graph = (ss_graph_watch){.candidate = writer->position.time, .sequence = writer->sequence};
 }
 
 static __attribute__((noinline)) ss_operator_name look_up_name(ss_writer *writer, const ss_operator_fact *fact)
@@ -95,11 +95,11 @@ SS_INLINE void write_begin(ss_writer *writer, const ss_operator_fact *fact, bool
     unsigned opcode = SS_OP_BEGIN | (inside_native ? 0 : SS_BEGIN_STACK) | (fact->is_node ? SS_BEGIN_NODE : 0) |
                       (fact->sequence >= 0 ? SS_BEGIN_SEQUENCE : 0) |
                       (fact->forward_thread ? SS_BEGIN_FORWARD_THREAD : 0) | (with_arguments ? SS_BEGIN_ARGUMENTS : 0);
-    uint64_t id = ss_operator_id(writer->serial, (uint64_t)(writer->pen.pattern - writer->pen.chunk->bytes));
-    ss_encoder encoder = ss_open_event(&writer->pen, opcode, now);
+    uint64_t id = ss_operator_id(writer->serial, (uint64_t)(writer->position.pattern - writer->position.chunk->bytes));
+    ss_encoder encoder = ss_open_event(&writer->position, opcode, now);
     *open = (ss_open_operator){fact->key,
                                id,
-                               writer->pen.time,
+                               writer->position.time,
                                fact->sequence,
                                name.id,
                                stack,
@@ -121,7 +121,7 @@ SS_INLINE void write_begin(ss_writer *writer, const ss_operator_fact *fact, bool
         ss_put(&encoder, fact->forward_thread);
     if (with_arguments)
         put_arguments(&encoder, writer, fact->arguments, argument_count);
-    ss_commit_event(&writer->pen, encoder);
+    ss_commit_event(&writer->position, encoder);
 }
 
 static __attribute__((noinline)) void write_begin_with_arguments(ss_writer *writer, const ss_operator_fact *fact)
@@ -149,9 +149,9 @@ static __attribute__((noinline)) void write_end_out_of_order(ss_writer *writer, 
         index--;
     if (!index || !ss_make_room(writer, SS_EVENT_ROOM))
         return;
-    ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_END_AT, ss_clock_now(&writer->session->clock));
+    ss_encoder encoder = ss_open_event(&writer->position, SS_OP_END_AT, ss_clock_now(&writer->session->clock));
     ss_put(&encoder, writer->depth - index);
-    ss_commit_event(&writer->pen, encoder);
+    ss_commit_event(&writer->position, encoder);
     memmove(&writer->open[index - 1], &writer->open[index], (writer->depth - index) * sizeof *writer->open);
     writer->depth--;
 }
@@ -164,7 +164,8 @@ SS_HOT void ss_record_operator_end(const void *key)
     if (SS_UNLIKELY(!writer->depth || writer->open[writer->depth - 1].key != key)) {
         write_end_out_of_order(writer, key);
     } else if (ss_make_room(writer, SS_EVENT_ROOM)) {
-        ss_commit_event(&writer->pen, ss_open_event(&writer->pen, SS_OP_END, ss_clock_now(&writer->session->clock)));
+        ss_commit_event(&writer->position,
+                        ss_open_event(&writer->position, SS_OP_END, ss_clock_now(&writer->session->clock)));
         writer->depth--;
     }
     ss_writer_leave(writer);

@@ -66,9 +66,9 @@ SS_HOT uint64_t ss_write_range_begin(ss_writer *writer, const ss_range_fact *fac
 
     ss_lock_state(session);
     range.id = ++session->ranges.last_id;
-    range.begin = ss_state_time(session, &writer->pen, now);
+    range.begin = ss_state_time(session, &writer->position, now);
     remember(&session->ranges, range, fact);
-    ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_RANGE_BEGIN, range.begin);
+    ss_encoder encoder = ss_open_event(&writer->position, SS_OP_RANGE_BEGIN, range.begin);
     ss_put_signed(&encoder, (int64_t)(range.id - writer->range_id));
     writer->range_id = range.id;
     ss_put(&encoder, range.category);
@@ -80,7 +80,7 @@ SS_HOT uint64_t ss_write_range_begin(ss_writer *writer, const ss_range_fact *fac
         ss_put_signed(&encoder, fact->number);
         ss_put_signed(&encoder, fact->bytes);
     }
-    ss_commit_event(&writer->pen, encoder);
+    ss_commit_event(&writer->position, encoder);
     ss_unlock_state(session);
     return session->number << SESSION_SHIFT | range.id;
 }
@@ -99,10 +99,11 @@ SS_HOT bool ss_write_range_end(ss_writer *writer, uint64_t id)
         index--;
     if (index)
         forget(&session->ranges, index - 1);
-    ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_RANGE_END, ss_state_time(session, &writer->pen, now));
+    ss_encoder encoder =
+        ss_open_event(&writer->position, SS_OP_RANGE_END, ss_state_time(session, &writer->position, now));
     ss_put_signed(&encoder, (int64_t)(id - writer->range_id));
     writer->range_id = id;
-    ss_commit_event(&writer->pen, encoder);
+    ss_commit_event(&writer->position, encoder);
     ss_unlock_state(session);
     return true;
 }
@@ -153,10 +154,10 @@ void ss_record_mark(const char *name, size_t length)
     uint32_t stack = ss_writer_stack(writer);
     if (ss_make_room(writer, SS_EVENT_ROOM + stored.length)) {
         ss_write_waiting_blocks(writer->session);
-        ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_MARK, ss_clock_now(&writer->session->clock));
+        ss_encoder encoder = ss_open_event(&writer->position, SS_OP_MARK, ss_clock_now(&writer->session->clock));
         ss_put(&encoder, stack);
         put_name(&encoder, stored);
-        ss_commit_event(&writer->pen, encoder);
+        ss_commit_event(&writer->position, encoder);
     }
     ss_buffer_release(&hidden);
     ss_writer_leave(writer);

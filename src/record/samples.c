@@ -9,8 +9,8 @@ void ss_write_sample(ss_writer *writer, uint32_t thread, uint32_t stack, ss_samp
                               memory_order_relaxed);
     if (!ss_make_room(writer, SS_EVENT_ROOM))
         return;
-    ss_encoder encoder = ss_open_event(&writer->pen, SS_OP_SAMPLE, ss_clock_now(&writer->session->clock));
+    ss_encoder encoder = ss_open_event(&writer->position, SS_OP_SAMPLE, ss_clock_now(&writer->session->clock));
     ss_put(&encoder, thread);
     ss_put(&encoder, stack);
-    ss_commit_event(&writer->pen, encoder);
+    ss_commit_event(&writer->position, encoder);
 }

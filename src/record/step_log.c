@@ -246,7 +246,7 @@ SS_HOT ss_activity_ticket ss_record_activity_begin(const ss_activity *activity)
     if (ticket.sliced) {
         writer->may_wait = writer->session->level == SS_LEVEL_LIGHT;
         bool wrapped = activity->kind == SS_ACTIVITY_UPDATE || ss_activity_phase(activity->kind) == SS_PHASE_BACKWARD;
-        int64_t time = wrapped && writer->prelude ? writer->prelude : writer->pen.time;
+        int64_t time = wrapped && writer->prelude ? writer->prelude : writer->position.time;
         /* A lone operator, such as a compiled function, may have no numbered one after it to show that it made a node.
          */
         if (ss_activity_phase(activity->kind) == SS_PHASE_BACKWARD && !writer->graph.began &&
@@ -274,11 +274,11 @@ SS_HOT uint64_t ss_record_activity_end(const ss_activity *activity, ss_activity_
     uint64_t boundary = 0;
     if (ss_write_range_end(writer, ticket.range) && ticket.sliced) {
         pthread_mutex_lock(&steps->lock);
-        report_observations(steps, writer, writer->pen.time);
+        report_observations(steps, writer, writer->position.time);
         if (!ss_activity_interrupts(activity->kind) || activity->kind == SS_ACTIVITY_COMPILE)
             writer->graph = (ss_graph_watch){0};
-        if (ss_slicer_end(&steps->slicer, activity, writer->pen.time)) {
-            boundary = cut_slice(writer->session, 0, writer->pen.time);
+        if (ss_slicer_end(&steps->slicer, activity, writer->position.time)) {
+            boundary = cut_slice(writer->session, 0, writer->position.time);
             prolong(steps, ss_clock_now(&writer->session->clock));
         }
         pthread_mutex_unlock(&steps->lock);
@@ -314,7 +314,7 @@ uint64_t ss_record_step_boundary(int64_t flag)
     ss_session *session = writer->session;
     pthread_mutex_lock(&session->steps.lock);
     ss_write_waiting_blocks(session);
-    int64_t now = SS_MAX(ss_clock_now(&session->clock), writer->pen.time);
+    int64_t now = SS_MAX(ss_clock_now(&session->clock), writer->position.time);
     report_observations(&session->steps, writer, now);
     writer->graph = (ss_graph_watch){0};
     uint64_t boundary = cut_slice(session, flag, now);
@@ -361,7 +361,7 @@ int64_t ss_record_wait_begin(void)
     int64_t now = 0;
     pthread_mutex_lock(&steps->lock);
     if (steps->training_thread == writer->thread && !may_await_backward(writer->session)) {
-        now = SS_MAX(ss_clock_now(&writer->session->clock), writer->pen.time);
+        now = SS_MAX(ss_clock_now(&writer->session->clock), writer->position.time);
         report_observations(steps, writer, now);
     }
     pthread_mutex_unlock(&steps->lock);

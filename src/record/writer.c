@@ -36,10 +36,10 @@ static void free_writer(ss_writer *writer)
 
 static void retire_chunk(ss_writer *writer)
 {
-    if (writer->pen.chunk && writer->pen.chunk != writer->scratch)
-        ss_tail_retire(&writer->session->tail, writer->pen.chunk);
-    writer->pen.chunk = NULL;
-    writer->pen.pattern = writer->pen.noise = NULL;
+    if (writer->position.chunk && writer->position.chunk != writer->scratch)
+        ss_tail_retire(&writer->session->tail, writer->position.chunk);
+    writer->position.chunk = NULL;
+    writer->position.pattern = writer->position.noise = NULL;
 }
 
 static void on_thread_exit(void *own)
@@ -89,7 +89,7 @@ bool ss_writer_join(ss_writer *writer, uint64_t session_number)
     writer->session = atomic_load(&admitted);
     writer->session_number = session_number;
     writer->next_waiting = writer->end_of_waiting = NULL;
-    writer->pen = (ss_pen){0};
+    writer->position = (ss_write_position){0};
     writer->may_wait = false;
     writer->depth = 0;
     writer->graph = (ss_graph_watch){0};
@@ -110,7 +110,7 @@ static void restate_open_operators(ss_writer *writer)
         const uint64_t fields[] = {SS_OP_OPEN, open->id,    (uint64_t)open->begin,     open->is_node,
                                    open->name, open->stack, ss_zigzag(open->sequence), open->forward_thread};
         for (size_t i = 0; i < SS_COUNT(fields); i++)
-            writer->pen.pattern = ss_put_varint(writer->pen.pattern, fields[i]);
+            writer->position.pattern = ss_put_varint(writer->position.pattern, fields[i]);
     }
 }
 
@@ -127,7 +127,7 @@ static ss_chunk *take_chunk(ss_writer *writer)
         atomic_store(&writer->discards, false);
         int64_t began = ss_clock_now(&session->clock);
         bool waited;
-        chunk = ss_tail_take(&session->tail, writer->thread, writer->pen.time, ss_pauses_left(session), &waited);
+        chunk = ss_tail_take(&session->tail, writer->thread, writer->position.time, ss_pauses_left(session), &waited);
         if (waited)
             ss_step_log_add_pause(writer, began);
     }
@@ -135,7 +135,8 @@ static ss_chunk *take_chunk(ss_writer *writer)
 }
 
 /* Everything but the event itself goes on as usual, so the ledger and the step log stay whole. The two streams grow
- * apart from the middle of the scratch, which leaves the pen no room, and so the next event asks for a chunk again. */
+ * apart from the middle of the scratch, which leaves the write position no room, and so the next event asks for a chunk
+ * again. */
 static bool discard_next_event(ss_writer *writer)
 {
     ss_session_lose(writer->session, SS_LOSS_EVENTS);
@@ -144,8 +145,8 @@ static bool discard_next_event(ss_writer *writer)
         return false;
     }
     writer->serial = 0;
-    writer->pen.chunk = writer->scratch;
-    writer->pen.pattern = writer->pen.noise = (uint8_t *)(writer->scratch + 1);
+    writer->position.chunk = writer->scratch;
+    writer->position.pattern = writer->position.noise = (uint8_t *)(writer->scratch + 1);
     return true;
 }
 
@@ -156,11 +157,11 @@ bool ss_writer_next_chunk(ss_writer *writer)
     ss_chunk *chunk = take_chunk(writer);
     if (chunk) {
         writer->serial = atomic_load(&chunk->serial);
-        writer->pen.chunk = chunk;
-        writer->pen.pattern = chunk->bytes;
-        writer->pen.noise = chunk->bytes + sizeof chunk->bytes;
+        writer->position.chunk = chunk;
+        writer->position.pattern = chunk->bytes;
+        writer->position.noise = chunk->bytes + sizeof chunk->bytes;
         writer->sequence = 0;
-        writer->pen.block_id = writer->range_id = writer->pen.address = 0;
+        writer->position.block_id = writer->range_id = writer->position.address = 0;
         restate_open_operators(writer);
     }
     bool has_room = chunk || discard_next_event(writer);

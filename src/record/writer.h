@@ -32,14 +32,14 @@ typedef struct ss_writer {
     uint64_t session_number;
     ss_session *session;
 
-    /* The room that is left in the backlog while that has this writer's pen, and otherwise NULL. */
+    /* The room that is left in the backlog while that has this writer's write position, and otherwise NULL. */
     ss_waiting_block *next_waiting, *end_of_waiting;
     ss_walk_state walk;
 
-    ss_pen pen;
+    ss_write_position position;
     size_t depth;
     uint64_t serial;
-    /* Stored as differences, like the pen's. */
+    /* Stored as differences, like the write position's. */
     int64_t sequence;
     uint64_t range_id;
 
@@ -47,7 +47,7 @@ typedef struct ss_writer {
     bool knows_autograd_id;
     ss_graph_watch graph;
     int64_t prelude;      /* see ss_record_prelude(); 0 for none */
-    atomic_bool discards; /* the tail has had no chunk for it, so its pen is in `scratch` */
+    atomic_bool discards; /* the tail has had no chunk for it, so its write position is in `scratch` */
     ss_chunk *scratch;
     struct ss_writer *next, *previous;
     ss_open_operator open[SS_MAX_DEPTH];
@@ -97,7 +97,7 @@ static inline void ss_writer_leave(ss_writer *writer)
     atomic_store_explicit(&writer->busy, false, memory_order_release);
 }
 
-/* For work that writes no event and does not look at the pen. NULL when nothing is being recorded. */
+/* For work that writes no event and does not look at the write position. NULL when nothing is being recorded. */
 static inline ss_writer *ss_writer_visit(void)
 {
     if (SS_UNLIKELY(!ss_is_recording()))

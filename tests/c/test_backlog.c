@@ -253,7 +253,7 @@ static void test_each_block_reads_back_as_it_was_and_within_its_step(void)
         update();
         for (size_t i = 0; i < EACH; i++) {
             first[i].earliest = session->clock.epoch_origin + earliest - CLOCK_SLACK_NS;
-            first[i].latest = session->clock.epoch_origin + ss_own_writer->pen.time;
+            first[i].latest = session->clock.epoch_origin + ss_own_writer->position.time;
         }
     }
     ss_set_stack_walker(NULL);

@@ -8,14 +8,14 @@ enum { BLOCK = 1000 };
 /* One digit per step, in base 36: how many blocks are alive or, with `resized`, how large the only one is. */
 static ss_trend trend_of(const char *steps, bool resized)
 {
-    ss_levels levels = {0};
+    ss_live_totals levels = {0};
     for (int64_t step = 0; steps[step]; step++) {
         int64_t height = strtol((char[]){steps[step], 0}, NULL, 36);
         if (!step || steps[step] != steps[step - 1])
-            CHECK(ss_vec_push(&levels, (ss_level){step, height * BLOCK, resized ? 1 : height}));
+            CHECK(ss_vec_push(&levels, (ss_live_total){step, height * BLOCK, resized ? 1 : height}));
     }
     ss_trend trend;
-    CHECK(ss_trend_of(&levels, (int64_t)strlen(steps), (ss_level){0}, &trend));
+    CHECK(ss_trend_of(&levels, (int64_t)strlen(steps), (ss_live_total){0}, &trend));
     ss_vec_release(&levels);
     return trend;
 }

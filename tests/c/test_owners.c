@@ -16,13 +16,13 @@ static void what_if_equals_brute_force(uint32_t seed)
     size_t length = 0;
     size_t opened_at[SLOTS] = {0};
     ss_absence absences[SLOTS] = {0};
-    ss_levels levels = {0};
+    ss_high_marks levels = {0};
     ss_what_if what_if = {0};
     for (size_t move = 0; move < MOVES + SLOTS; move++) {
         size_t slot = move < MOVES ? next_random(&seed) % (2 * SLOTS) : move - MOVES;
         if (slot >= SLOTS) {
             timeline[length] = 1000 + next_random(&seed) % 200;
-            ss_levels_add(&levels, timeline[length++]);
+            ss_high_marks_add(&levels, timeline[length++]);
         } else if (absences[slot]) {
             int64_t bytes = next_random(&seed) % 100;
             ss_what_if_close(&what_if, &levels, &absences[slot], bytes);
@@ -37,7 +37,7 @@ static void what_if_equals_brute_force(uint32_t seed)
     for (size_t i = 0; i < length; i++)
         peak = SS_MAX(peak, timeline[i]);
     CHECK(ss_what_if_peak(&what_if, &levels) == peak);
-    ss_levels_release(&levels);
+    ss_high_marks_release(&levels);
 }
 
 static void a_long_log_spills_and_reads_back(void)

@@ -9,7 +9,16 @@ from helpers import ask, stepscope
 
 
 def span(category, name, begin, duration, thread=1, **args):
-    return {"ph": "X", "cat": category, "name": name, "pid": 1, "tid": thread, "ts": begin, "dur": duration, "args": args}
+    return {
+        "ph": "X",
+        "cat": category,
+        "name": name,
+        "pid": 1,
+        "tid": thread,
+        "ts": begin,
+        "dur": duration,
+        "args": args,
+    }
 
 
 def limited(command, record, **options):
@@ -37,7 +46,9 @@ def test_overlapping_events_each_count():
 
 def test_overlapping_events_take_a_track_each():
     stepscope("export", crowds.write_trace("trace.json", crowds.overlapping(1000)), "-f", "chrome", "-o", "out.json")
-    requests = [event for event in json.loads(Path("out.json").read_text())["traceEvents"] if event["name"] == "request"]
+    requests = [
+        event for event in json.loads(Path("out.json").read_text())["traceEvents"] if event["name"] == "request"
+    ]
     assert len({event["tid"] for event in requests}) == len(requests) == 1000
 
 

@@ -75,7 +75,10 @@ def rows_by_role(capture, table, *options):
 
 @pytest.mark.parametrize("command", crowds.COMMANDS)
 def test_every_command_answers_within_the_limits(small, crowd, command):
-    few, many = (subprocess.run(crowds.limited(command, each), capture_output=True, text=True, check=False) for each in (small, crowd))
+    few, many = (
+        subprocess.run(crowds.limited(command, each), capture_output=True, text=True, check=False)
+        for each in (small, crowd)
+    )
     assert many.returncode == few.returncode and many.returncode != 1, many.stderr
     assert "incomplete" not in many.stdout + many.stderr
 
@@ -95,7 +98,11 @@ def test_every_worker_is_exported_whole(small, crowd, table, options):
 
 def test_every_worker_counts_among_the_operators(small, crowd):
     def samples_made(capture):
-        return sum(row["count"] for row in ask("ops", capture, "--by", "name,line", "--top", 0)["rows"] if row["name"] == "aten::full")
+        return sum(
+            row["count"]
+            for row in ask("ops", capture, "--by", "name,line", "--top", 0)["rows"]
+            if row["name"] == "aten::full"
+        )
 
     assert (samples_made(small), samples_made(crowd)) == (24, 24 * (ROUNDS + 1))
 

@@ -25,7 +25,7 @@ typedef struct name_facts {
 } name_facts;
 
 typedef struct loader {
-    ss_activity *activity;
+    ss_device_activity *activity;
     const ss_kernels_options *options;
     ss_cursor *cursor;
     ss_forward_join join;
@@ -81,7 +81,7 @@ static const name_facts *facts_of(loader *load, ss_name name)
 /* Work of one correlation shares a launch. */
 static bool make_launches(loader *load)
 {
-    ss_activity *activity = load->activity;
+    ss_device_activity *activity = load->activity;
     ss_pairs *correlations = &load->correlations;
     if (!ss_pairs_sort(correlations))
         return false;
@@ -101,7 +101,7 @@ static bool make_launches(loader *load)
 
 static bool begin_work(loader *load, const ss_event *event)
 {
-    ss_activity *activity = load->activity;
+    ss_device_activity *activity = load->activity;
     const ss_range *range = &event->range;
     uint64_t *index = activity->work.count < INT32_MAX ? ss_map_put(&load->open_work, range->id) : NULL;
     ss_work *work = index ? ss_vec_add(&activity->work) : NULL;
@@ -140,7 +140,7 @@ static bool is_operator(const ss_range *range)
 
 static void look_for_path_range(loader *load, const ss_event *event)
 {
-    ss_activity *activity = load->activity;
+    ss_device_activity *activity = load->activity;
     if (is_host_call(event->range.category) && ss_window_holds(activity->window, event->range.begin) &&
         strstr(ss_text(activity->process, event->range.name), load->options->path_of) &&
         load->path_ranges_seen++ == load->options->path_instance)
@@ -224,7 +224,7 @@ static bool begin_launch(loader *load, host_thread *thread, const ss_range *rang
 }
 
 /* An "async" copy to or from pageable memory is not: the call returns only when the copy has run. */
-static bool is_blocking_copy(const ss_activity *activity, const ss_launch *launch)
+static bool is_blocking_copy(const ss_device_activity *activity, const ss_launch *launch)
 {
     const ss_work *work = &activity->work.items[launch->first_work];
     return work->category == SS_CATEGORY_MEMCPY && work->begin < launch->end &&
@@ -234,7 +234,7 @@ static bool is_blocking_copy(const ss_activity *activity, const ss_launch *launc
 static bool end_runtime_call(loader *load, const ss_event *event, const ss_launch *launch)
 {
     const ss_range *range = &event->range;
-    ss_activity *activity = load->activity;
+    ss_device_activity *activity = load->activity;
     if (!facts_of(load, range->name)->blocks && !(launch && is_blocking_copy(activity, launch)))
         return true;
     ss_wait wait = {host_call(load, range, event->time), shown_name(load, look_around(load, range->thread).innermost),
@@ -264,7 +264,7 @@ static bool is_fetch(loader *load, const ss_range *range)
     return is_host_call(range->category) && facts_of(load, range->name)->fetches;
 }
 
-static bool add_fetch(ss_activity *activity, ss_window fetch)
+static bool add_fetch(ss_device_activity *activity, ss_window fetch)
 {
     while (activity->fetches.count && ss_vec_last(&activity->fetches)->end >= fetch.begin) {
         fetch.begin = SS_MIN(fetch.begin, ss_vec_last(&activity->fetches)->begin);
@@ -276,7 +276,7 @@ static bool add_fetch(ss_activity *activity, ss_window fetch)
 static bool end_host_range(loader *load, host_thread *thread, const ss_event *event)
 {
     const ss_range *range = &event->range;
-    ss_activity *activity = load->activity;
+    ss_device_activity *activity = load->activity;
     ss_launch *launch = launch_of(load, range);
     if (launch && launch->begin == bounded(range->begin))
         launch->end = bounded(event->time);
@@ -333,14 +333,14 @@ static int compare_steps(const void *left, const void *right)
 }
 
 /* `run --kernels` traces only a few of a capture's steps. */
-static bool was_traced(const ss_activity *activity, const ss_step *step)
+static bool was_traced(const ss_device_activity *activity, const ss_step *step)
 {
     return !activity->process->device_trace || (activity->work.count && step->end > activity->work.items[0].begin &&
                                                 step->begin < ss_vec_last(&activity->work)->begin);
 }
 
 /* The median of the chosen steps stands for them all. A last step is often the stump of one, so the upper median. */
-static bool choose_path_step(ss_activity *activity)
+static bool choose_path_step(ss_device_activity *activity)
 {
     const ss_steps *steps = ss_process_main_steps(activity->process);
     SS_VEC(timed_step) chosen = {0};
@@ -363,7 +363,7 @@ static bool choose_path_step(ss_activity *activity)
 
 static bool settle_work(loader *load)
 {
-    ss_activity *activity = load->activity;
+    ss_device_activity *activity = load->activity;
     SS_VEC_EACH (ss_work, work, &activity->work) {
         if (!ss_vec_extend(&load->streams, (size_t)work->stream + 1))
             return false;
@@ -391,7 +391,7 @@ static bool is_npu_stream(const ss_process *process, uint32_t thread)
  * before all such work, it is the backlog from before the recording, and belongs to no step. */
 static void date_work(loader *load)
 {
-    ss_activity *activity = load->activity;
+    ss_device_activity *activity = load->activity;
     for (size_t i = activity->work.count; i-- > 0;) {
         ss_work *work = &activity->work.items[i];
         stream_state *stream = &load->streams.items[work->stream];
@@ -411,7 +411,7 @@ static void date_work(loader *load)
 /* What other threads do, such as a watchdog's waits, holds up no work. */
 static void keep_launching_threads(const loader *load)
 {
-    ss_activity *activity = load->activity;
+    ss_device_activity *activity = load->activity;
     size_t kept = 0;
     SS_VEC_EACH (const ss_wait, wait, &activity->waits)
         if (load->threads.items[wait->call.thread].launches && !(wait->presumed && load->has_runtime_waits))
@@ -438,13 +438,13 @@ static ss_status load_all(loader *load, ss_error *err)
     return SS_OK;
 }
 
-ss_status ss_activity_load(ss_process *process, ss_window window, const ss_kernels_options *options, ss_names *names,
-                           ss_activity *out, ss_error *err)
+ss_status ss_device_activity_load(ss_process *process, ss_window window, const ss_kernels_options *options,
+                                  ss_names *names, ss_device_activity *out, ss_error *err)
 {
-    *out = (ss_activity){.process = process,
-                         .keys = {process, names, SS_BY_MODULE | SS_BY_LINE},
-                         .window = window,
-                         .path_step = SS_UNKNOWN};
+    *out = (ss_device_activity){.process = process,
+                                .keys = {process, names, SS_BY_MODULE | SS_BY_LINE},
+                                .window = window,
+                                .path_step = SS_UNKNOWN};
     loader load = {.activity = out, .options = options, .join = {process}};
     ss_status status = load_all(&load, err);
     ss_status joined = ss_forward_join_release(&load.join, err);
@@ -456,7 +456,7 @@ ss_status ss_activity_load(ss_process *process, ss_window window, const ss_kerne
     return joined == SS_OK ? status : joined;
 }
 
-ss_status ss_activity_release(ss_activity *activity, ss_error *err)
+ss_status ss_device_activity_release(ss_device_activity *activity, ss_error *err)
 {
     ss_vec_release(&activity->work);
     ss_vec_release(&activity->work_by_end);
@@ -468,7 +468,7 @@ ss_status ss_activity_release(ss_activity *activity, ss_error *err)
     return ss_op_keys_release(&activity->keys, err);
 }
 
-ss_time ss_activity_fetching(const ss_activity *activity, ss_time begin, ss_time end)
+ss_time ss_activity_fetching(const ss_device_activity *activity, ss_time begin, ss_time end)
 {
     const ss_window *fetches = activity->fetches.items;
     size_t low = 0;

@@ -47,7 +47,7 @@ typedef struct ss_wait {
     bool presumed; /* a slow read of a scalar, in a trace that has no runtime waits */
 } ss_wait;
 
-typedef struct ss_activity {
+typedef struct ss_device_activity {
     ss_process *process;
     ss_op_keys keys;
     ss_window window;     /* of the chosen steps */
@@ -60,25 +60,25 @@ typedef struct ss_activity {
     ss_window path_window;          /* what the critical path is found for; empty when there is nothing */
     int64_t path_step;              /* or SS_UNKNOWN */
     SS_VEC(ss_host_call) operators; /* outermost ones of launching threads in `path_window`, in order of end */
-} ss_activity;
+} ss_device_activity;
 
 /* Release *out whatever the status. */
-ss_status ss_activity_load(ss_process *process, ss_window window, const ss_kernels_options *options, ss_names *names,
-                           ss_activity *out, ss_error *err);
+ss_status ss_device_activity_load(ss_process *process, ss_window window, const ss_kernels_options *options,
+                                  ss_names *names, ss_device_activity *out, ss_error *err);
 /* Fails when memory ran out while `keys` was in use. */
-ss_status ss_activity_release(ss_activity *activity, ss_error *err);
+ss_status ss_device_activity_release(ss_device_activity *activity, ss_error *err);
 
 /* How much of [begin, end) the host spent fetching a batch. */
-ss_time ss_activity_fetching(const ss_activity *activity, ss_time begin, ss_time end);
+ss_time ss_activity_fetching(const ss_device_activity *activity, ss_time begin, ss_time end);
 
 /* NULL when the trace has no call for it. */
-static inline const ss_launch *ss_work_launch(const ss_activity *activity, const ss_work *work)
+static inline const ss_launch *ss_work_launch(const ss_device_activity *activity, const ss_work *work)
 {
     return work->launch == SS_NO_INDEX ? NULL : &activity->launches.items[work->launch];
 }
 
 /* The launch, if this is the first work that it caused; else NULL. */
-static inline const ss_launch *ss_work_heads_launch(const ss_activity *activity, const ss_work *work)
+static inline const ss_launch *ss_work_heads_launch(const ss_device_activity *activity, const ss_work *work)
 {
     const ss_launch *launch = ss_work_launch(activity, work);
     return launch && launch->first_work == work - activity->work.items ? launch : NULL;

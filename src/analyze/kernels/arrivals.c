@@ -12,7 +12,7 @@ typedef struct ss_collective_kernel {
     ss_time duration;
 } ss_collective_kernel;
 
-bool ss_gather_collectives(const ss_activity *activity, size_t rank_index, ss_collective_kernels *gathered)
+bool ss_gather_collectives(const ss_device_activity *activity, size_t rank_index, ss_collective_kernels *gathered)
 {
     SS_VEC_EACH (const ss_work, work, &activity->work) {
         ss_collective_kernel kernel = {ss_map_key(work->name, work->group), rank_index, gathered->count,

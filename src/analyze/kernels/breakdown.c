@@ -55,7 +55,7 @@ static int64_t step_of(const ss_steps *steps, ss_time time)
     return step >= 0 && (size_t)step + 1 < steps->count && steps->items[step + 1].begin == time ? step + 1 : step;
 }
 
-bool ss_add_breakdown(const ss_activity *activity, ss_rank_kernels *rank)
+bool ss_add_breakdown(const ss_device_activity *activity, ss_rank_kernels *rank)
 {
     const ss_steps *steps = ss_process_main_steps(activity->process);
     sweep *by_step = calloc(steps->count + 1, sizeof *by_step);

@@ -8,7 +8,7 @@
 enum { MAX_CANDIDATES = 64 };
 
 typedef struct walk {
-    const ss_activity *activity;
+    const ss_device_activity *activity;
     ss_critical_path *path;
     ss_time floor, now;
     size_t waits_left, operators_left; /* those not yet passed */
@@ -53,7 +53,7 @@ static void retreat_on_host(walk *w, ss_time time)
 }
 
 /* Of the work that was launched by `issued`, the last to end within (after, until]. */
-static const ss_work *last_ended(const ss_activity *activity, ss_time after, ss_time until, ss_time issued)
+static const ss_work *last_ended(const ss_device_activity *activity, ss_time after, ss_time until, ss_time issued)
 {
     const int32_t *order = activity->work_by_end.items;
     size_t low = 0;
@@ -126,7 +126,7 @@ static const ss_work *walk_device(walk *w, const ss_work *work)
     return cause;
 }
 
-bool ss_find_critical_path(const ss_activity *activity, ss_critical_path *path)
+bool ss_find_critical_path(const ss_device_activity *activity, ss_critical_path *path)
 {
     ss_window window = activity->path_window;
     if (window.begin >= window.end)

@@ -9,7 +9,7 @@
 enum { LAUNCH_GAP_NS = 1000000 };
 
 typedef struct blame {
-    ss_activity *activity;
+    ss_device_activity *activity;
     ss_rank_kernels *rank;
     size_t next_wait;
     ss_time credit;
@@ -19,7 +19,7 @@ typedef struct blame {
 /* Counts the waits that ended by `time`. The device had work until `busy_until`. */
 static bool take_waits(blame *b, ss_time time, ss_time busy_until)
 {
-    ss_activity *activity = b->activity;
+    ss_device_activity *activity = b->activity;
     for (; b->next_wait < activity->waits.count; b->next_wait++) {
         const ss_wait *wait = &activity->waits.items[b->next_wait];
         if (wait->call.end > time)
@@ -65,7 +65,7 @@ static void explain_gap(blame *b, ss_time begin, const ss_work *next)
     idle[gap - late < LAUNCH_GAP_NS ? SS_IDLE_LAUNCH : SS_IDLE_HOST] += host - sync;
 }
 
-bool ss_add_idle_causes(ss_activity *activity, ss_rank_kernels *rank)
+bool ss_add_idle_causes(ss_device_activity *activity, ss_rank_kernels *rank)
 {
     blame b = {activity, rank};
     ss_time busy_until = SS_UNKNOWN;

@@ -11,7 +11,7 @@ typedef struct analysis {
     bool has_path;
 } analysis;
 
-static bool add_activity(analysis *a, ss_activity *activity, ss_rank_kernels *rank)
+static bool add_activity(analysis *a, ss_device_activity *activity, ss_rank_kernels *rank)
 {
     return ss_add_breakdown(activity, rank) && ss_add_idle_causes(activity, rank) && ss_add_streams(activity, rank) &&
            ss_add_work_tables(activity, a->options->kernel, a->kernels, rank) &&
@@ -31,12 +31,12 @@ static ss_status add_process(analysis *a, ss_process *process, ss_error *err)
         SS_TRY(ss_add_counters(process, window, kernels, err));
     if (!(process->has & SS_HAS_KERNELS))
         return process->has & SS_HAS_COUNTERS ? SS_OK : ss_add_unclassified(process, window, kernels, err);
-    ss_activity activity;
-    ss_status status = ss_activity_load(process, window, a->options, &kernels->names, &activity, err);
+    ss_device_activity activity;
+    ss_status status = ss_device_activity_load(process, window, a->options, &kernels->names, &activity, err);
     if (status == SS_OK && !add_activity(a, &activity, ss_vec_last(&kernels->ranks)))
         status = ss_fail_nomem(err);
     a->has_path |= ss_vec_last(&kernels->ranks)->path.found;
-    ss_status released = ss_activity_release(&activity, err);
+    ss_status released = ss_device_activity_release(&activity, err);
     return released == SS_OK ? status : released;
 }
 

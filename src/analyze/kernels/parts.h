@@ -8,13 +8,13 @@
 /* A gap under this between two pieces of queued work is the device's own overhead. */
 enum { SS_KERNEL_GAP_NS = 30000 };
 
-bool ss_add_breakdown(const ss_activity *activity, ss_rank_kernels *rank);
-bool ss_add_idle_causes(ss_activity *activity, ss_rank_kernels *rank);
-bool ss_add_streams(const ss_activity *activity, ss_rank_kernels *rank);
-bool ss_add_work_tables(ss_activity *activity, const char *only, ss_kernels *kernels, ss_rank_kernels *rank);
-bool ss_find_critical_path(const ss_activity *activity, ss_critical_path *path);
+bool ss_add_breakdown(const ss_device_activity *activity, ss_rank_kernels *rank);
+bool ss_add_idle_causes(ss_device_activity *activity, ss_rank_kernels *rank);
+bool ss_add_streams(const ss_device_activity *activity, ss_rank_kernels *rank);
+bool ss_add_work_tables(ss_device_activity *activity, const char *only, ss_kernels *kernels, ss_rank_kernels *rank);
+bool ss_find_critical_path(const ss_device_activity *activity, ss_critical_path *path);
 /* `index` numbers the sequences met so far. */
-bool ss_add_sequences(const ss_activity *activity, ss_names *index, ss_kernels *kernels);
+bool ss_add_sequences(const ss_device_activity *activity, ss_names *index, ss_kernels *kernels);
 void ss_sort_sequences(ss_kernels *kernels);
 
 /* These read the process itself, as they are for traces that have no kernels. */
@@ -23,7 +23,7 @@ ss_status ss_add_unclassified(ss_process *process, ss_window window, ss_kernels 
 
 /* Collective kernels are gathered from every rank, and then matched. */
 typedef SS_VEC(struct ss_collective_kernel) ss_collective_kernels;
-bool ss_gather_collectives(const ss_activity *activity, size_t rank_index, ss_collective_kernels *gathered);
+bool ss_gather_collectives(const ss_device_activity *activity, size_t rank_index, ss_collective_kernels *gathered);
 void ss_match_collectives(ss_collective_kernels *gathered, ss_kernels *kernels);
 
 #endif

@@ -38,7 +38,7 @@ static ss_sequence *find_sequence(ss_kernels *kernels, ss_names *index, const na
     return number ? &kernels->sequences.items[number - 1] : NULL;
 }
 
-static bool add_call(const ss_activity *activity, const member *members, size_t count, ss_names *index,
+static bool add_call(const ss_device_activity *activity, const member *members, size_t count, ss_names *index,
                      ss_kernels *kernels)
 {
     const ss_host_call *owner = &activity->owners.items[members->owner];
@@ -61,14 +61,14 @@ static bool add_call(const ss_activity *activity, const member *members, size_t 
 }
 
 /* NULL for work that is in no sequence. */
-static const ss_launch *owned_launch(const ss_activity *activity, const ss_work *work)
+static const ss_launch *owned_launch(const ss_device_activity *activity, const ss_work *work)
 {
     const ss_launch *launch = ss_work_launch(activity, work);
     return work->chosen && launch && launch->owner != SS_NO_INDEX ? launch : NULL;
 }
 
 /* Most operators launch too little to count, and are left out before the sorting. */
-static bool gather_members(const ss_activity *activity, member_list *members)
+static bool gather_members(const ss_device_activity *activity, member_list *members)
 {
     uint8_t *lengths = calloc(activity->owners.count + 1, sizeof *lengths);
     bool fine = lengths;
@@ -86,7 +86,7 @@ static bool gather_members(const ss_activity *activity, member_list *members)
     return fine;
 }
 
-bool ss_add_sequences(const ss_activity *activity, ss_names *index, ss_kernels *kernels)
+bool ss_add_sequences(const ss_device_activity *activity, ss_names *index, ss_kernels *kernels)
 {
     member_list members = {0};
     bool fine = gather_members(activity, &members);

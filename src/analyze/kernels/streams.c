@@ -33,7 +33,7 @@ static bool index_streams(const ss_rank_kernels *rank, ss_map *index)
     return true;
 }
 
-static void add_work(const ss_activity *activity, const ss_work *work, ss_stream_use *use)
+static void add_work(const ss_device_activity *activity, const ss_work *work, ss_stream_use *use)
 {
     const ss_work *previous = work->previous == SS_NO_INDEX ? NULL : &activity->work.items[work->previous];
     ss_time free_from = previous && previous->chosen ? previous->end : work->begin;
@@ -93,7 +93,7 @@ static bool add_to_queue(stream_queues *queues, size_t stream, const ss_launch *
     return ss_vec_extend(queues, stream + 1) && queues->items && ss_vec_push(&queues->items[stream], times);
 }
 
-bool ss_add_streams(const ss_activity *activity, ss_rank_kernels *rank)
+bool ss_add_streams(const ss_device_activity *activity, ss_rank_kernels *rank)
 {
     ss_map index = {0};
     stream_queues queues = {0};

@@ -34,7 +34,7 @@ static bool add_copy(ss_kernel_table *copies, const ss_work *work)
     return true;
 }
 
-static bool add_to_groupings(ss_activity *activity, const ss_work *work, ss_kernels *kernels)
+static bool add_to_groupings(ss_device_activity *activity, const ss_work *work, ss_kernels *kernels)
 {
     static const ss_launch nobody;
     const ss_launch *launch = ss_work_launch(activity, work) ? ss_work_launch(activity, work) : &nobody;
@@ -62,7 +62,7 @@ static bool add_to_groupings(ss_activity *activity, const ss_work *work, ss_kern
     return true;
 }
 
-bool ss_add_work_tables(ss_activity *activity, const char *only, ss_kernels *kernels, ss_rank_kernels *rank)
+bool ss_add_work_tables(ss_device_activity *activity, const char *only, ss_kernels *kernels, ss_rank_kernels *rank)
 {
     SS_VEC_EACH (const ss_work, work, &activity->work) {
         if (!work->chosen)

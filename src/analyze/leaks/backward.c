@@ -1,7 +1,7 @@
 /* An accelerator's backward pass runs on a thread with no Python stack, so all that it allocates has one site: the call
  * of backward(). The events of a few steps say which forward lines the blocks that stay belong to. */
 #include "analyze/forward.h"
-#include "analyze/leaks/inquiry.h"
+#include "analyze/leaks/context.h"
 #include "analyze/memory/stack_hints.h"
 #include "model/cursor.h"
 #include "model/stack.h"
@@ -42,17 +42,17 @@ static bool see(watch *self, const ss_forward_join *join, const ss_event *event)
     return slot;
 }
 
-static void watch_steps(ss_inquiry *inquiry, watch *self)
+static void watch_steps(ss_leak_context *context, watch *self)
 {
     ss_cursor *cursor;
-    if (ss_cursor_open(inquiry->process, SS_WANT_RANGES | SS_WANT_MEMORY, &cursor, NULL) != SS_OK)
+    if (ss_cursor_open(context->process, SS_WANT_RANGES | SS_WANT_MEMORY, &cursor, NULL) != SS_OK)
         return;
-    ss_forward_join join = {.process = inquiry->process};
+    ss_forward_join join = {.process = context->process};
     for (const ss_event *event; (event = ss_cursor_next(cursor)) && event->time <= self->end;) {
         ss_forward_join_see(&join, event);
-        inquiry->out_of_memory |= !see(self, &join, event);
+        context->out_of_memory |= !see(self, &join, event);
     }
-    inquiry->out_of_memory |= ss_forward_join_release(&join, NULL) != SS_OK;
+    context->out_of_memory |= ss_forward_join_release(&join, NULL) != SS_OK;
     ss_cursor_close(cursor, NULL); /* damage is among the process's flaws */
 }
 
@@ -71,15 +71,15 @@ static bool add_share(ss_growth *growth, ss_growth_line share)
 }
 
 /* Puts its shares at the end of the growth's lines, and returns whether there were any. */
-static bool split_line(ss_inquiry *inquiry, ss_growth *growth, ss_growth_line whole)
+static bool split_line(ss_leak_context *context, ss_growth *growth, ss_growth_line whole)
 {
-    const ss_step *steps = inquiry->series.steps;
+    const ss_step *steps = context->series.steps;
     int64_t first = SS_MAX(growth->first_step, 0);
     int64_t count = SS_MIN((growth->last_step - first) / 2, STEPS_WATCHED);
     if (count < 1)
         return false;
     watch self = {growth, whole.frame, steps[first + 1].begin, steps[first + count].end, steps[first + 2 * count].end};
-    watch_steps(inquiry, &self);
+    watch_steps(context, &self);
     double total = 0;
     SS_VEC_EACH (const int64_t, bytes, &self.kept)
         total += (double)*bytes;
@@ -87,25 +87,25 @@ static bool split_line(ss_inquiry *inquiry, ss_growth *growth, ss_growth_line wh
         if (self.kept.items[stack] <= 0)
             continue;
         double share = (double)self.kept.items[stack] / total;
-        const ss_frame *frame = ss_stack_user_frame(inquiry->process, stack);
+        const ss_frame *frame = ss_stack_user_frame(context->process, stack);
         ss_growth_line line = {frame ? frame : whole.frame, frame ? stack : whole.stack, share * whole.bytes_per_step,
                                (int64_t)(share * (double)whole.bytes), .in_backward = true};
-        inquiry->out_of_memory |= !add_share(growth, line);
+        context->out_of_memory |= !add_share(growth, line);
     }
     ss_map_release(&self.blocks);
     ss_vec_release(&self.kept);
     return total > 0;
 }
 
-void ss_inquiry_charge_forward_lines(ss_inquiry *inquiry, ss_growth *growth)
+void ss_leak_charge_forward_lines(ss_leak_context *context, ss_growth *growth)
 {
-    if (!growth->device || !(inquiry->process->has & SS_HAS_OPERATORS))
+    if (!growth->device || !(context->process->has & SS_HAS_OPERATORS))
         return;
-    ss_stack_hints hints = {.process = inquiry->process};
+    ss_stack_hints hints = {.process = context->process};
     for (size_t i = growth->lines.count; i-- > 0;) {
         ss_growth_line line = growth->lines.items[i];
         if (line.frame && !line.in_backward && ss_stack_hints_get(&hints, line.stack).phase == SS_PHASE_BACKWARD &&
-            split_line(inquiry, growth, line))
+            split_line(context, growth, line))
             growth->lines.items[i] = growth->lines.items[--growth->lines.count];
     }
     ss_vec_release(&hints.known);

@@ -1,6 +1,6 @@
 /* Which growing sites hold a history that is concatenated anew in each step. One pass over the events finds them all.
  */
-#include "analyze/leaks/inquiry.h"
+#include "analyze/leaks/context.h"
 #include "model/cursor.h"
 #include "model/stack.h"
 
@@ -10,7 +10,7 @@ typedef struct watched_stack {
 } watched_stack;
 
 typedef struct question {
-    ss_suspect *suspect;
+    ss_growing_site *growing;
     int64_t bytes; /* other blocks may come and go on the same line, so the first one this large decides */
     size_t next;   /* about the same stack on another device */
 } question;
@@ -23,13 +23,13 @@ typedef struct search {
     size_t unanswered;
 } search;
 
-static bool ask(search *self, ss_suspect *suspect)
+static bool ask(search *self, ss_growing_site *growing)
 {
-    ss_stack stack = ss_stack_without_label(self->process, suspect->site->stack);
-    ss_level grown = ss_levels_at(&suspect->site->levels, suspect->trend.first_step + suspect->trend.period);
+    ss_stack stack = ss_stack_without_label(self->process, growing->site->stack);
+    ss_live_total grown = ss_live_totals_at(&growing->site->levels, growing->trend.first_step + growing->trend.period);
     if (!ss_vec_extend(&self->stacks, (size_t)stack + 1) ||
         !ss_vec_push(&self->questions,
-                     (question){suspect, grown.bytes / SS_MAX(grown.blocks, 1), self->stacks.items[stack].waiting}))
+                     (question){growing, grown.bytes / SS_MAX(grown.blocks, 1), self->stacks.items[stack].waiting}))
         return false;
     self->unanswered = self->stacks.items[stack].waiting = self->questions.count;
     return true;
@@ -62,19 +62,19 @@ static void see(search *self, const ss_event *event)
             continue;
         }
         /* A history is made from the one before it, so both are alive. */
-        asked->suspect->is_concatenated = stack->alive > 1 && is_in_concatenation(self, event->thread);
+        asked->growing->is_concatenated = stack->alive > 1 && is_in_concatenation(self, event->thread);
         *link = asked->next;
         self->unanswered--;
     }
 }
 
-void ss_inquiry_find_concatenations(ss_inquiry *inquiry)
+void ss_leak_find_concatenations(ss_leak_context *context)
 {
-    if (!(inquiry->process->has & SS_HAS_OPERATORS))
+    if (!(context->process->has & SS_HAS_OPERATORS))
         return;
-    search self = {.process = inquiry->process};
-    SS_VEC_EACH (ss_suspect, suspect, &inquiry->suspects)
-        inquiry->out_of_memory |= suspect->follows_batch_size && !ask(&self, suspect);
+    search self = {.process = context->process};
+    SS_VEC_EACH (ss_growing_site, growing, &context->growing_sites)
+        context->out_of_memory |= growing->follows_batch_size && !ask(&self, growing);
     if (self.unanswered && ss_cursor_open(self.process, SS_WANT_RANGES | SS_WANT_MEMORY, &self.cursor, NULL) == SS_OK)
         for (const ss_event *event; self.unanswered && (event = ss_cursor_next(self.cursor));)
             see(&self, event);

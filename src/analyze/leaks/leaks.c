@@ -1,5 +1,5 @@
 #include "analyze/leaks/conclusion.h"
-#include "analyze/leaks/inquiry.h"
+#include "analyze/leaks/context.h"
 
 const char *ss_verdict_name(ss_verdict verdict)
 {
@@ -22,59 +22,59 @@ static double rate_on_device(const ss_growths *leaks, size_t first, ss_device de
 }
 
 /* Leaks on one device use up the same memory, so they share their forecast. */
-static void forecast(ss_inquiry *inquiry, size_t first_leak, size_t first_growth)
+static void forecast(ss_leak_context *context, size_t first_leak, size_t first_growth)
 {
-    const ss_growths *leaks = &inquiry->leaks->leaks;
+    const ss_growths *leaks = &context->leaks->leaks;
     ss_map steps_left = {0}; /* by device */
     for (size_t i = first_leak; i < leaks->count; i++) {
         ss_device device = leaks->items[i].device;
         bool is_known = ss_map_get(&steps_left, device);
         uint64_t *steps = ss_map_put(&steps_left, device);
-        inquiry->out_of_memory |= !steps;
+        context->out_of_memory |= !steps;
         if (steps && !is_known)
-            *steps = (uint64_t)ss_inquiry_steps_left(inquiry, device, rate_on_device(leaks, first_leak, device));
+            *steps = (uint64_t)ss_leak_steps_left(context, device, rate_on_device(leaks, first_leak, device));
         leaks->items[i].steps_left = steps ? (int64_t)*steps : SS_UNKNOWN;
     }
     ss_map_release(&steps_left);
-    for (size_t i = first_growth; i < inquiry->leaks->growth.count; i++) {
-        ss_growth *growth = &inquiry->leaks->growth.items[i];
+    for (size_t i = first_growth; i < context->leaks->growth.count; i++) {
+        ss_growth *growth = &context->leaks->growth.items[i];
         if (growth->verdict == SS_VERDICT_UNTRACKED)
-            growth->steps_left = ss_inquiry_steps_left(inquiry, 0, growth->bytes_per_step);
+            growth->steps_left = ss_leak_steps_left(context, 0, growth->bytes_per_step);
     }
 }
 
-static ss_status inquire(ss_inquiry inquiry, const ss_step *steps, size_t count, ss_error *err)
+static ss_status inquire(ss_leak_context context, const ss_step *steps, size_t count, ss_error *err)
 {
     if (count < 2)
         return SS_OK;
-    size_t first_leak = inquiry.leaks->leaks.count;
-    size_t first_growth = inquiry.leaks->growth.count;
-    ss_status status = ss_series_build(inquiry.process, steps, count, &inquiry.series, err);
+    size_t first_leak = context.leaks->leaks.count;
+    size_t first_growth = context.leaks->growth.count;
+    ss_status status = ss_memory_series_build(context.process, steps, count, &context.series, err);
     if (status == SS_OK) {
-        ss_inquiry_index_notes(&inquiry);
-        ss_inquiry_find_suspects(&inquiry);
-        ss_inquiry_judge_suspects(&inquiry);
-        ss_inquiry_report_suspects(&inquiry);
-        if (!inquiry.between_training)
-            ss_inquiry_report_untracked(&inquiry);
-        forecast(&inquiry, first_leak, first_growth);
+        ss_leak_index_notes(&context);
+        ss_leak_find_growing_sites(&context);
+        ss_leak_judge_growing_sites(&context);
+        ss_leak_report_growing_sites(&context);
+        if (!context.between_training)
+            ss_leak_report_untracked(&context);
+        forecast(&context, first_leak, first_growth);
     }
-    ss_series_release(&inquiry.series);
-    ss_vec_release(&inquiry.suspects);
-    ss_map_release(&inquiry.holder_notes);
-    ss_vec_release(&inquiry.earlier_notes);
-    ss_map_release(&inquiry.room_notes);
-    return inquiry.out_of_memory ? ss_fail_nomem(err) : status;
+    ss_memory_series_release(&context.series);
+    ss_vec_release(&context.growing_sites);
+    ss_map_release(&context.holder_notes);
+    ss_vec_release(&context.earlier_notes);
+    ss_map_release(&context.room_notes);
+    return context.out_of_memory ? ss_fail_nomem(err) : status;
 }
 
-static ss_status judge_worker(ss_inquiry inquiry, const ss_process *rank, ss_error *err)
+static ss_status judge_worker(ss_leak_context context, const ss_process *rank, ss_error *err)
 {
     const ss_steps *steps = ss_process_main_steps(rank);
-    if (!inquiry.process->batches.count)
-        return inquire(inquiry, steps->items, steps->count, err);
+    if (!context.process->batches.count)
+        return inquire(context, steps->items, steps->count, err);
     ss_steps batches = {0};
-    ss_status status = ss_batches_by_step(inquiry.workers, rank, inquiry.process, &batches)
-                           ? inquire(inquiry, batches.items, batches.count, err)
+    ss_status status = ss_batches_by_step(context.workers, rank, context.process, &batches)
+                           ? inquire(context, batches.items, batches.count, err)
                            : ss_fail_nomem(err);
     ss_vec_release(&batches);
     return status;
@@ -84,18 +84,18 @@ static ss_status judge_rank(ss_process *rank, const ss_lasting_workers *workers,
 {
     const ss_steps *steps = ss_process_main_steps(rank);
     leaks->steps = SS_MAX(leaks->steps, (int64_t)steps->count);
-    ss_inquiry inquiry = {.leaks = leaks, .workers = workers, .per_evaluation = !rank->steps.count};
+    ss_leak_context context = {.leaks = leaks, .workers = workers, .per_evaluation = !rank->steps.count};
     /* Workers are judged by their rank's steps, and first, so that their tensors are known when their RSS is. */
     for (size_t i = 0; i < workers->list.count; i++) {
-        inquiry.process = workers->list.items[i];
-        SS_TRY(judge_worker(inquiry, rank, err));
+        context.process = workers->list.items[i];
+        SS_TRY(judge_worker(context, rank, err));
     }
-    inquiry.process = rank;
-    SS_TRY(inquire(inquiry, steps->items, steps->count, err));
+    context.process = rank;
+    SS_TRY(inquire(context, steps->items, steps->count, err));
     if (!rank->steps.count || rank->evaluations.count < SS_FEWEST_STEPS)
         return SS_OK;
-    inquiry.per_evaluation = inquiry.between_training = true;
-    return inquire(inquiry, rank->evaluations.items, rank->evaluations.count, err);
+    context.per_evaluation = context.between_training = true;
+    return inquire(context, rank->evaluations.items, rank->evaluations.count, err);
 }
 
 static int by_place(const ss_growth *a, const ss_growth *b)

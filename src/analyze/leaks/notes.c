@@ -1,10 +1,10 @@
 /* What the training process said about holders and about the memory that was left. */
-#include "analyze/leaks/inquiry.h"
+#include "analyze/leaks/context.h"
 #include "base/units.h"
 
-const char *ss_inquiry_keep(ss_inquiry *inquiry, const char *text)
+const char *ss_leak_keep(ss_leak_context *context, const char *text)
 {
-    inquiry->out_of_memory |= !text;
+    context->out_of_memory |= !text;
     return text ? text : "";
 }
 
@@ -14,68 +14,68 @@ static uint64_t hash_of(const char *text)
 }
 
 /* Returns what the map held before. */
-static size_t note_latest(ss_inquiry *inquiry, ss_map *latest, uint64_t key, size_t index)
+static size_t note_latest(ss_leak_context *context, ss_map *latest, uint64_t key, size_t index)
 {
     uint64_t *slot = ss_map_put(latest, key);
-    inquiry->out_of_memory |= !slot;
+    context->out_of_memory |= !slot;
     size_t before = slot ? *slot : 0;
     if (slot)
         *slot = index + 1;
     return before;
 }
 
-void ss_inquiry_index_notes(ss_inquiry *inquiry)
+void ss_leak_index_notes(ss_leak_context *context)
 {
     ss_map alike = {0};
-    for (size_t i = 0; i < inquiry->process->notes.count; i++) {
-        const ss_note *note = &inquiry->process->notes.items[i];
-        size_t earlier = note_latest(inquiry, &alike, ss_hash_pair(hash_of(note->topic), note->stack), i);
-        inquiry->out_of_memory |= !ss_vec_push(&inquiry->earlier_notes, earlier);
+    for (size_t i = 0; i < context->process->notes.count; i++) {
+        const ss_note *note = &context->process->notes.items[i];
+        size_t earlier = note_latest(context, &alike, ss_hash_pair(hash_of(note->topic), note->stack), i);
+        context->out_of_memory |= !ss_vec_push(&context->earlier_notes, earlier);
         if (strcmp(note->topic, SS_NOTE_HOLDER) == 0)
-            note_latest(inquiry, &inquiry->holder_notes, note->stack, i);
+            note_latest(context, &context->holder_notes, note->stack, i);
         else if (strcmp(note->topic, SS_NOTE_MEMORY_LEFT) == 0)
-            note_latest(inquiry, &inquiry->room_notes, hash_of(note->text), i);
+            note_latest(context, &context->room_notes, hash_of(note->text), i);
     }
     ss_map_release(&alike);
 }
 
-static ss_sighting read_sighting(ss_inquiry *inquiry, const ss_note *note)
+static ss_holder_snapshot read_snapshot(ss_leak_context *context, const ss_note *note)
 {
     /* A search runs just after the step that it describes. */
-    ss_sighting sighting = {.step = SS_MAX(ss_series_step_at(&inquiry->series, note->time) - 1, 0)};
-    if (ss_holder_decode(note->text, &inquiry->leaks->arena, &sighting.holder))
-        sighting.note = note;
-    return sighting;
+    ss_holder_snapshot snapshot = {.step = SS_MAX(ss_memory_series_step_at(&context->series, note->time) - 1, 0)};
+    if (ss_holder_decode(note->text, &context->leaks->arena, &snapshot.holder))
+        snapshot.note = note;
+    return snapshot;
 }
 
 /* What the last search before `latest`, notes.items[index], said about the same holder. */
-static ss_sighting earlier_sighting(ss_inquiry *inquiry, const ss_sighting *latest, size_t index)
+static ss_holder_snapshot earlier_snapshot(ss_leak_context *context, const ss_holder_snapshot *latest, size_t index)
 {
     int64_t step = SS_UNKNOWN;
-    while (!inquiry->out_of_memory && inquiry->earlier_notes.items[index]) {
-        index = inquiry->earlier_notes.items[index] - 1;
-        const ss_note *note = &inquiry->process->notes.items[index];
+    while (!context->out_of_memory && context->earlier_notes.items[index]) {
+        index = context->earlier_notes.items[index] - 1;
+        const ss_note *note = &context->process->notes.items[index];
         if (note->value <= 0)
             continue;
-        ss_sighting sighting = read_sighting(inquiry, note);
-        if (sighting.step < step)
+        ss_holder_snapshot snapshot = read_snapshot(context, note);
+        if (snapshot.step < step)
             break;
-        if (!sighting.note || sighting.step >= latest->step)
+        if (!snapshot.note || snapshot.step >= latest->step)
             continue;
-        if (strcmp(sighting.holder.identity, latest->holder.identity) == 0)
-            return sighting;
-        step = sighting.step;
+        if (strcmp(snapshot.holder.identity, latest->holder.identity) == 0)
+            return snapshot;
+        step = snapshot.step;
     }
-    return (ss_sighting){0};
+    return (ss_holder_snapshot){0};
 }
 
 /* A container that takes the site's blocks without getting longer has only so many places for them. */
-static void find_fixed_length(ss_inquiry *inquiry, ss_sighting *latest, size_t index)
+static void find_fixed_length(ss_leak_context *context, ss_holder_snapshot *latest, size_t index)
 {
     ss_holder *holder = &latest->holder;
     if (holder->limit || !holder->filled || holder->filled >= holder->items)
         return;
-    ss_holder earlier = earlier_sighting(inquiry, latest, index).holder;
+    ss_holder earlier = earlier_snapshot(context, latest, index).holder;
     if (!earlier.filled || earlier.filled >= holder->filled || earlier.items != holder->items)
         return;
     holder->flags |= SS_HOLDER_LIMIT_GUESSED;
@@ -84,43 +84,44 @@ static void find_fixed_length(ss_inquiry *inquiry, ss_sighting *latest, size_t i
 }
 
 /* A container that holds more without having got longer is at its limit, whatever that was computed to be. */
-static void settle_computed_limit(ss_inquiry *inquiry, ss_sighting *latest, size_t index)
+static void settle_computed_limit(ss_leak_context *context, ss_holder_snapshot *latest, size_t index)
 {
     if (latest->holder.limit != SS_COMPUTED_LIMIT)
         return;
-    ss_sighting earlier = earlier_sighting(inquiry, latest, index);
+    ss_holder_snapshot earlier = earlier_snapshot(context, latest, index);
     if (earlier.note && earlier.holder.items >= latest->holder.items && earlier.note->value < latest->note->value)
         latest->holder.limit = latest->holder.items;
 }
 
-ss_sighting ss_inquiry_site_holder(ss_inquiry *inquiry, ss_stack stack)
+ss_holder_snapshot ss_leak_site_holder(ss_leak_context *context, ss_stack stack)
 {
-    const uint64_t *slot = ss_map_get(&inquiry->holder_notes, stack);
-    ss_sighting latest = slot ? read_sighting(inquiry, &inquiry->process->notes.items[*slot - 1]) : (ss_sighting){0};
+    const uint64_t *slot = ss_map_get(&context->holder_notes, stack);
+    ss_holder_snapshot latest =
+        slot ? read_snapshot(context, &context->process->notes.items[*slot - 1]) : (ss_holder_snapshot){0};
     if (latest.note) {
-        find_fixed_length(inquiry, &latest, *slot - 1);
-        settle_computed_limit(inquiry, &latest, *slot - 1);
+        find_fixed_length(context, &latest, *slot - 1);
+        settle_computed_limit(context, &latest, *slot - 1);
     }
     return latest;
 }
 
-ss_sighting ss_inquiry_growing_holder(ss_inquiry *inquiry, const char *topic, double *per_step)
+ss_holder_snapshot ss_leak_growing_holder(ss_leak_context *context, const char *topic, double *per_step)
 {
     enum { MOST_CANDIDATES = 8 };
-    ss_sighting fastest = {0};
+    ss_holder_snapshot fastest = {0};
     int64_t last_step = 0;
     *per_step = 0;
-    for (size_t i = inquiry->process->notes.count, candidates = 0; i-- > 0 && candidates < MOST_CANDIDATES;) {
-        const ss_note *note = &inquiry->process->notes.items[i];
+    for (size_t i = context->process->notes.count, candidates = 0; i-- > 0 && candidates < MOST_CANDIDATES;) {
+        const ss_note *note = &context->process->notes.items[i];
         if (strcmp(note->topic, topic) != 0 || note->value <= 0)
             continue;
         candidates++;
-        ss_sighting latest = read_sighting(inquiry, note);
+        ss_holder_snapshot latest = read_snapshot(context, note);
         if (!latest.note || latest.step < last_step)
             break;
         last_step = latest.step;
-        settle_computed_limit(inquiry, &latest, i);
-        ss_sighting earlier = earlier_sighting(inquiry, &latest, i);
+        settle_computed_limit(context, &latest, i);
+        ss_holder_snapshot earlier = earlier_snapshot(context, &latest, i);
         double rate =
             earlier.note ? (double)(note->value - earlier.note->value) / (double)(latest.step - earlier.step) : 0;
         if (rate > *per_step) {
@@ -132,43 +133,44 @@ ss_sighting ss_inquiry_growing_holder(ss_inquiry *inquiry, const char *topic, do
 }
 
 /* The chain, with the step at which its container's items were counted, since it has grown since. */
-static const char *date_count(ss_inquiry *inquiry, const ss_sighting *sighting)
+static const char *date_count(ss_leak_context *context, const ss_holder_snapshot *snapshot)
 {
-    const char *chain = sighting->holder.chain;
+    const char *chain = snapshot->holder.chain;
     const char *end = NULL;
     for (const char *found = chain; (found = strstr(found, SS_HOLDER_ITEMS)); found++)
         end = found + strlen(SS_HOLDER_ITEMS) - 1;
     if (!end)
         return chain;
-    return ss_inquiry_say(inquiry, "%.*s at %s %s%s", (int)(end - chain), chain,
-                          inquiry->per_evaluation ? "batch" : "step", ss_format_count(sighting->step).text, end);
+    return ss_leak_say(context, "%.*s at %s %s%s", (int)(end - chain), chain,
+                       context->per_evaluation ? "batch" : "step", ss_format_count(snapshot->step).text, end);
 }
 
-void ss_inquiry_name_holder(ss_inquiry *inquiry, const ss_sighting *sighting, int64_t graph_steps, ss_growth *growth)
+void ss_leak_name_holder(ss_leak_context *context, const ss_holder_snapshot *snapshot, int64_t graph_steps,
+                         ss_growth *growth)
 {
-    if (!sighting->note)
+    if (!snapshot->note)
         return;
-    const ss_holder *holder = &sighting->holder;
+    const ss_holder *holder = &snapshot->holder;
     const char *graph = "";
     if (holder->flags & SS_HOLDER_GRAPH && holder->items > 2)
         graph = " -> their autograd graphs";
     else if (holder->flags & SS_HOLDER_GRAPH)
-        graph = ss_inquiry_say(inquiry, " -> autograd graph of %s steps", ss_format_count(SS_MAX(graph_steps, 2)).text);
-    growth->held_by = ss_inquiry_say(inquiry, "%s%s%s%s", date_count(inquiry, sighting), graph,
-                                     *holder->context ? ", " : "", holder->context);
-    growth->held_at_step = sighting->step;
+        graph = ss_leak_say(context, " -> autograd graph of %s steps", ss_format_count(SS_MAX(graph_steps, 2)).text);
+    growth->held_by = ss_leak_say(context, "%s%s%s%s", date_count(context, snapshot), graph,
+                                  *holder->context ? ", " : "", holder->context);
+    growth->held_at_step = snapshot->step;
     growth->dtype = *holder->dtype ? holder->dtype : NULL;
     growth->shape = *holder->dtype ? holder->shape : NULL;
 }
 
-int64_t ss_inquiry_steps_left(const ss_inquiry *inquiry, ss_device device, double bytes_per_step)
+int64_t ss_leak_steps_left(const ss_leak_context *context, ss_device device, double bytes_per_step)
 {
     static const double FOR_EVER = 1e15;
     const uint64_t *number =
-        bytes_per_step > 0 ? ss_map_get(&inquiry->room_notes, hash_of(ss_device_name(device).text)) : NULL;
+        bytes_per_step > 0 ? ss_map_get(&context->room_notes, hash_of(ss_device_name(device).text)) : NULL;
     if (!number)
         return SS_UNKNOWN;
-    const ss_note *note = &inquiry->process->notes.items[*number - 1];
-    int64_t since = inquiry->series.step_count - ss_series_step_at(&inquiry->series, note->time);
+    const ss_note *note = &context->process->notes.items[*number - 1];
+    int64_t since = context->series.step_count - ss_memory_series_step_at(&context->series, note->time);
     return (int64_t)SS_MAX(SS_MIN((double)note->value / bytes_per_step, FOR_EVER) - (double)since, 0);
 }

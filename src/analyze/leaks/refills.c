@@ -1,16 +1,16 @@
 /* A buffer that was filled at one site and is refilled from another grows at the second as it shrinks at the first:
  * by as many bytes or, in a container that has yet to be refilled in full, by as many blocks. */
-#include "analyze/leaks/inquiry.h"
+#include "analyze/leaks/context.h"
 #include "base/pairs.h"
 
-typedef SS_VEC(ss_suspect *) suspect_list;
+typedef SS_VEC(ss_growing_site *) growing_site_list;
 
 /* What the sites of one device that shrank all through one window of steps have lost. Only the keys count. */
 typedef struct losses {
     ss_pairs bytes, blocks;
 } losses;
 
-static bool ever_falls_twice(const ss_levels *levels)
+static bool ever_falls_twice(const ss_live_totals *levels)
 {
     size_t falls = 0;
     for (size_t i = 1; i < levels->count; i++)
@@ -20,22 +20,22 @@ static bool ever_falls_twice(const ss_levels *levels)
 
 static int by_window(const void *left, const void *right)
 {
-    const ss_suspect *a = *(ss_suspect *const *)left;
-    const ss_suspect *b = *(ss_suspect *const *)right;
+    const ss_growing_site *a = *(ss_growing_site *const *)left;
+    const ss_growing_site *b = *(ss_growing_site *const *)right;
     int order = SS_COMPARE(a->site->device, b->site->device);
     order = order ? order : SS_COMPARE(a->trend.first_step, b->trend.first_step);
     return order ? order : SS_COMPARE(a->trend.last_step, b->trend.last_step);
 }
 
-static bool find_losses(const suspect_list *falling, const ss_suspect *growing, losses *out)
+static bool find_losses(const growing_site_list *falling, const ss_growing_site *growing, losses *out)
 {
     const ss_trend *trend = &growing->trend;
     out->bytes.count = out->blocks.count = 0;
     for (size_t i = 0; i < falling->count; i++) {
         const ss_site_series *site = falling->items[i]->site;
-        ss_level before = ss_levels_at(&site->levels, trend->first_step);
-        ss_level between = ss_levels_at(&site->levels, (trend->first_step + trend->last_step) / 2);
-        ss_level after = ss_levels_at(&site->levels, trend->last_step);
+        ss_live_total before = ss_live_totals_at(&site->levels, trend->first_step);
+        ss_live_total between = ss_live_totals_at(&site->levels, (trend->first_step + trend->last_step) / 2);
+        ss_live_total after = ss_live_totals_at(&site->levels, trend->last_step);
         if (site->device != growing->site->device || before.blocks <= between.blocks || between.blocks <= after.blocks)
             continue;
         if (!ss_vec_push(&out->bytes, (ss_pair){(uint64_t)SS_MAX(before.bytes - after.bytes, 0)}) ||
@@ -52,43 +52,43 @@ static bool has_key_between(const ss_pairs *sorted, double above, double below)
     return at < sorted->count && (double)sorted->items[at].key < below;
 }
 
-static bool is_refill(const ss_suspect *suspect, const losses *lost)
+static bool is_refill(const ss_growing_site *growing, const losses *lost)
 {
-    const ss_trend *trend = &suspect->trend;
+    const ss_trend *trend = &growing->trend;
     double gained = trend->bytes_per_step * (double)(trend->last_step - trend->first_step);
-    double blocks = (double)(ss_levels_at(&suspect->site->levels, trend->last_step).blocks -
-                             ss_levels_at(&suspect->site->levels, trend->first_step).blocks);
-    const ss_holder *holder = &suspect->sighting.holder;
+    double blocks = (double)(ss_live_totals_at(&growing->site->levels, trend->last_step).blocks -
+                             ss_live_totals_at(&growing->site->levels, trend->first_step).blocks);
+    const ss_holder *holder = &growing->snapshot.holder;
     bool has_older_items = holder->filled && SS_MAX(holder->items, holder->limit) > holder->filled + 1;
     return has_key_between(&lost->bytes, 0.85 * gained, 1.15 * gained) ||
            (has_older_items && has_key_between(&lost->blocks, blocks - 2, blocks + 2));
 }
 
-void ss_inquiry_excuse_refills(ss_inquiry *inquiry)
+void ss_leak_excuse_refills(ss_leak_context *context)
 {
-    suspect_list growing = {0};
-    suspect_list falling = {0};
+    growing_site_list sites = {0};
+    growing_site_list falling = {0};
     losses lost = {0};
     bool fits = true;
-    SS_VEC_EACH (ss_suspect, suspect, &inquiry->suspects) {
-        bool may_leak = suspect->verdict == SS_VERDICT_LEAK || suspect->verdict == SS_VERDICT_UNDECIDED;
-        if (may_leak && suspect->trend.shape == SS_SHAPE_GROWING)
-            fits &= ss_vec_push(&growing, suspect);
-        if (ever_falls_twice(&suspect->site->levels))
-            fits &= ss_vec_push(&falling, suspect);
+    SS_VEC_EACH (ss_growing_site, growing, &context->growing_sites) {
+        bool may_leak = growing->verdict == SS_VERDICT_LEAK || growing->verdict == SS_VERDICT_UNDECIDED;
+        if (may_leak && growing->trend.shape == SS_SHAPE_GROWING)
+            fits &= ss_vec_push(&sites, growing);
+        if (ever_falls_twice(&growing->site->levels))
+            fits &= ss_vec_push(&falling, growing);
     }
-    ss_vec_sort(&growing, by_window);
-    for (size_t i = 0; fits && i < growing.count; i++) {
-        ss_suspect *suspect = growing.items[i];
-        if (!i || by_window(&growing.items[i - 1], &growing.items[i]))
-            fits = find_losses(&falling, suspect, &lost);
-        if (fits && is_refill(suspect, &lost)) {
-            suspect->verdict = SS_VERDICT_BOUNDED;
-            suspect->reason = "it replaces blocks that were allocated elsewhere";
+    ss_vec_sort(&sites, by_window);
+    for (size_t i = 0; fits && i < sites.count; i++) {
+        ss_growing_site *growing = sites.items[i];
+        if (!i || by_window(&sites.items[i - 1], &sites.items[i]))
+            fits = find_losses(&falling, growing, &lost);
+        if (fits && is_refill(growing, &lost)) {
+            growing->verdict = SS_VERDICT_BOUNDED;
+            growing->reason = "it replaces blocks that were allocated elsewhere";
         }
     }
-    inquiry->out_of_memory |= !fits;
-    ss_vec_release(&growing);
+    context->out_of_memory |= !fits;
+    ss_vec_release(&sites);
     ss_vec_release(&falling);
     ss_vec_release(&lost.bytes);
     ss_vec_release(&lost.blocks);

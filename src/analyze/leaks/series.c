@@ -6,7 +6,7 @@
 /* Far above any real total, and low enough that sums over a damaged record cannot overflow. */
 static const int64_t LARGEST_TOTAL = (int64_t)1 << 46;
 
-static ss_site_series *find_site(ss_series *series, ss_stack stack, ss_device device)
+static ss_site_series *find_site(ss_memory_series *series, ss_stack stack, ss_device device)
 {
     uint64_t *slot = ss_map_put(&series->index, ss_map_key(stack, device));
     if (slot && !*slot && ss_vec_push(&series->sites, (ss_site_series){.stack = stack, .device = device}))
@@ -14,9 +14,9 @@ static ss_site_series *find_site(ss_series *series, ss_stack stack, ss_device de
     return slot && *slot ? &series->sites.items[*slot - 1] : NULL;
 }
 
-static ss_level latest(const ss_levels *levels)
+static ss_live_total latest(const ss_live_totals *levels)
 {
-    return levels->count ? *ss_vec_last(levels) : (ss_level){0};
+    return levels->count ? *ss_vec_last(levels) : (ss_live_total){0};
 }
 
 static int64_t plausible(int64_t total)
@@ -25,29 +25,29 @@ static int64_t plausible(int64_t total)
 }
 
 /* A later level in the same step replaces an earlier one. */
-static bool set_level(ss_site_series *site, ss_level level)
+static bool set_level(ss_site_series *site, ss_live_total level)
 {
-    level = (ss_level){level.step, plausible(level.bytes), plausible(level.blocks)};
+    level = (ss_live_total){level.step, plausible(level.bytes), plausible(level.blocks)};
     if (site->levels.count && ss_vec_last(&site->levels)->step >= level.step)
         site->levels.count--;
-    ss_level before = latest(&site->levels);
+    ss_live_total before = latest(&site->levels);
     return (before.bytes == level.bytes && before.blocks == level.blocks) || ss_vec_push(&site->levels, level);
 }
 
-static int64_t advance(const ss_series *series, int64_t step, ss_time time)
+static int64_t advance(const ss_memory_series *series, int64_t step, ss_time time)
 {
     while (step < series->step_count && series->steps[step].end < time)
         step++;
     return step;
 }
 
-static ss_status read_step_log(const ss_process *process, ss_series *series, ss_error *err)
+static ss_status read_step_log(const ss_process *process, ss_memory_series *series, ss_error *err)
 {
     int64_t step = 0;
     SS_VEC_EACH (const ss_site_total, total, &process->site_totals) {
         step = advance(series, step, total->time);
         ss_site_series *site = find_site(series, total->stack, total->device);
-        ss_level level = {step, plausible(total->bytes), plausible(total->blocks)};
+        ss_live_total level = {step, plausible(total->bytes), plausible(total->blocks)};
         if (!site || (step < series->step_count && !set_level(site, level)))
             return ss_fail_nomem(err);
         if (step == series->step_count && level.bytes > site->afterwards.bytes)
@@ -56,17 +56,18 @@ static ss_status read_step_log(const ss_process *process, ss_series *series, ss_
     return SS_OK;
 }
 
-static bool count_block(const ss_process *process, ss_series *series, int64_t step, const ss_block *block, int64_t sign)
+static bool count_block(const ss_process *process, ss_memory_series *series, int64_t step, const ss_block *block,
+                        int64_t sign)
 {
     ss_site_series *site = find_site(series, ss_stack_without_label(process, block->stack), block->device);
     if (!site)
         return false;
-    ss_level now = latest(&site->levels);
-    return set_level(site, (ss_level){step, now.bytes + sign * plausible(block->bytes), now.blocks + sign});
+    ss_live_total now = latest(&site->levels);
+    return set_level(site, (ss_live_total){step, now.bytes + sign * plausible(block->bytes), now.blocks + sign});
 }
 
 /* Steps after the last allocation say nothing: a worker runs out of batches before its rank does. */
-static ss_status read_events(ss_process *process, ss_series *series, ss_error *err)
+static ss_status read_events(ss_process *process, ss_memory_series *series, ss_error *err)
 {
     ss_cursor *cursor;
     SS_TRY(ss_cursor_open(process, SS_WANT_MEMORY, &cursor, err));
@@ -93,24 +94,25 @@ static ss_status read_events(ss_process *process, ss_series *series, ss_error *e
     return fits ? SS_OK : ss_fail_nomem(err);
 }
 
-ss_status ss_series_build(ss_process *process, const ss_step *steps, size_t count, ss_series *out, ss_error *err)
+ss_status ss_memory_series_build(ss_process *process, const ss_step *steps, size_t count, ss_memory_series *out,
+                                 ss_error *err)
 {
-    *out = (ss_series){.steps = steps, .step_count = (int64_t)count};
+    *out = (ss_memory_series){.steps = steps, .step_count = (int64_t)count};
     if (process->site_totals.count && (process->role != SS_ROLE_WORKER || process->batches.count))
         return read_step_log(process, out, err);
     return process->source ? read_events(process, out, err) : SS_OK;
 }
 
-void ss_series_read_ending(ss_process *process, const ss_series *series, const ss_site_series *site,
-                           ss_level *afterwards)
+void ss_memory_series_read_ending(ss_process *process, const ss_memory_series *series, const ss_site_series *site,
+                                  ss_live_total *afterwards)
 {
     ss_cursor *cursor;
     if (ss_cursor_open(process, SS_WANT_MEMORY, &cursor, NULL) != SS_OK)
         return;
     ss_time end = series->steps[series->step_count - 1].end;
     ss_stack stack = ss_stack_without_label(process, site->stack);
-    ss_level now = {series->step_count};
-    ss_level kept = {0};
+    ss_live_total now = {series->step_count};
+    ss_live_total kept = {0};
     ss_time first_freed = 0; /* the birth of the site's first block to go since the latest allocation */
     for (const ss_event *event; (event = ss_cursor_next(cursor));) {
         int64_t sign = (event->kind == SS_EVENT_ALLOC) - (event->kind == SS_EVENT_FREE);
@@ -133,7 +135,7 @@ void ss_series_read_ending(ss_process *process, const ss_series *series, const s
         *afterwards = kept;
 }
 
-void ss_series_release(ss_series *series)
+void ss_memory_series_release(ss_memory_series *series)
 {
     SS_VEC_EACH (ss_site_series, site, &series->sites)
         ss_vec_release(&site->levels);
@@ -141,12 +143,12 @@ void ss_series_release(ss_series *series)
     ss_map_release(&series->index);
 }
 
-int64_t ss_series_step_at(const ss_series *series, ss_time time)
+int64_t ss_memory_series_step_at(const ss_memory_series *series, ss_time time)
 {
     return (int64_t)ss_steps_ended_before(series->steps, (size_t)series->step_count, time);
 }
 
-ss_level ss_levels_at(const ss_levels *levels, int64_t step)
+ss_live_total ss_live_totals_at(const ss_live_totals *levels, int64_t step)
 {
     size_t low = 0;
     for (size_t high = levels->count; low < high;) {
@@ -156,14 +158,15 @@ ss_level ss_levels_at(const ss_levels *levels, int64_t step)
         else
             high = middle;
     }
-    return low ? levels->items[low - 1] : (ss_level){0};
+    return low ? levels->items[low - 1] : (ss_live_total){0};
 }
 
-bool ss_levels_add_changes(ss_levels *changes, const ss_levels *levels)
+bool ss_live_totals_add_changes(ss_live_totals *changes, const ss_live_totals *levels)
 {
-    ss_level before = {0};
-    SS_VEC_EACH (const ss_level, level, levels) {
-        if (!ss_vec_push(changes, (ss_level){level->step, level->bytes - before.bytes, level->blocks - before.blocks}))
+    ss_live_total before = {0};
+    SS_VEC_EACH (const ss_live_total, level, levels) {
+        if (!ss_vec_push(changes,
+                         (ss_live_total){level->step, level->bytes - before.bytes, level->blocks - before.blocks}))
             return false;
         before = *level;
     }
@@ -172,17 +175,17 @@ bool ss_levels_add_changes(ss_levels *changes, const ss_levels *levels)
 
 static int by_step(const void *a, const void *b)
 {
-    return SS_COMPARE(((const ss_level *)a)->step, ((const ss_level *)b)->step);
+    return SS_COMPARE(((const ss_live_total *)a)->step, ((const ss_live_total *)b)->step);
 }
 
-void ss_levels_total(ss_levels *changes)
+void ss_live_totals_total(ss_live_totals *changes)
 {
     ss_vec_sort(changes, by_step);
     size_t kept = 0;
-    ss_level total = {0};
+    ss_live_total total = {0};
     for (size_t i = 0; i < changes->count; i++) {
-        ss_level change = changes->items[i];
-        total = (ss_level){change.step, total.bytes + change.bytes, total.blocks + change.blocks};
+        ss_live_total change = changes->items[i];
+        total = (ss_live_total){change.step, total.bytes + change.bytes, total.blocks + change.blocks};
         if (i + 1 == changes->count || changes->items[i + 1].step != change.step)
             changes->items[kept++] = total;
     }

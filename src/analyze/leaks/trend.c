@@ -11,30 +11,30 @@ enum {
 };
 
 typedef struct survey {
-    const ss_levels *levels;
+    const ss_live_totals *levels;
     bool by_blocks;
-    ss_levels rises;  /* of the floor: when, and to what */
-    int64_t end;      /* the floor is known before this step; what came later may yet be given back */
-    int64_t patience; /* the longest that anything was held and then given back */
+    ss_live_totals rises; /* of the floor: when, and to what */
+    int64_t end;          /* the floor is known before this step; what came later may yet be given back */
+    int64_t patience;     /* the longest that anything was held and then given back */
     int64_t falls, climbs, longest_climb;
-    ss_level climb_foot, climb_top; /* of the longest climb that ended in a fall */
+    ss_live_total climb_foot, climb_top; /* of the longest climb that ended in a fall */
 } survey;
 
 typedef struct spacing {
     int64_t least, most;
 } spacing;
 
-static int64_t height(const survey *seen, ss_level level)
+static int64_t height(const survey *seen, ss_live_total level)
 {
     return seen->by_blocks ? level.blocks : level.bytes;
 }
 
 static void count_moves(survey *seen)
 {
-    ss_level before = {0};
-    ss_level foot = {0};
+    ss_live_total before = {0};
+    ss_live_total foot = {0};
     int64_t climb = 0;
-    SS_VEC_EACH (const ss_level, level, seen->levels) {
+    SS_VEC_EACH (const ss_live_total, level, seen->levels) {
         if (height(seen, *level) > height(seen, before)) {
             seen->climbs++;
             foot = climb++ ? foot : *level;
@@ -54,9 +54,9 @@ static void count_moves(survey *seen)
 /* The rises are a stack: a level pops every earlier one that it undercuts. */
 static bool find_floor(survey *seen, int64_t step_count)
 {
-    ss_levels *rises = &seen->rises;
-    SS_VEC_EACH (const ss_level, level, seen->levels) {
-        ss_level rise = *level;
+    ss_live_totals *rises = &seen->rises;
+    SS_VEC_EACH (const ss_live_total, level, seen->levels) {
+        ss_live_total rise = *level;
         while (rises->count && height(seen, *ss_vec_last(rises)) > height(seen, *level))
             rise.step = rises->items[--rises->count].step;
         seen->patience = SS_MAX(seen->patience, level->step - rise.step);
@@ -74,7 +74,7 @@ static bool is_even(spacing gaps)
     return gaps.most - gaps.least <= gaps.least / 4;
 }
 
-static spacing spacing_of(const ss_level *rises, size_t count)
+static spacing spacing_of(const ss_live_total *rises, size_t count)
 {
     spacing gaps = {count > 1 ? INT64_MAX : 0, 0};
     for (size_t i = 1; i < count; i++) {
@@ -85,7 +85,7 @@ static spacing spacing_of(const ss_level *rises, size_t count)
 }
 
 /* How many rises at the start are the site's ordinary working set and no part of the growth. */
-static size_t count_settling(const ss_levels *rises)
+static size_t count_settling(const ss_live_totals *rises)
 {
     for (size_t skipped = 0; skipped <= MOST_SETTLING && skipped + FEWEST_RISES <= rises->count; skipped++) {
         bool leaves_enough =
@@ -106,15 +106,16 @@ static size_t count_settling(const ss_levels *rises)
 static double late_share(const survey *seen, int64_t first_step)
 {
     int64_t half = (seen->end - 1 - first_step) / 2;
-    int64_t start = height(seen, ss_levels_at(&seen->rises, first_step));
-    int64_t early = height(seen, ss_levels_at(&seen->rises, first_step + half)) - start;
+    int64_t start = height(seen, ss_live_totals_at(&seen->rises, first_step));
+    int64_t early = height(seen, ss_live_totals_at(&seen->rises, first_step + half)) - start;
     int64_t late = height(seen, *ss_vec_last(&seen->rises)) - start - early;
     return early > 0 ? (double)late / (double)early : 1;
 }
 
 static int64_t gain(const survey *seen, int64_t step, int64_t period)
 {
-    return height(seen, ss_levels_at(seen->levels, step)) - height(seen, ss_levels_at(seen->levels, step - period));
+    return height(seen, ss_live_totals_at(seen->levels, step)) -
+           height(seen, ss_live_totals_at(seen->levels, step - period));
 }
 
 /* A loop that has settled gains the same in each of its periods. Where one is found, it gives the rate, free of a
@@ -131,7 +132,8 @@ static void find_exact_pace(const survey *seen, int64_t step_count, ss_trend *tr
         if (span < SS_MAX(SS_MAX(FEWEST_RISES * SS_MAX(period, seen->patience), window / 3), SS_FEWEST_STEPS))
             continue;
         span -= span % period;
-        int64_t bytes = ss_levels_at(seen->levels, last).bytes - ss_levels_at(seen->levels, last - span).bytes;
+        int64_t bytes =
+            ss_live_totals_at(seen->levels, last).bytes - ss_live_totals_at(seen->levels, last - span).bytes;
         trend->shape = SS_SHAPE_GROWING;
         trend->bytes_per_step = (double)bytes / (double)span;
         trend->late_share = 1;
@@ -139,7 +141,7 @@ static void find_exact_pace(const survey *seen, int64_t step_count, ss_trend *tr
     }
 }
 
-static ss_shape shape_of_rises(const survey *seen, const ss_level *rises, size_t count, int64_t step_count)
+static ss_shape shape_of_rises(const survey *seen, const ss_live_total *rises, size_t count, int64_t step_count)
 {
     spacing gaps = spacing_of(rises, count);
     bool even = is_even(gaps);
@@ -153,7 +155,7 @@ static ss_shape shape_of_rises(const survey *seen, const ss_level *rises, size_t
     return !even && late_share(seen, rises[0].step) < SS_SLOWING_SHARE ? SS_SHAPE_SLOWING : SS_SHAPE_GROWING;
 }
 
-static void set_window(ss_trend *trend, ss_level from, ss_level to)
+static void set_window(ss_trend *trend, ss_live_total from, ss_live_total to)
 {
     trend->first_step = from.step;
     trend->last_step = to.step;
@@ -161,14 +163,14 @@ static void set_window(ss_trend *trend, ss_level from, ss_level to)
 }
 
 /* What is kept once an epoch is kept for the last time after the last step. */
-static bool add_final_rise(survey *seen, ss_level afterwards)
+static bool add_final_rise(survey *seen, ss_live_total afterwards)
 {
-    ss_levels *rises = &seen->rises;
+    ss_live_totals *rises = &seen->rises;
     if (seen->falls || rises->count < 2 || rises->count > FEWEST_RISES)
         return true;
-    ss_level last = *ss_vec_last(rises);
-    ss_level before = rises->items[rises->count - 2];
-    ss_level next = {2 * last.step - before.step, 2 * last.bytes - before.bytes, 2 * last.blocks - before.blocks};
+    ss_live_total last = *ss_vec_last(rises);
+    ss_live_total before = rises->items[rises->count - 2];
+    ss_live_total next = {2 * last.step - before.step, 2 * last.bytes - before.bytes, 2 * last.blocks - before.blocks};
     bool due = next.step == seen->end && before.step > 1;
     return !due || height(seen, afterwards) < height(seen, next) || ss_vec_push(rises, next);
 }
@@ -178,7 +180,7 @@ static void judge(const survey *seen, int64_t step_count, ss_trend *out)
     size_t skipped = count_settling(&seen->rises);
     size_t count = seen->rises.count - skipped;
     if (count >= 2) {
-        const ss_level *rises = seen->rises.items + skipped;
+        const ss_live_total *rises = seen->rises.items + skipped;
         out->shape = shape_of_rises(seen, rises, count, step_count);
         set_window(out, rises[0], rises[count - 1]);
         out->period = (out->last_step - out->first_step + ((int64_t)count - 1) / 2) / ((int64_t)count - 1);
@@ -199,7 +201,8 @@ static void judge(const survey *seen, int64_t step_count, ss_trend *out)
     }
 }
 
-static bool trend_by(const ss_levels *levels, bool by_blocks, int64_t step_count, ss_level afterwards, ss_trend *out)
+static bool trend_by(const ss_live_totals *levels, bool by_blocks, int64_t step_count, ss_live_total afterwards,
+                     ss_trend *out)
 {
     survey seen = {.levels = levels, .by_blocks = by_blocks};
     *out = (ss_trend){.piles_up = by_blocks};
@@ -215,7 +218,7 @@ static bool trend_by(const ss_levels *levels, bool by_blocks, int64_t step_count
     return fits;
 }
 
-bool ss_trend_of(const ss_levels *levels, int64_t step_count, ss_level afterwards, ss_trend *out)
+bool ss_trend_of(const ss_live_totals *levels, int64_t step_count, ss_live_total afterwards, ss_trend *out)
 {
     /* Counting blocks is blind to their changing sizes, so it goes first. */
     ss_trend by_bytes;
@@ -225,7 +228,7 @@ bool ss_trend_of(const ss_levels *levels, int64_t step_count, ss_level afterward
     if (out->shape == SS_SHAPE_LEVEL ||
         (out->shape != SS_SHAPE_GROWING && by_bytes.shape == SS_SHAPE_GROWING && out->shape != SS_SHAPE_SLOWING))
         *out = by_bytes;
-    SS_VEC_EACH (const ss_level, level, levels)
+    SS_VEC_EACH (const ss_live_total, level, levels)
         out->most_bytes = SS_MAX(out->most_bytes, level->bytes);
     return true;
 }

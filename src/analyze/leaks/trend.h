@@ -33,6 +33,6 @@ typedef struct ss_trend {
 } ss_trend;
 
 /* `afterwards` is a level seen after the last step, or zero. False when memory runs out. */
-bool ss_trend_of(const ss_levels *levels, int64_t step_count, ss_level afterwards, ss_trend *out);
+bool ss_trend_of(const ss_live_totals *levels, int64_t step_count, ss_live_total afterwards, ss_trend *out);
 
 #endif

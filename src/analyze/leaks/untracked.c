@@ -1,5 +1,5 @@
 /* Growth that no allocator reported: autograd nodes, Python objects, arrays, native libraries. */
-#include "analyze/leaks/inquiry.h"
+#include "analyze/leaks/context.h"
 #include "base/units.h"
 
 #include <math.h>
@@ -14,15 +14,15 @@ enum {
     UNEVENNESS = 4                        /* the slowest stretch may grow this many times less than the mean */
 };
 
-static bool grows_steadily(const ss_levels *levels, size_t skipped, int64_t smallest, ss_growth *growth)
+static bool grows_steadily(const ss_live_totals *levels, size_t skipped, int64_t smallest, ss_growth *growth)
 {
     size_t count = levels->count - skipped;
     if (count < FEWEST_SAMPLES)
         return false;
-    ss_level lows[STRETCHES];
+    ss_live_total lows[STRETCHES];
     for (size_t part = 0; part < STRETCHES; part++) {
-        const ss_level *level = levels->items + skipped + count * part / STRETCHES;
-        const ss_level *end = levels->items + skipped + count * (part + 1) / STRETCHES;
+        const ss_live_total *level = levels->items + skipped + count * part / STRETCHES;
+        const ss_live_total *end = levels->items + skipped + count * (part + 1) / STRETCHES;
         for (lows[part] = *level; level < end; level++)
             lows[part] = level->bytes < lows[part].bytes ? *level : lows[part];
     }
@@ -42,7 +42,7 @@ static bool grows_steadily(const ss_levels *levels, size_t skipped, int64_t smal
 }
 
 /* `levels` are samples of RSS. Growth shows only once malloc has used up what it had to spare, which may be late. */
-static bool find_steady_growth(const ss_levels *levels, int64_t smallest, ss_growth *growth)
+static bool find_steady_growth(const ss_live_totals *levels, int64_t smallest, ss_growth *growth)
 {
     return grows_steadily(levels, levels->count / 6, smallest, growth) ||
            (levels->count >= LONG_SERIES && grows_steadily(levels, levels->count / 2, smallest, growth));
@@ -57,20 +57,20 @@ static int64_t highest_peak(const ss_step *steps, int64_t last)
 }
 
 /* Malloc keeps what a step needed at its peak, so a rising peak shows in RSS although nothing survives. */
-static double peak_growth(const ss_inquiry *inquiry, const ss_growth *growth)
+static double peak_growth(const ss_leak_context *context, const ss_growth *growth)
 {
-    if (growth->process != inquiry->process)
+    if (growth->process != context->process)
         return 0;
-    int64_t before = highest_peak(inquiry->series.steps, growth->first_step);
-    int64_t after = highest_peak(inquiry->series.steps, growth->last_step);
+    int64_t before = highest_peak(context->series.steps, growth->first_step);
+    int64_t after = highest_peak(context->series.steps, growth->last_step);
     return (double)(after - before) / (double)(growth->last_step - growth->first_step);
 }
 
 /* Tensors that pile up also strand free space between them, so the rest has to stand out from them. */
-static bool subtract_tensors(const ss_inquiry *inquiry, ss_growth *growth)
+static bool subtract_tensors(const ss_leak_context *context, ss_growth *growth)
 {
-    double tensors = ss_inquiry_host_rate(inquiry, growth->process);
-    double transients = fmax(peak_growth(inquiry, growth) - tensors, 0);
+    double tensors = ss_leak_host_rate(context, growth->process);
+    double transients = fmax(peak_growth(context, growth) - tensors, 0);
     double rest = growth->bytes_per_step - tensors;
     if (rest < 2 * tensors + STRANDING * transients || rest < SS_TRIVIAL_BYTES_PER_STEP)
         return false;
@@ -80,175 +80,175 @@ static bool subtract_tensors(const ss_inquiry *inquiry, ss_growth *growth)
 }
 
 /* `field` is the offset in an ss_step of a figure that the process reads of itself. */
-static bool measure_usage(ss_inquiry *inquiry, size_t field, int64_t smallest, ss_growth *growth)
+static bool measure_usage(ss_leak_context *context, size_t field, int64_t smallest, ss_growth *growth)
 {
-    ss_levels levels = {0};
-    for (int64_t step = 0; step < inquiry->series.step_count; step++) {
-        int64_t level = *(const int64_t *)((const char *)&inquiry->series.steps[step] + field);
-        inquiry->out_of_memory |= level > 0 && level < INT64_MAX >> 8 && !ss_vec_push(&levels, (ss_level){step, level});
+    ss_live_totals levels = {0};
+    for (int64_t step = 0; step < context->series.step_count; step++) {
+        int64_t level = *(const int64_t *)((const char *)&context->series.steps[step] + field);
+        context->out_of_memory |=
+            level > 0 && level < INT64_MAX >> 8 && !ss_vec_push(&levels, (ss_live_total){step, level});
     }
     bool grows = find_steady_growth(&levels, smallest, growth);
     ss_vec_release(&levels);
     return grows;
 }
 
-static bool measure_own_growth(ss_inquiry *inquiry, int64_t smallest, ss_growth *growth)
+static bool measure_own_growth(ss_leak_context *context, int64_t smallest, ss_growth *growth)
 {
     ss_growth measured = *growth;
-    bool grows = measure_usage(inquiry, offsetof(ss_step, anonymous_rss), smallest, &measured) &&
-                 subtract_tensors(inquiry, &measured);
+    bool grows = measure_usage(context, offsetof(ss_step, anonymous_rss), smallest, &measured) &&
+                 subtract_tensors(context, &measured);
     if (grows)
         *growth = measured;
     return grows;
 }
 
 /* Searches become rare as a run goes on, but one that is older than this says nothing about its end. */
-static bool is_recent(const ss_inquiry *inquiry, const ss_sighting *sighting)
+static bool is_recent(const ss_leak_context *context, const ss_holder_snapshot *snapshot)
 {
-    return sighting->note && 3 * (sighting->step + 1) >= inquiry->series.step_count;
+    return snapshot->note && 3 * (snapshot->step + 1) >= context->series.step_count;
 }
 
-static bool is_reported(const ss_inquiry *inquiry, const ss_sighting *graph)
+static bool is_reported(const ss_leak_context *context, const ss_holder_snapshot *graph)
 {
-    SS_VEC_EACH (const ss_suspect, suspect, &inquiry->suspects)
-        if (suspect->sighting.note && suspect->verdict != SS_VERDICT_TRIVIAL &&
-            suspect->trend.bytes_per_step >= SS_TRIVIAL_BYTES_PER_STEP &&
-            (suspect->sighting.holder.flags & SS_HOLDER_GRAPH ||
-             strcmp(suspect->sighting.holder.identity, graph->holder.identity) == 0))
+    SS_VEC_EACH (const ss_growing_site, growing, &context->growing_sites)
+        if (growing->snapshot.note && growing->verdict != SS_VERDICT_TRIVIAL &&
+            growing->trend.bytes_per_step >= SS_TRIVIAL_BYTES_PER_STEP &&
+            (growing->snapshot.holder.flags & SS_HOLDER_GRAPH ||
+             strcmp(growing->snapshot.holder.identity, graph->holder.identity) == 0))
             return true;
     return false;
 }
 
 /* Tensors that borrow their memory, as from NumPy, are counted only when a search meets them. */
-static void report_borrowed_tensors(ss_inquiry *inquiry)
+static void report_borrowed_tensors(ss_leak_context *context)
 {
-    ss_growth growth = ss_inquiry_new_growth(inquiry, SS_VERDICT_LEAK, NULL);
+    ss_growth growth = ss_leak_new_growth(context, SS_VERDICT_LEAK, NULL);
     double rate = 0;
-    ss_sighting sighting = ss_inquiry_growing_holder(inquiry, SS_NOTE_FOREIGN_HOLDER, &rate);
-    if (!is_recent(inquiry, &sighting) || rate < SS_TRIVIAL_BYTES_PER_STEP)
+    ss_holder_snapshot snapshot = ss_leak_growing_holder(context, SS_NOTE_FOREIGN_HOLDER, &rate);
+    if (!is_recent(context, &snapshot) || rate < SS_TRIVIAL_BYTES_PER_STEP)
         return;
-    int64_t steps = (int64_t)SS_MIN((double)sighting.note->value / rate, (double)sighting.step + 1);
-    if (steps < SS_FEWEST_STEPS || 2 * steps < sighting.step)
+    int64_t steps = (int64_t)SS_MIN((double)snapshot.note->value / rate, (double)snapshot.step + 1);
+    if (steps < SS_FEWEST_STEPS || 2 * steps < snapshot.step)
         return;
     /* Slices of one array that was there all along cost nothing to keep. */
-    const ss_step *last = &inquiry->series.steps[inquiry->series.step_count - 1];
+    const ss_step *last = &context->series.steps[context->series.step_count - 1];
     if ((double)last->anonymous_rss - (double)last[1 - steps].anonymous_rss < rate * (double)steps / 2)
         return;
-    growth.verdict = ss_inquiry_judge_holder(inquiry, &sighting, 0, rate, &growth.reason);
-    growth.reason = ss_inquiry_say(inquiry, "%s; the tensors borrow their memory, as from NumPy", growth.reason);
-    growth.bytes = sighting.note->value;
+    growth.verdict = ss_leak_judge_holder(context, &snapshot, 0, rate, &growth.reason);
+    growth.reason = ss_leak_say(context, "%s; the tensors borrow their memory, as from NumPy", growth.reason);
+    growth.bytes = snapshot.note->value;
     growth.bytes_per_step = rate;
-    growth.first_step = sighting.step + 1 - steps;
-    growth.last_step = sighting.step;
-    ss_inquiry_name_holder(inquiry, &sighting, 0, &growth);
-    ss_inquiry_add_growth(inquiry, &growth);
+    growth.first_step = snapshot.step + 1 - steps;
+    growth.last_step = snapshot.step;
+    ss_leak_name_holder(context, &snapshot, 0, &growth);
+    ss_leak_add_growth(context, &growth);
 }
 
 /* These two name the cause in *growth, and return false when it is not theirs. */
 
-static bool blame_arrays(ss_inquiry *inquiry, ss_growth *growth)
+static bool blame_arrays(ss_leak_context *context, ss_growth *growth)
 {
     double rate;
-    ss_sighting arrays = ss_inquiry_growing_holder(inquiry, SS_NOTE_ARRAY_HOLDER, &rate);
+    ss_holder_snapshot arrays = ss_leak_growing_holder(context, SS_NOTE_ARRAY_HOLDER, &rate);
     if (!arrays.note || 2 * rate < growth->bytes_per_step)
         return false;
-    ss_verdict verdict = ss_inquiry_judge_holder(inquiry, &arrays, 0, rate, &growth->reason);
+    ss_verdict verdict = ss_leak_judge_holder(context, &arrays, 0, rate, &growth->reason);
     if (verdict == SS_VERDICT_LEAK)
         growth->reason = "arrays or byte strings pile up";
     else
         growth->verdict = verdict;
-    ss_inquiry_name_holder(inquiry, &arrays, 0, growth);
+    ss_leak_name_holder(context, &arrays, 0, growth);
     return true;
 }
 
-static bool blame_graph(ss_inquiry *inquiry, ss_growth *growth)
+static bool blame_graph(ss_leak_context *context, ss_growth *growth)
 {
     double nodes;
-    ss_sighting graph = ss_inquiry_growing_holder(inquiry, SS_NOTE_GRAPH_HOLDER, &nodes);
-    if (!is_recent(inquiry, &graph) || is_reported(inquiry, &graph) || graph.holder.items < graph.holder.limit)
+    ss_holder_snapshot graph = ss_leak_growing_holder(context, SS_NOTE_GRAPH_HOLDER, &nodes);
+    if (!is_recent(context, &graph) || is_reported(context, &graph) || graph.holder.items < graph.holder.limit)
         return false;
     int64_t steps = (int64_t)SS_MIN((double)graph.note->value / nodes + SS_GRAPH_GRACE, (double)graph.step + 1);
     if (2 * steps < graph.step)
         return false; /* it is dropped now and then */
-    if (!measure_own_growth(inquiry, SMALLEST_EXPLAINED_GROWTH, growth)) {
+    if (!measure_own_growth(context, SMALLEST_EXPLAINED_GROWTH, growth)) {
         growth->bytes_per_step = NAN;
         growth->bytes = SS_UNKNOWN;
         growth->first_step = graph.step + 1 - steps;
         growth->last_step = graph.step;
     }
-    growth->reason =
-        ss_inquiry_say(inquiry, "an autograd graph gains %s nodes a step; keep .detach() or .item() instead",
-                       ss_format_count(llround(nodes)).text);
-    ss_inquiry_name_holder(inquiry, &graph, steps, growth);
+    growth->reason = ss_leak_say(context, "an autograd graph gains %s nodes a step; keep .detach() or .item() instead",
+                                 ss_format_count(llround(nodes)).text);
+    ss_leak_name_holder(context, &graph, steps, growth);
     return true;
 }
 
 /* Each tensor that is kept can pin a hole of many times its size. And a heap takes dozens of steps to settle, at a few
  * times the tensors' peak. */
-static bool may_be_holes(const ss_inquiry *inquiry, const ss_growth *growth)
+static bool may_be_holes(const ss_leak_context *context, const ss_growth *growth)
 {
     enum { SETTLING_STEPS = 100, SETTLED_PEAKS = 3 };
-    if (growth->bytes_per_step <= STRANDING * ss_inquiry_host_rate(inquiry, growth->process))
+    if (growth->bytes_per_step <= STRANDING * ss_leak_host_rate(context, growth->process))
         return true;
-    SS_VEC_EACH (const ss_device_peak, peak, &inquiry->process->peaks)
+    SS_VEC_EACH (const ss_device_peak, peak, &context->process->peaks)
         if (!peak->device && growth->bytes / SETTLED_PEAKS < peak->bytes)
             return growth->last_step - growth->first_step < SETTLING_STEPS;
     return false;
 }
 
-static void report_own_growth(ss_inquiry *inquiry)
+static void report_own_growth(ss_leak_context *context)
 {
-    ss_growth growth = ss_inquiry_new_growth(inquiry, SS_VERDICT_UNTRACKED, "tensors do not explain it");
-    bool measured = measure_own_growth(inquiry, SMALLEST_GROWTH, &growth);
-    bool stands_alone = measured && !may_be_holes(inquiry, &growth);
-    if ((measured && blame_arrays(inquiry, &growth)) || blame_graph(inquiry, &growth) || stands_alone)
-        ss_inquiry_add_growth(inquiry, &growth);
+    ss_growth growth = ss_leak_new_growth(context, SS_VERDICT_UNTRACKED, "tensors do not explain it");
+    bool measured = measure_own_growth(context, SMALLEST_GROWTH, &growth);
+    bool stands_alone = measured && !may_be_holes(context, &growth);
+    if ((measured && blame_arrays(context, &growth)) || blame_graph(context, &growth) || stands_alone)
+        ss_leak_add_growth(context, &growth);
 }
 
 /* Either may only be a data set that is opened piece by piece, so neither is called a leak. */
-static void doubt_shared_memory_and_descriptors(ss_inquiry *inquiry)
+static void doubt_shared_memory_and_descriptors(ss_leak_context *context)
 {
     enum { FEWEST_DESCRIPTORS = 16 };
-    ss_growth growth = ss_inquiry_new_growth(inquiry, SS_VERDICT_UNDECIDED,
-                                             "shared memory keeps growing, and tensors do not explain it");
-    if (measure_usage(inquiry, offsetof(ss_step, shared_rss), SMALLEST_GROWTH, &growth) &&
-        subtract_tensors(inquiry, &growth))
-        ss_inquiry_add_growth(inquiry, &growth);
+    ss_growth growth =
+        ss_leak_new_growth(context, SS_VERDICT_UNDECIDED, "shared memory keeps growing, and tensors do not explain it");
+    if (measure_usage(context, offsetof(ss_step, shared_rss), SMALLEST_GROWTH, &growth) &&
+        subtract_tensors(context, &growth))
+        ss_leak_add_growth(context, &growth);
     ss_growth opened = {0};
-    if (measure_usage(inquiry, offsetof(ss_step, descriptors), FEWEST_DESCRIPTORS, &opened))
-        ss_doubts_add(&inquiry->leaks->doubts, inquiry->process->rank, SS_DOUBT_LEAKS,
+    if (measure_usage(context, offsetof(ss_step, descriptors), FEWEST_DESCRIPTORS, &opened))
+        ss_doubts_add(&context->leaks->doubts, context->process->rank, SS_DOUBT_LEAKS,
                       "open descriptors keep rising, by %.3g per step", opened.bytes_per_step);
 }
 
 /* A helper that makes no batches has only what its rank read of it now and then. */
-static void report_helper(ss_inquiry *inquiry, const ss_process *worker)
+static void report_helper(ss_leak_context *context, const ss_process *worker)
 {
-    ss_levels levels = {0};
-    SS_VEC_EACH (const ss_note, note, &inquiry->process->notes) {
+    ss_live_totals levels = {0};
+    SS_VEC_EACH (const ss_note, note, &context->process->notes) {
         if (strcmp(note->topic, SS_NOTE_WORKER_RSS) != 0 || strtoll(note->text, NULL, 10) != worker->pid)
             continue;
-        ss_level level = {SS_MAX(ss_series_step_at(&inquiry->series, note->time) - 1, 0), note->value};
-        inquiry->out_of_memory |= level.bytes > 0 && level.bytes < INT64_MAX >> 8 && !ss_vec_push(&levels, level);
+        ss_live_total level = {SS_MAX(ss_memory_series_step_at(&context->series, note->time) - 1, 0), note->value};
+        context->out_of_memory |= level.bytes > 0 && level.bytes < INT64_MAX >> 8 && !ss_vec_push(&levels, level);
     }
-    ss_growth growth = ss_inquiry_new_growth(inquiry, SS_VERDICT_UNTRACKED, "tensors do not explain it");
+    ss_growth growth = ss_leak_new_growth(context, SS_VERDICT_UNTRACKED, "tensors do not explain it");
     growth.process = worker;
-    if (find_steady_growth(&levels, SMALLEST_GROWTH, &growth) && subtract_tensors(inquiry, &growth))
-        ss_inquiry_add_growth(inquiry, &growth);
+    if (find_steady_growth(&levels, SMALLEST_GROWTH, &growth) && subtract_tensors(context, &growth))
+        ss_leak_add_growth(context, &growth);
     ss_vec_release(&levels);
 }
 
-void ss_inquiry_report_untracked(ss_inquiry *inquiry)
+void ss_leak_report_untracked(ss_leak_context *context)
 {
-    bool is_rank = inquiry->process->role == SS_ROLE_RANK;
-    if (!is_rank && !inquiry->process->batches.count)
+    bool is_rank = context->process->role == SS_ROLE_RANK;
+    if (!is_rank && !context->process->batches.count)
         return;
-    report_borrowed_tensors(inquiry);
-    report_own_growth(inquiry);
+    report_borrowed_tensors(context);
+    report_own_growth(context);
     if (is_rank)
-        doubt_shared_memory_and_descriptors(inquiry);
-    for (size_t i = 0; is_rank && i < inquiry->workers->list.count; i++) {
-        const ss_process *worker = inquiry->workers->list.items[i];
+        doubt_shared_memory_and_descriptors(context);
+    for (size_t i = 0; is_rank && i < context->workers->list.count; i++) {
+        const ss_process *worker = context->workers->list.items[i];
         if (!worker->batches.count)
-            report_helper(inquiry, worker);
+            report_helper(context, worker);
     }
 }

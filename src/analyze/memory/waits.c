@@ -12,18 +12,18 @@ static uint64_t address_key(ss_device device, uint64_t address)
     return address ^ (uint64_t)device << 48;
 }
 
-static ss_waiting_block *find(const ss_waits *waits, const ss_map *map, uint64_t key)
+static ss_tracked_block *find(const ss_waits *waits, const ss_map *map, uint64_t key)
 {
     const uint64_t *index = ss_map_get(map, key);
     return index ? &waits->blocks.items[*index] : NULL;
 }
 
-ss_waiting_block *ss_waits_find(const ss_waits *waits, uint64_t id)
+ss_tracked_block *ss_waits_find(const ss_waits *waits, uint64_t id)
 {
     return find(waits, &waits->by_id, id);
 }
 
-ss_waiting_block *ss_waits_find_address(const ss_waits *waits, ss_device device, uint64_t address)
+ss_tracked_block *ss_waits_find_address(const ss_waits *waits, ss_device device, uint64_t address)
 {
     const uint64_t *id = address ? ss_map_get(&waits->by_address, address_key(device, address)) : NULL;
     return id ? ss_waits_find(waits, *id) : NULL;
@@ -60,19 +60,19 @@ static uint64_t site_of(ss_waits *waits, const ss_block *block, const ss_frame *
     return known ? *known : 0;
 }
 
-static ss_waste_device *device_of(const ss_waits *waits, const ss_waiting_block *block)
+static ss_waste_device *device_of(const ss_waits *waits, const ss_tracked_block *block)
 {
     return &waits->devices.items[waits->sites.items[block->site].device];
 }
 
-static ss_absence *absence_together(ss_waiting_block *block, ss_waste_kind kind)
+static ss_absence *absence_together(ss_tracked_block *block, ss_waste_kind kind)
 {
     return kind == SS_EARLY_ALLOCATION ? &block->early_together
            : kind == SS_LATE_RELEASE   ? &block->late_together
                                        : NULL;
 }
 
-void ss_waits_begin(ss_waits *waits, ss_waiting_block *block, ss_waste_kind kind)
+void ss_waits_begin(ss_waits *waits, ss_tracked_block *block, ss_waste_kind kind)
 {
     if (block->absences[kind] || block->block.owner == SS_OWNER_COMMUNICATION)
         return;
@@ -83,7 +83,7 @@ void ss_waits_begin(ss_waits *waits, ss_waiting_block *block, ss_waste_kind kind
         *together = ss_what_if_open(&device->together, &device->levels);
 }
 
-static void describe(const ss_waits *waits, ss_waste *fix, const ss_waiting_block *block, const ss_use *next)
+static void describe(const ss_waits *waits, ss_waste *fix, const ss_tracked_block *block, const ss_use *next)
 {
     /* Of equals the first is kept, since the last of a run is not typical. */
     if (fix->blocks++ && block->block.bytes <= fix->block_bytes)
@@ -96,7 +96,7 @@ static void describe(const ss_waits *waits, ss_waste *fix, const ss_waiting_bloc
 }
 
 /* Returns whether a wait was open and counted. */
-static bool end_wait(ss_waits *waits, ss_waiting_block *block, ss_waste_kind kind, bool counts, const ss_use *next)
+static bool end_wait(ss_waits *waits, ss_tracked_block *block, ss_waste_kind kind, bool counts, const ss_use *next)
 {
     if (!block->absences[kind])
         return false;
@@ -116,7 +116,7 @@ static bool end_wait(ss_waits *waits, ss_waiting_block *block, ss_waste_kind kin
 static void add_level(const ss_waits *waits, ss_waste_device *device, ss_time time)
 {
     if (ss_window_holds(waits->window, time))
-        ss_levels_add(&device->levels, device->live);
+        ss_high_marks_add(&device->levels, device->live);
 }
 
 void ss_waits_add(ss_waits *waits, const ss_block *block, const ss_frame *frame, const ss_use *use,
@@ -133,8 +133,8 @@ void ss_waits_add(ss_waits *waits, const ss_block *block, const ss_frame *frame,
     waits->sites.items[site - 1].newest_statement = use->statement;
     *id = block->id;
     *index = waits->blocks.count++;
-    ss_waiting_block *added = &waits->blocks.items[*index];
-    *added = (ss_waiting_block){.block = *block,
+    ss_tracked_block *added = &waits->blocks.items[*index];
+    *added = (ss_tracked_block){.block = *block,
                                 .site = (uint32_t)site - 1,
                                 .last = *use,
                                 .born_in = use->operators,
@@ -149,17 +149,17 @@ void ss_waits_add(ss_waits *waits, const ss_block *block, const ss_frame *frame,
 }
 
 /* Making it later must keep nothing else alive, and give the same values. */
-static bool could_be_made_at(const ss_waits *waits, const ss_waiting_block *block, const ss_use *use)
+static bool could_be_made_at(const ss_waits *waits, const ss_tracked_block *block, const ss_use *use)
 {
     for (size_t i = 0; i < SS_MOST_SOURCES && block->sources[i]; i++) {
-        const ss_waiting_block *source = ss_waits_find(waits, block->sources[i]);
+        const ss_tracked_block *source = ss_waits_find(waits, block->sources[i]);
         if (!source || source->written > block->born_in)
             return false;
     }
     return !use->in_backward && use->statement != block->last.statement;
 }
 
-static bool was_idle_long(const ss_waits *waits, const ss_waiting_block *block, const ss_use *use)
+static bool was_idle_long(const ss_waits *waits, const ss_tracked_block *block, const ss_use *use)
 {
     ss_time waited = ss_wrapping_less(use->time, block->last.time);
     uint64_t between = use->operators - block->last.operators;
@@ -171,7 +171,7 @@ static bool was_idle_long(const ss_waits *waits, const ss_waiting_block *block, 
     return between > IDLE_OPERATORS || (between > 1 && waited > waits->step_time / IDLE_STEP_DIVISOR);
 }
 
-void ss_waits_use(ss_waits *waits, ss_waiting_block *block, const ss_use *use)
+void ss_waits_use(ss_waits *waits, ss_tracked_block *block, const ss_use *use)
 {
     bool early = block->absences[SS_EARLY_ALLOCATION] && could_be_made_at(waits, block, use);
     early = end_wait(waits, block, SS_EARLY_ALLOCATION, early, use);
@@ -184,7 +184,7 @@ void ss_waits_use(ss_waits *waits, ss_waiting_block *block, const ss_use *use)
     block->opaque_before = waits->opaque;
 }
 
-void ss_waits_remove(ss_waits *waits, ss_waiting_block *block, bool could_be_sooner)
+void ss_waits_remove(ss_waits *waits, ss_tracked_block *block, bool could_be_sooner)
 {
     bool is_model = block->block.owner == SS_OWNER_PARAMETER || block->block.owner == SS_OWNER_BUFFER;
     end_wait(waits, block, SS_EARLY_ALLOCATION, false, NULL);
@@ -205,7 +205,7 @@ void ss_waits_remove(ss_waits *waits, ss_waiting_block *block, bool could_be_soo
 void ss_waits_release(ss_waits *waits)
 {
     SS_VEC_EACH (ss_waste_device, device, &waits->devices)
-        ss_levels_release(&device->levels);
+        ss_high_marks_release(&device->levels);
     ss_vec_release(&waits->devices);
     ss_vec_release(&waits->sites);
     ss_vec_release(&waits->blocks);

@@ -10,7 +10,7 @@ enum { SS_MOST_SOURCES = 3 };
 typedef struct ss_waste_device {
     ss_device device;
     int64_t live;
-    ss_levels levels;
+    ss_high_marks levels;
     ss_what_if together;
 } ss_waste_device;
 
@@ -31,7 +31,7 @@ typedef struct ss_use {
     bool in_backward;
 } ss_use;
 
-typedef struct ss_waiting_block {
+typedef struct ss_tracked_block {
     ss_block block;
     uint32_t site;
     ss_absence absences[SS_WASTE_KIND_COUNT];
@@ -41,7 +41,7 @@ typedef struct ss_waiting_block {
     uint64_t written;                  /* the count of operators when it was last changed */
     uint64_t born_in, opaque_before;   /* counts of operators, and of opaque ranges at `last` */
     bool was_used;
-} ss_waiting_block;
+} ss_tracked_block;
 
 /* Set the first four and zero the rest. */
 typedef struct ss_waits {
@@ -51,24 +51,24 @@ typedef struct ss_waits {
     int64_t idle_operators; /* as in waste.h */
     SS_VEC(ss_waste_device) devices;
     SS_VEC(ss_waste_site) sites;
-    SS_VEC(ss_waiting_block) blocks;
+    SS_VEC(ss_tracked_block) blocks;
     ss_map site_index, by_id, by_address;
     uint64_t opaque; /* beginnings and ends of code whose uses cannot be seen */
     bool out_of_memory;
 } ss_waits;
 
 /* The pointers last until a block is added or removed. NULL when it is not alive. */
-ss_waiting_block *ss_waits_find(const ss_waits *waits, uint64_t id);
-ss_waiting_block *ss_waits_find_address(const ss_waits *waits, ss_device device, uint64_t address);
+ss_tracked_block *ss_waits_find(const ss_waits *waits, uint64_t id);
+ss_tracked_block *ss_waits_find_address(const ss_waits *waits, ss_device device, uint64_t address);
 
 /* `frame` is where it was allocated. `sources` are ids, ended by 0; NULL when it could not be made any later. */
 void ss_waits_add(ss_waits *waits, const ss_block *block, const ss_frame *frame, const ss_use *use,
                   const uint64_t *sources);
-void ss_waits_use(ss_waits *waits, ss_waiting_block *block, const ss_use *use);
+void ss_waits_use(ss_waits *waits, ss_tracked_block *block, const ss_use *use);
 /* The operator that used it has returned, or for SS_LATE_RELEASE the user's statement has. */
-void ss_waits_begin(ss_waits *waits, ss_waiting_block *block, ss_waste_kind kind);
+void ss_waits_begin(ss_waits *waits, ss_tracked_block *block, ss_waste_kind kind);
 /* `could_be_sooner` is false when the user had no say in how long it was kept. */
-void ss_waits_remove(ss_waits *waits, ss_waiting_block *block, bool could_be_sooner);
+void ss_waits_remove(ss_waits *waits, ss_tracked_block *block, bool could_be_sooner);
 void ss_waits_release(ss_waits *waits);
 
 #endif

@@ -41,7 +41,7 @@ static const ss_frame *user_frame(search *self, ss_stack stack)
 static void begin_waits(search *self, const thread_state *thread, block_ids *ids, ss_waste_kind kind)
 {
     SS_VEC_EACH (const uint64_t, id, ids) {
-        ss_waiting_block *block = ss_waits_find(&self->waits, *id);
+        ss_tracked_block *block = ss_waits_find(&self->waits, *id);
         if (block && block->last.statement == thread->use.statement)
             ss_waits_begin(&self->waits, block, kind);
     }
@@ -91,7 +91,7 @@ static void see_arguments(search *self, thread_state *thread, const ss_detail *d
 {
     for (uint32_t i = 0; detail && i < detail->argument_count; i++) {
         const ss_argument *argument = &detail->arguments[i];
-        ss_waiting_block *block = ss_waits_find_address(&self->waits, argument->device, argument->address);
+        ss_tracked_block *block = ss_waits_find_address(&self->waits, argument->device, argument->address);
         if (!block || (!block->was_used && block->last.operators == thread->use.operators))
             continue; /* the operator is filling in its own result */
         if (argument->access & SS_ACCESS_WRITE)
@@ -168,7 +168,7 @@ static void see_alloc(search *self, thread_state *thread, const ss_block *block)
 }
 
 /* Where the record stops, what a backward pass or an update was still to use has not been kept too long. */
-static void remove_unfreed(search *self, ss_waiting_block *block)
+static void remove_unfreed(search *self, ss_tracked_block *block)
 {
     ss_owner owner = block->block.owner;
     bool may_be_needed =
@@ -178,7 +178,7 @@ static void remove_unfreed(search *self, ss_waiting_block *block)
 
 static void see_free(search *self, const thread_state *thread, const ss_block *freed)
 {
-    ss_waiting_block *block = ss_waits_find(&self->waits, freed->id);
+    ss_tracked_block *block = ss_waits_find(&self->waits, freed->id);
     if (!block)
         return;
     ss_waste_site *site = &self->waits.sites.items[block->site];
@@ -222,7 +222,7 @@ static int compare_fixes(const void *left, const void *right)
 static bool report_device(search *self, uint32_t index, ss_wastes *out)
 {
     ss_waste_device *device = &self->waits.devices.items[index];
-    int64_t peak = ss_levels_peak(&device->levels);
+    int64_t peak = ss_high_marks_peak(&device->levels);
     ss_device_waste *report = ss_vec_add(out);
     if (!report || device->levels.out_of_memory)
         return false;

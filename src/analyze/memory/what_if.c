@@ -6,7 +6,7 @@
 
 static const int64_t NO_LEVEL = INT64_MIN / 2;
 
-typedef struct ss_level {
+typedef struct ss_high_mark {
     uint64_t index;
     int64_t bytes;
 } level;
@@ -17,7 +17,7 @@ typedef struct ss_open_stretch {
     ss_absence older, newer;
 } piece;
 
-void ss_levels_add(ss_levels *levels, int64_t bytes)
+void ss_high_marks_add(ss_high_marks *levels, int64_t bytes)
 {
     while (levels->highs.count && ss_vec_last(&levels->highs)->bytes <= bytes)
         levels->highs.count--;
@@ -25,18 +25,18 @@ void ss_levels_add(ss_levels *levels, int64_t bytes)
     levels->count++;
 }
 
-int64_t ss_levels_peak(const ss_levels *levels)
+int64_t ss_high_marks_peak(const ss_high_marks *levels)
 {
     return levels->highs.count ? levels->highs.items[0].bytes : 0;
 }
 
-void ss_levels_release(ss_levels *levels)
+void ss_high_marks_release(ss_high_marks *levels)
 {
     ss_vec_release(&levels->highs);
     ss_vec_release(&levels->stretches);
 }
 
-static int64_t highest_since(const ss_levels *levels, uint64_t index)
+static int64_t highest_since(const ss_high_marks *levels, uint64_t index)
 {
     size_t low = 0;
     for (size_t high = levels->highs.count; low < high;) {
@@ -49,18 +49,18 @@ static int64_t highest_since(const ss_levels *levels, uint64_t index)
     return low < levels->highs.count ? levels->highs.items[low].bytes : NO_LEVEL;
 }
 
-static piece *piece_of(const ss_levels *levels, ss_absence absence)
+static piece *piece_of(const ss_high_marks *levels, ss_absence absence)
 {
     return &levels->stretches.items[absence - 1];
 }
 
-static void raise_piece(ss_what_if *what_if, const ss_levels *levels, ss_absence absence, int64_t bytes)
+static void raise_piece(ss_what_if *what_if, const ss_high_marks *levels, ss_absence absence, int64_t bytes)
 {
     int64_t *highest = absence ? &piece_of(levels, absence)->highest : &what_if->settled;
     *highest = SS_MAX(*highest, bytes);
 }
 
-static void catch_up(ss_what_if *what_if, const ss_levels *levels)
+static void catch_up(ss_what_if *what_if, const ss_high_marks *levels)
 {
     if (what_if->seen < levels->count)
         raise_piece(what_if, levels, what_if->newest,
@@ -68,7 +68,7 @@ static void catch_up(ss_what_if *what_if, const ss_levels *levels)
     what_if->seen = levels->count;
 }
 
-ss_absence ss_what_if_open(ss_what_if *what_if, ss_levels *levels)
+ss_absence ss_what_if_open(ss_what_if *what_if, ss_high_marks *levels)
 {
     catch_up(what_if, levels);
     ss_absence opened = levels->unused;
@@ -86,7 +86,7 @@ ss_absence ss_what_if_open(ss_what_if *what_if, ss_levels *levels)
     return what_if->newest = opened;
 }
 
-void ss_what_if_close(ss_what_if *what_if, ss_levels *levels, ss_absence *absence, int64_t bytes)
+void ss_what_if_close(ss_what_if *what_if, ss_high_marks *levels, ss_absence *absence, int64_t bytes)
 {
     if (!*absence)
         return;
@@ -111,7 +111,7 @@ void ss_what_if_close(ss_what_if *what_if, ss_levels *levels, ss_absence *absenc
     *absence = 0;
 }
 
-int64_t ss_what_if_peak(ss_what_if *what_if, ss_levels *levels)
+int64_t ss_what_if_peak(ss_what_if *what_if, ss_high_marks *levels)
 {
     catch_up(what_if, levels);
     return what_if->settled;

@@ -12,13 +12,13 @@
 typedef uint32_t ss_absence; /* a stretch that is open; 0 for none */
 
 /* The device's live bytes over time, shared by all its what-ifs. */
-typedef struct ss_levels {
-    SS_VEC(struct ss_level) highs; /* those that nothing later has reached */
+typedef struct ss_high_marks {
+    SS_VEC(struct ss_high_mark) highs; /* those that nothing later has reached */
     SS_VEC(struct ss_open_stretch) stretches;
     ss_absence unused;
     uint64_t count;
     bool out_of_memory;
-} ss_levels;
+} ss_high_marks;
 
 typedef struct ss_what_if {
     int64_t settled; /* the peak before the oldest open stretch */
@@ -28,15 +28,15 @@ typedef struct ss_what_if {
 } ss_what_if;
 
 /* Call it whenever the total rises, and whenever a block comes back from an absence. */
-void ss_levels_add(ss_levels *levels, int64_t bytes);
-int64_t ss_levels_peak(const ss_levels *levels);
-void ss_levels_release(ss_levels *levels);
+void ss_high_marks_add(ss_high_marks *levels, int64_t bytes);
+int64_t ss_high_marks_peak(const ss_high_marks *levels);
+void ss_high_marks_release(ss_high_marks *levels);
 
 /* Covers the levels that are added from now on. */
-ss_absence ss_what_if_open(ss_what_if *what_if, ss_levels *levels);
+ss_absence ss_what_if_open(ss_what_if *what_if, ss_high_marks *levels);
 /* Takes `bytes` off every level since it was opened. Clears *absence, and ignores 0. */
-void ss_what_if_close(ss_what_if *what_if, ss_levels *levels, ss_absence *absence, int64_t bytes);
+void ss_what_if_close(ss_what_if *what_if, ss_high_marks *levels, ss_absence *absence, int64_t bytes);
 /* Once every stretch is closed. */
-int64_t ss_what_if_peak(ss_what_if *what_if, ss_levels *levels);
+int64_t ss_what_if_peak(ss_what_if *what_if, ss_high_marks *levels);
 
 #endif

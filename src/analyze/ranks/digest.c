@@ -79,8 +79,8 @@ ss_status ss_digest_locate_phases(ss_digest *digest, ss_error *err)
 {
     if (!digest->timing.process->source || !digest->timing.steady.count)
         return SS_OK;
-    ss_survey survey;
-    ss_status status = ss_survey_steps(&digest->timing, NULL, EVENTS_TO_LOCATE, &survey, err);
+    ss_stack_times stack_times;
+    ss_status status = ss_stack_times_of_steps(&digest->timing, NULL, EVENTS_TO_LOCATE, &stack_times, err);
     if (status == SS_OK) {
         bool is_inline = ss_steady_steps(&digest->timing)[digest->timing.steady.count / 2].inline_data > 0;
         const ss_measure measures[SS_PHASE_COUNT] = {[SS_PHASE_DATA] =
@@ -91,9 +91,10 @@ ss_status ss_digest_locate_phases(ss_digest *digest, ss_error *err)
                                                      [SS_PHASE_OTHER] = SS_MEASURE_LOOSE};
         for (int phase = 0; phase < SS_PHASE_COUNT; phase++)
             if (phase != SS_PHASE_COMMUNICATION)
-                digest->phase_lines[phase] = ss_digest_line(digest, ss_costliest_line(&survey, measures[phase]).stack);
+                digest->phase_lines[phase] =
+                    ss_digest_line(digest, ss_costliest_line(&stack_times, measures[phase]).stack);
     }
-    ss_survey_release(&survey);
+    ss_stack_times_release(&stack_times);
     return status;
 }
 

@@ -1,5 +1,5 @@
 /* The `drift` finding: steps keep getting slower, and their input does not explain it. */
-#include "analyze/time/inquiry.h"
+#include "analyze/time/context.h"
 
 #include <math.h>
 
@@ -15,33 +15,33 @@ typedef struct trend {
     double parts[PARTS];
 } trend;
 
-typedef double (*step_figure)(const ss_time_inquiry *inquiry, size_t index);
+typedef double (*step_figure)(const ss_time_context *context, size_t index);
 
 /* A wait for workers grows when the rest of the step gets faster, and has a finding of its own. */
-static double time_of(const ss_time_inquiry *inquiry, size_t index)
+static double time_of(const ss_time_context *context, size_t index)
 {
-    const ss_step *step = &inquiry->steps[index];
-    return fmax(ss_script_time(step) - (inquiry->waits_for_input ? ss_data_wait(step) : 0), 0);
+    const ss_step *step = &context->steps[index];
+    return fmax(ss_script_time(step) - (context->waits_for_input ? ss_data_wait(step) : 0), 0);
 }
 
-static double input_of(const ss_time_inquiry *inquiry, size_t index)
+static double input_of(const ss_time_context *context, size_t index)
 {
-    return (double)SS_MAX(inquiry->steps[index].input_bytes, 0);
+    return (double)SS_MAX(context->steps[index].input_bytes, 0);
 }
 
-static double operators_of(const ss_time_inquiry *inquiry, size_t index)
+static double operators_of(const ss_time_context *context, size_t index)
 {
-    return index < inquiry->survey.steps.count ? (double)inquiry->survey.steps.items[index].operators : 0;
+    return index < context->stack_times.steps.count ? (double)context->stack_times.steps.items[index].operators : 0;
 }
 
-static trend trend_of(const ss_time_inquiry *inquiry, step_figure figure)
+static trend trend_of(const ss_time_context *context, step_figure figure)
 {
     trend found;
     for (size_t part = 0; part < PARTS; part++) {
         size_t count = 0;
-        for (size_t i = inquiry->count * part / PARTS; i < inquiry->count * (part + 1) / PARTS; i++)
-            inquiry->scratch[count++] = figure(inquiry, i);
-        found.parts[part] = ss_quantile(inquiry->scratch, count, telling_quantile);
+        for (size_t i = context->count * part / PARTS; i < context->count * (part + 1) / PARTS; i++)
+            context->scratch[count++] = figure(context, i);
+        found.parts[part] = ss_quantile(context->scratch, count, telling_quantile);
     }
     return found;
 }
@@ -72,29 +72,30 @@ static bool rises_but_once(const trend *figure)
     return count_rises(figure) == PARTS - 2 && largest < 0.6 * (figure->parts[PARTS - 1] - figure->parts[0]);
 }
 
-static ss_phase find_growing_phase(const ss_time_inquiry *inquiry)
+static ss_phase find_growing_phase(const ss_time_context *context)
 {
     double growth[SS_PHASE_COUNT] = {0};
     ss_phase most = 0;
     for (int phase = 0; phase < SS_PHASE_COUNT; phase++) {
-        for (size_t i = 0; i < inquiry->count / 3; i++)
+        for (size_t i = 0; i < context->count / 3; i++)
             growth[phase] +=
-                (double)inquiry->steps[inquiry->count - 1 - i].phases[phase] - (double)inquiry->steps[i].phases[phase];
+                (double)context->steps[context->count - 1 - i].phases[phase] - (double)context->steps[i].phases[phase];
         most = growth[phase] > growth[most] ? (ss_phase)phase : most;
     }
     return most;
 }
 
-static void report(const ss_time_inquiry *inquiry, const trend *time, const trend *operators, bool knows_input)
+static void report(const ss_time_context *context, const trend *time, const trend *operators, bool knows_input)
 {
-    ss_findings *findings = inquiry->findings;
-    ss_phase phase = find_growing_phase(inquiry);
+    ss_findings *findings = context->findings;
+    ss_phase phase = find_growing_phase(context);
     ss_finding *finding = ss_add_time_finding(
-        inquiry, "drift", "steps slow down from %s to %s over the run%s", ss_format_time(time->parts[0]).text,
+        context, "drift", "steps slow down from %s to %s over the run%s", ss_format_time(time->parts[0]).text,
         ss_format_time(time->parts[PARTS - 1]).text, knows_input ? ", and the input's size does not explain it" : "");
-    ss_stack line = inquiry->survey.cut_short ? 0 : ss_costliest_line(&inquiry->survey, SS_MEASURE_GROWTH).stack;
-    const char *place = ss_findings_place(findings, inquiry->process, line);
-    ss_finding_locate(findings, finding, inquiry->process, line);
+    ss_stack line =
+        context->stack_times.cut_short ? 0 : ss_costliest_line(&context->stack_times, SS_MEASURE_GROWTH).stack;
+    const char *place = ss_findings_place(findings, context->process, line);
+    ss_finding_locate(findings, finding, context->process, line);
     ss_finding_explain(findings, finding, "most of the growth is in %s%s%s", ss_phase_name(phase),
                        place ? ", caused by " : "", place ? place : "");
     if (rise_of(operators) > least_rise_per_part)
@@ -112,19 +113,19 @@ static void report(const ss_time_inquiry *inquiry, const trend *time, const tren
     finding->gain = llround(fmax(mean - time->parts[0], 0));
 }
 
-void ss_judge_drift(const ss_time_inquiry *inquiry)
+void ss_judge_drift(const ss_time_context *context)
 {
-    if (inquiry->count < SS_FEWEST_STEPS_FOR_TRENDS)
+    if (context->count < SS_FEWEST_STEPS_FOR_TRENDS)
         return;
-    trend time = trend_of(inquiry, time_of);
-    trend input = trend_of(inquiry, input_of);
-    trend operators = trend_of(inquiry, operators_of);
+    trend time = trend_of(context, time_of);
+    trend input = trend_of(context, input_of);
+    trend operators = trend_of(context, operators_of);
     double input_rise = fmax(rise_of(&input), 1);
     double unexplained = rise_of(&time) / (input_rise * input_rise); /* attention costs the square of the length */
     bool more_operators = count_rises(&operators) == PARTS - 1 && rise_of(&operators) > 1.2 * input_rise;
     /* What is left of a step without its wait is short, and so has more noise. */
-    bool rises = count_rises(&time) == PARTS - 1 || (!inquiry->waits_for_input && rises_but_once(&time));
+    bool rises = count_rises(&time) == PARTS - 1 || (!context->waits_for_input && rises_but_once(&time));
     bool drifts = more_operators ? unexplained >= least_rise_with_more_operators : unexplained >= least_rise && rises;
     if (drifts && time.parts[PARTS - 1] - time.parts[0] >= SMALLEST_RISE_NS)
-        report(inquiry, &time, &operators, input.parts[0] > 0);
+        report(context, &time, &operators, input.parts[0] > 0);
 }

@@ -1,5 +1,5 @@
 /* The `input` finding: steps wait for their data. */
-#include "analyze/time/inquiry.h"
+#include "analyze/time/context.h"
 #include "analyze/time/workers.h"
 #include "base/fetch_names.h"
 #include "capture/statements.h"
@@ -28,21 +28,21 @@ static bool waits_in(const ss_step *steps, size_t count)
     return least_wait > wait_share * own_time || wait > sure_wait_share * time;
 }
 
-ss_input_wait ss_find_input_wait(const ss_time_inquiry *inquiry)
+ss_input_wait ss_find_input_wait(const ss_time_context *context)
 {
-    if (ss_mean_of_steps(inquiry, ss_data_wait) < SHORTEST_WAIT_NS)
+    if (ss_mean_of_steps(context, ss_data_wait) < SHORTEST_WAIT_NS)
         return SS_WAITS_LITTLE;
-    for (size_t i = 0; i < inquiry->count; i++)
-        inquiry->scratch[i] = ss_data_wait(&inquiry->steps[i]) / (double)SS_MAX(inquiry->steps[i].duration, 1);
-    if (ss_quantile(inquiry->scratch, inquiry->count, 0.5) >= wait_share)
+    for (size_t i = 0; i < context->count; i++)
+        context->scratch[i] = ss_data_wait(&context->steps[i]) / (double)SS_MAX(context->steps[i].duration, 1);
+    if (ss_quantile(context->scratch, context->count, 0.5) >= wait_share)
         return SS_WAITS_IN_MOST_STEPS;
     /* Workers deliver in bursts, so that most steps may not wait at all. One long wait is still no pattern. */
     size_t waiting_parts = 0;
     for (size_t part = 0; part < PARTS; part++) {
-        size_t first = inquiry->count * part / PARTS;
-        waiting_parts += waits_in(inquiry->steps + first, inquiry->count * (part + 1) / PARTS - first);
+        size_t first = context->count * part / PARTS;
+        waiting_parts += waits_in(context->steps + first, context->count * (part + 1) / PARTS - first);
     }
-    bool waits = waiting_parts >= PARTS - 1 && waits_in(inquiry->steps, inquiry->count);
+    bool waits = waiting_parts >= PARTS - 1 && waits_in(context->steps, context->count);
     return waits ? SS_WAITS_IN_BURSTS : SS_WAITS_LITTLE;
 }
 
@@ -51,11 +51,11 @@ static bool lacks_workers(const ss_process *process)
     return ss_process_property(process, SS_UNRECORDED_WORKERS_FILE) != NULL;
 }
 
-static void explain_workers(const ss_time_inquiry *inquiry, ss_finding *finding, const ss_worker_activity *workers)
+static void explain_workers(const ss_time_context *context, ss_finding *finding, const ss_worker_activity *workers)
 {
-    ss_findings *findings = inquiry->findings;
+    ss_findings *findings = context->findings;
     const char *plural = workers->at_once == 1 ? "" : "s";
-    if (lacks_workers(inquiry->process))
+    if (lacks_workers(context->process))
         plural = workers->at_once == 1 ? " or more" : "s or more";
     if (isnan(workers->busy))
         ss_finding_explain(findings, finding, "%zu worker%s", workers->at_once, plural);
@@ -70,8 +70,8 @@ static void explain_workers(const ss_time_inquiry *inquiry, ss_finding *finding,
     bool restarted = workers->started >= 2 * workers->at_once;
     if (restarted)
         ss_finding_explain(findings, finding, "%zu %swere started in all", workers->started,
-                           inquiry->timing->process->flaws.count ? "or more " : "");
-    restarted |= ss_process_property(inquiry->process, SS_DROPPED_WORKERS_FILE) != NULL;
+                           context->timing->process->flaws.count ? "or more " : "");
+    restarted |= ss_process_property(context->process, SS_DROPPED_WORKERS_FILE) != NULL;
     if (workers->busy >= busy_share)
         finding->fix = "raise num_workers if cores are free, or make each sample cheaper: cache it or prepare it once";
     else if (restarted)
@@ -88,20 +88,20 @@ static bool waits_on_queue(const ss_process *process, ss_stack stack)
     return false;
 }
 
-static void explain_own_loading(const ss_time_inquiry *inquiry, ss_finding *finding)
+static void explain_own_loading(const ss_time_context *context, ss_finding *finding)
 {
-    ss_findings *findings = inquiry->findings;
-    ss_cost line = ss_costliest_line(&inquiry->survey, SS_MEASURE_FETCHING);
+    ss_findings *findings = context->findings;
+    ss_cost line = ss_costliest_line(&context->stack_times, SS_MEASURE_FETCHING);
     const char *place =
-        lacks_workers(inquiry->process) ? NULL : ss_findings_place(findings, inquiry->process, line.stack);
-    bool sees_workers = ss_process_is_capture(inquiry->process) && !lacks_workers(inquiry->process);
-    if (place && waits_on_queue(inquiry->process, line.stack)) {
+        lacks_workers(context->process) ? NULL : ss_findings_place(findings, context->process, line.stack);
+    bool sees_workers = ss_process_is_capture(context->process) && !lacks_workers(context->process);
+    if (place && waits_on_queue(context->process, line.stack)) {
         ss_finding_explain(findings, finding, "the queue at %s is empty: its producer is slower than a step", place);
         finding->fix = "make the producer's work cheaper, or run several; for work in Python, in processes";
         return;
     }
     if (place) {
-        double share = line.of[SS_MEASURE_FETCHING] / ss_survey_total(&inquiry->survey, SS_MEASURE_FETCHING);
+        double share = line.of[SS_MEASURE_FETCHING] / ss_stack_times_total(&context->stack_times, SS_MEASURE_FETCHING);
         ss_finding_explain(findings, finding, "%s%s of the wait is at %s", sees_workers ? "no worker processes; " : "",
                            ss_format_percent(share).text, place);
     } else {
@@ -112,24 +112,24 @@ static void explain_own_loading(const ss_time_inquiry *inquiry, ss_finding *find
                                 : "raise the DataLoader's num_workers, or prepare the samples once";
 }
 
-ss_status ss_judge_input(const ss_time_inquiry *inquiry, ss_error *err)
+ss_status ss_judge_input(const ss_time_context *context, ss_error *err)
 {
-    if (!inquiry->waits_for_input)
+    if (!context->waits_for_input)
         return SS_OK;
     ss_worker_activity workers;
-    SS_TRY(ss_survey_workers(inquiry->trace, inquiry->timing, &workers, err));
-    const ss_series *steady = &inquiry->timing->steady;
+    SS_TRY(ss_measure_workers(context->trace, context->timing, &workers, err));
+    const ss_series *steady = &context->timing->steady;
     ss_time wait = steady->phases[SS_PHASE_DATA];
-    ss_stack caller = ss_costliest_line(&inquiry->survey, SS_MEASURE_AWAITING).stack;
-    const char *place = ss_findings_place(inquiry->findings, inquiry->process, caller);
-    ss_finding *finding = ss_add_time_finding(inquiry, "input", "%s of each step waits for data%s%s",
+    ss_stack caller = ss_costliest_line(&context->stack_times, SS_MEASURE_AWAITING).stack;
+    const char *place = ss_findings_place(context->findings, context->process, caller);
+    ss_finding *finding = ss_add_time_finding(context, "input", "%s of each step waits for data%s%s",
                                               ss_format_percent((double)wait / (double)SS_MAX(steady->mean, 1)).text,
                                               place ? " at " : "", place ? place : "");
-    ss_finding_locate(inquiry->findings, finding, inquiry->process, caller);
+    ss_finding_locate(context->findings, finding, context->process, caller);
     finding->gain = wait;
     if (workers.started)
-        explain_workers(inquiry, finding, &workers);
+        explain_workers(context, finding, &workers);
     else
-        explain_own_loading(inquiry, finding);
+        explain_own_loading(context, finding);
     return SS_OK;
 }

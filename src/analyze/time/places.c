@@ -15,29 +15,29 @@ static int compare_lines(const void *left, const void *right, void *measure)
     return a != b ? SS_COMPARE(b, a) : SS_COMPARE(((const ss_cost *)left)->stack, ((const ss_cost *)right)->stack);
 }
 
-static void add_cost(const ss_survey *survey, ss_cost *line, const ss_cost *cost, ss_measure measure)
+static void add_cost(const ss_stack_times *stack_times, ss_cost *line, const ss_cost *cost, ss_measure measure)
 {
-    if (!line->stack || weight_of(cost, measure) > weight_of(&survey->costs.items[line->stack], measure))
+    if (!line->stack || weight_of(cost, measure) > weight_of(&stack_times->costs.items[line->stack], measure))
         line->stack = cost->stack;
     for (int i = 0; i < SS_MEASURE_COUNT; i++)
         line->of[i] += cost->of[i];
     line->stalls |= cost->stalls;
 }
 
-bool ss_costs_by_line(const ss_survey *survey, ss_measure measure, ss_line_costs *out)
+bool ss_costs_by_line(const ss_stack_times *stack_times, ss_measure measure, ss_line_costs *out)
 {
     *out = (ss_line_costs){0};
     ss_map rows = {0};
     bool fits = true;
-    for (size_t i = 0; fits && i < survey->costs.count; i++) {
-        const ss_cost *cost = &survey->costs.items[i];
-        const ss_frame *frame = ss_stack_user_frame(survey->timing->process, cost->stack);
+    for (size_t i = 0; fits && i < stack_times->costs.count; i++) {
+        const ss_cost *cost = &stack_times->costs.items[i];
+        const ss_frame *frame = ss_stack_user_frame(stack_times->timing->process, cost->stack);
         if (!frame)
             continue;
         uint64_t *row = ss_map_put(&rows, ss_map_key(frame->file, frame->line));
         fits = row && (*row || (ss_vec_add(out) && (*row = out->count)));
         if (fits && out->items)
-            add_cost(survey, &out->items[*row - 1], cost, measure);
+            add_cost(stack_times, &out->items[*row - 1], cost, measure);
     }
     ss_map_release(&rows);
     if (out->count)
@@ -45,19 +45,19 @@ bool ss_costs_by_line(const ss_survey *survey, ss_measure measure, ss_line_costs
     return fits;
 }
 
-ss_cost ss_costliest_line(const ss_survey *survey, ss_measure measure)
+ss_cost ss_costliest_line(const ss_stack_times *stack_times, ss_measure measure)
 {
     ss_line_costs lines;
-    bool found = ss_costs_by_line(survey, measure, &lines) && lines.count && weight_of(lines.items, measure) > 0;
+    bool found = ss_costs_by_line(stack_times, measure, &lines) && lines.count && weight_of(lines.items, measure) > 0;
     ss_cost first = found ? lines.items[0] : (ss_cost){0};
     ss_vec_release(&lines);
     return first;
 }
 
-double ss_survey_total(const ss_survey *survey, ss_measure measure)
+double ss_stack_times_total(const ss_stack_times *stack_times, ss_measure measure)
 {
     double total = 0;
-    SS_VEC_EACH (const ss_cost, cost, &survey->costs)
+    SS_VEC_EACH (const ss_cost, cost, &stack_times->costs)
         total += weight_of(cost, measure);
     return total;
 }
@@ -95,14 +95,14 @@ static bool add_to_modules(const ss_process *process, const ss_cost *cost, ss_ma
     return true;
 }
 
-bool ss_costs_by_module(const ss_survey *survey, ss_module_costs *out)
+bool ss_costs_by_module(const ss_stack_times *stack_times, ss_module_costs *out)
 {
     *out = (ss_module_costs){0};
     ss_map rows = {0};
     bool fits = true;
-    for (size_t i = 0; fits && i < survey->costs.count; i++)
-        if (weight_of(&survey->costs.items[i], SS_MEASURE_COUNT) > 0)
-            fits = add_to_modules(survey->timing->process, &survey->costs.items[i], &rows, out);
+    for (size_t i = 0; fits && i < stack_times->costs.count; i++)
+        if (weight_of(&stack_times->costs.items[i], SS_MEASURE_COUNT) > 0)
+            fits = add_to_modules(stack_times->timing->process, &stack_times->costs.items[i], &rows, out);
     ss_map_release(&rows);
     ss_vec_sort(out, compare_modules);
     return fits;

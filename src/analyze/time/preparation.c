@@ -1,5 +1,5 @@
 /* Which of the time between passes is spent above the forward pass, by the order of the source lines. */
-#include "analyze/time/survey.h"
+#include "analyze/time/stack_times.h"
 #include "model/stack.h"
 
 static bool is_same_function(const ss_frame *a, const ss_frame *b)
@@ -17,26 +17,26 @@ static bool comes_before(const ss_process *process, ss_stack stack, ss_stack tha
     return false;
 }
 
-static ss_stack first_pass(const ss_survey *survey)
+static ss_stack first_pass(const ss_stack_times *stack_times)
 {
-    return survey->forward ? survey->forward : survey->backward;
+    return stack_times->forward ? stack_times->forward : stack_times->backward;
 }
 
-bool ss_survey_is_above_pass(const ss_survey *survey, ss_stack stack)
+bool ss_stack_times_is_above_pass(const ss_stack_times *stack_times, ss_stack stack)
 {
-    return comes_before(survey->timing->process, stack, first_pass(survey));
+    return comes_before(stack_times->timing->process, stack, first_pass(stack_times));
 }
 
-void ss_survey_find_preparation(ss_survey *survey)
+void ss_stack_times_find_preparation(ss_stack_times *stack_times)
 {
-    const ss_process *process = survey->timing->process;
-    const ss_frame *caller = ss_stack_user_frame(process, first_pass(survey));
+    const ss_process *process = stack_times->timing->process;
+    const ss_frame *caller = ss_stack_user_frame(process, first_pass(stack_times));
     /* What a framework runs before the forward pass could be anything. */
     if (!caller || !ss_is_user_file(process, ss_text(process, caller->file)))
         return;
-    SS_VEC_EACH (ss_cost, cost, &survey->costs) {
+    SS_VEC_EACH (ss_cost, cost, &stack_times->costs) {
         bool is_forward = cost->of[SS_MEASURE_BACKWARD] > 0; /* one that calls no module */
-        if (cost->of[SS_MEASURE_LOOSE] > 0 && !is_forward && ss_survey_is_above_pass(survey, cost->stack))
+        if (cost->of[SS_MEASURE_LOOSE] > 0 && !is_forward && ss_stack_times_is_above_pass(stack_times, cost->stack))
             cost->of[SS_MEASURE_PREPARING] = cost->of[SS_MEASURE_LOOSE];
     }
 }

@@ -1,5 +1,5 @@
 /* The `recompile` finding: torch.compile keeps compiling the same function. */
-#include "analyze/time/inquiry.h"
+#include "analyze/time/context.h"
 
 /* It normally recompiles once, to make a size dynamic, and once more for evaluation. */
 enum { FEWEST_RECOMPILES = 3 };
@@ -41,21 +41,21 @@ static const ss_note *find_most_recompiled(const ss_process *process, size_t *co
     return most;
 }
 
-void ss_judge_recompiles(const ss_time_inquiry *inquiry)
+void ss_judge_recompiles(const ss_time_context *context)
 {
     size_t count = 0;
     ss_time time = 0;
-    const ss_note *latest = find_most_recompiled(inquiry->process, &count, &time);
-    const ss_timing *timing = inquiry->timing;
+    const ss_note *latest = find_most_recompiled(context->process, &count, &time);
+    const ss_timing *timing = context->timing;
     double run = (double)timing->warm_up.total + (double)timing->steady.total + (double)timing->evaluation.total;
     if (!latest || count < FEWEST_RECOMPILES || (double)time < least_share * run)
         return;
-    ss_findings *findings = inquiry->findings;
+    ss_findings *findings = context->findings;
     int length = (int)function_length(latest);
     ss_finding *finding =
-        ss_add_time_finding(inquiry, "recompile", "torch.compile recompiled %.*s %zu times, which took %s", length,
+        ss_add_time_finding(context, "recompile", "torch.compile recompiled %.*s %zu times, which took %s", length,
                             latest->text, count, ss_format_time((double)time).text);
-    ss_finding_locate(findings, finding, inquiry->process, latest->stack);
+    ss_finding_locate(findings, finding, context->process, latest->stack);
     if (latest->text[length] && latest->text[length + 1])
         ss_finding_explain(findings, finding, "the last time because %s", latest->text + length + 1);
     finding->fix = "pass changing numbers as tensors, pad to fixed shapes or use dynamic=True; TORCH_LOGS=recompiles "

@@ -1,5 +1,5 @@
 /* The `periodic-stall` finding: some steps take far longer than their neighbours, again and again, for one reason. */
-#include "analyze/time/inquiry.h"
+#include "analyze/time/context.h"
 #include "capture/statements.h"
 #include "model/stack.h"
 
@@ -9,78 +9,78 @@ enum { NEIGHBOURS = 10, SHORTEST_STALL_NS = 3000000, LONG_STALL_NS = 20000000, R
 static const double usual_quantile = 0.35; /* below the median, so that every other step may stall */
 static const double least_share = 0.1;
 
-typedef double (*step_figure)(const ss_time_inquiry *inquiry, const ss_step *step);
+typedef double (*step_figure)(const ss_time_context *context, const ss_step *step);
 
-static double input_wait(const ss_time_inquiry *inquiry, const ss_step *step)
+static double input_wait(const ss_time_context *context, const ss_step *step)
 {
-    return inquiry->waits_for_input ? ss_data_wait(step) : 0;
+    return context->waits_for_input ? ss_data_wait(step) : 0;
 }
 
-static double script_time(const ss_time_inquiry *inquiry, const ss_step *step)
+static double script_time(const ss_time_context *context, const ss_step *step)
 {
-    return fmax(ss_script_time(step) - input_wait(inquiry, step), 0);
+    return fmax(ss_script_time(step) - input_wait(context, step), 0);
 }
 
 /* Where the model does not run, so that neither a larger batch nor a slower processor explains much. */
-static double time_between_passes(const ss_time_inquiry *inquiry, const ss_step *step)
+static double time_between_passes(const ss_time_context *context, const ss_step *step)
 {
     double between = (double)step->phases[SS_PHASE_OTHER] + (double)step->phases[SS_PHASE_DATA];
-    return fmax(between - input_wait(inquiry, step), (double)step->collector);
+    return fmax(between - input_wait(context, step), (double)step->collector);
 }
 
-static double input_size(const ss_time_inquiry *inquiry, const ss_step *step)
+static double input_size(const ss_time_context *context, const ss_step *step)
 {
-    (void)inquiry;
+    (void)context;
     return (double)SS_MAX(step->input_bytes, 0);
 }
 
-static double update_count(const ss_time_inquiry *inquiry, const ss_step *step)
+static double update_count(const ss_time_context *context, const ss_step *step)
 {
-    (void)inquiry;
+    (void)context;
     return (double)step->updates;
 }
 
-static double usual_near(const ss_time_inquiry *inquiry, size_t index, step_figure figure)
+static double usual_near(const ss_time_context *context, size_t index, step_figure figure)
 {
     double values[2 * NEIGHBOURS + 1];
     size_t count = 0;
-    for (size_t i = index - SS_MIN(index, (size_t)NEIGHBOURS); i < inquiry->count && i <= index + NEIGHBOURS; i++)
-        values[count++] = figure(inquiry, &inquiry->steps[i]);
+    for (size_t i = index - SS_MIN(index, (size_t)NEIGHBOURS); i < context->count && i <= index + NEIGHBOURS; i++)
+        values[count++] = figure(context, &context->steps[i]);
     return ss_quantile(values, count, usual_quantile);
 }
 
-static double time_lost(const ss_time_inquiry *inquiry, size_t index)
+static double time_lost(const ss_time_context *context, size_t index)
 {
-    const ss_step *step = &inquiry->steps[index];
-    if (script_time(inquiry, step) < SHORTEST_STALL_NS)
+    const ss_step *step = &context->steps[index];
+    if (script_time(context, step) < SHORTEST_STALL_NS)
         return 0;
-    double usual = usual_near(inquiry, index, script_time);
-    double lost = script_time(inquiry, step) - usual;
+    double usual = usual_near(context, index, script_time);
+    double lost = script_time(context, step) - usual;
     if (lost < SHORTEST_STALL_NS || lost < usual / 2)
         return 0;
-    double lost_between = time_between_passes(inquiry, step) - usual_near(inquiry, index, time_between_passes);
+    double lost_between = time_between_passes(context, step) - usual_near(context, index, time_between_passes);
     if (lost_between >= lost / 2)
         return fmin(lost, lost_between);
-    bool larger_input = input_size(inquiry, step) > 1.2 * usual_near(inquiry, index, input_size);
-    bool trains_more = update_count(inquiry, step) > usual_near(inquiry, index, update_count); /* as a GAN may */
+    bool larger_input = input_size(context, step) > 1.2 * usual_near(context, index, input_size);
+    bool trains_more = update_count(context, step) > usual_near(context, index, update_count); /* as a GAN may */
     return lost >= 2 * usual && !larger_input && !trains_more ? lost : 0;
 }
 
-void ss_mark_stalls(ss_time_inquiry *inquiry)
+void ss_mark_stalls(ss_time_context *context)
 {
-    if (inquiry->count < SS_FEWEST_STEPS_FOR_TRENDS)
+    if (context->count < SS_FEWEST_STEPS_FOR_TRENDS)
         return;
-    memset(inquiry->stalled, 0, inquiry->count * sizeof *inquiry->stalled);
+    memset(context->stalled, 0, context->count * sizeof *context->stalled);
     size_t count = 0;
-    for (size_t i = 0; i < inquiry->count; i++)
-        if ((inquiry->stall_time[i] = time_lost(inquiry, i)) > 0)
-            inquiry->scratch[count++] = inquiry->stall_time[i];
+    for (size_t i = 0; i < context->count; i++)
+        if ((context->stall_time[i] = time_lost(context, i)) > 0)
+            context->scratch[count++] = context->stall_time[i];
     if (count < 2)
         return;
     /* Small hiccups must not hide the rhythm of real stalls. The largest may be a one-off, so go by the second. */
-    double second = ss_quantile(inquiry->scratch, count, (double)(count - 2) / (double)(count - 1));
-    for (size_t i = 0; i < inquiry->count; i++)
-        inquiry->stalled[i] = inquiry->stall_time[i] > 0 && inquiry->stall_time[i] >= second / 8;
+    double second = ss_quantile(context->scratch, count, (double)(count - 2) / (double)(count - 1));
+    for (size_t i = 0; i < context->count; i++)
+        context->stalled[i] = context->stall_time[i] > 0 && context->stall_time[i] >= second / 8;
 }
 
 typedef struct stall_pattern {
@@ -91,33 +91,33 @@ typedef struct stall_pattern {
 } stall_pattern;
 
 /* The time lost to stalls that come this many steps apart; 0 unless they keep it up for most of the run. */
-static double lost_to_rhythm(const ss_time_inquiry *inquiry, size_t period, size_t *inner)
+static double lost_to_rhythm(const ss_time_context *context, size_t period, size_t *inner)
 {
     double lost = 0;
     *inner = 0;
-    for (size_t i = 0; i < inquiry->count; i++) {
-        bool has_next = inquiry->stalled[i] && i + period < inquiry->count && inquiry->stalled[i + period];
-        bool has_previous = inquiry->stalled[i] && i >= period && inquiry->stalled[i - period];
+    for (size_t i = 0; i < context->count; i++) {
+        bool has_next = context->stalled[i] && i + period < context->count && context->stalled[i + period];
+        bool has_previous = context->stalled[i] && i >= period && context->stalled[i - period];
         *inner += has_next && has_previous;
-        lost += has_next || has_previous ? inquiry->stall_time[i] : 0;
+        lost += has_next || has_previous ? context->stall_time[i] : 0;
     }
-    return period >= 2 && *inner && (*inner + 2) * 2 >= inquiry->count / period ? lost : 0;
+    return period >= 2 && *inner && (*inner + 2) * 2 >= context->count / period ? lost : 0;
 }
 
 /* Stray stalls may fall between the regular ones, so it tries the distance to the next stall and to the one after. */
-static void find_rhythm(const ss_time_inquiry *inquiry, stall_pattern *pattern)
+static void find_rhythm(const ss_time_context *context, stall_pattern *pattern)
 {
     size_t first[RHYTHM_CANDIDATES];
     size_t count = 0;
-    for (size_t i = 0; i < inquiry->count && count < RHYTHM_CANDIDATES; i++)
-        if (inquiry->stalled[i])
+    for (size_t i = 0; i < context->count && count < RHYTHM_CANDIDATES; i++)
+        if (context->stalled[i])
             first[count++] = i;
     double most = pattern->total * 2 / 3;
     for (size_t skip = 1; skip <= 2 && !pattern->period; skip++) {
         for (size_t i = skip; i < count; i++) {
             size_t period = first[i] - first[i - skip];
             size_t inner;
-            double lost = lost_to_rhythm(inquiry, period, &inner);
+            double lost = lost_to_rhythm(context, period, &inner);
             bool divides = pattern->period && period < pattern->period && pattern->period % period == 0;
             if (lost > (divides ? 0.8 * most : most) && (!pattern->period || period % pattern->period)) {
                 most = lost;
@@ -128,38 +128,38 @@ static void find_rhythm(const ss_time_inquiry *inquiry, stall_pattern *pattern)
     }
 }
 
-static stall_pattern find_pattern(const ss_time_inquiry *inquiry)
+static stall_pattern find_pattern(const ss_time_context *context)
 {
     stall_pattern pattern = {0};
-    for (size_t i = 0; i < inquiry->count; i++) {
-        if (!inquiry->stalled[i])
+    for (size_t i = 0; i < context->count; i++) {
+        if (!context->stalled[i])
             continue;
-        const ss_step *step = &inquiry->steps[i];
+        const ss_step *step = &context->steps[i];
         pattern.first = pattern.count ? pattern.first : i;
         pattern.last = i;
-        double lost = inquiry->scratch[pattern.count++] = inquiry->stall_time[i];
+        double lost = context->scratch[pattern.count++] = context->stall_time[i];
         pattern.total += lost;
         pattern.largest = fmax(pattern.largest, lost);
         pattern.collector += fmin((double)SS_MAX(step->collector, 0), lost);
-        pattern.data += fmin(ss_data_wait(step) - input_wait(inquiry, step), lost);
-        pattern.between_passes += fmin(time_between_passes(inquiry, step), lost);
+        pattern.data += fmin(ss_data_wait(step) - input_wait(context, step), lost);
+        pattern.between_passes += fmin(time_between_passes(context, step), lost);
     }
-    pattern.typical = ss_quantile(inquiry->scratch, pattern.count, 0.5);
-    find_rhythm(inquiry, &pattern);
+    pattern.typical = ss_quantile(context->scratch, pattern.count, 0.5);
+    find_rhythm(context, &pattern);
     return pattern;
 }
 
-bool ss_stalls_have_rhythm(const ss_time_inquiry *inquiry)
+bool ss_stalls_have_rhythm(const ss_time_context *context)
 {
-    return find_pattern(inquiry).period > 0;
+    return find_pattern(context).period > 0;
 }
 
 /* What looks like a fetch but comes after the passes is more likely a report. */
-static bool waits_for_batch(const ss_time_inquiry *inquiry)
+static bool waits_for_batch(const ss_time_context *context)
 {
-    ss_stack caller = ss_costliest_line(&inquiry->survey, SS_MEASURE_AWAITING).stack;
-    return !ss_process_property(inquiry->process, SS_PROPERTY_NO_LOADER) ||
-           ss_survey_is_above_pass(&inquiry->survey, caller);
+    ss_stack caller = ss_costliest_line(&context->stack_times, SS_MEASURE_AWAITING).stack;
+    return !ss_process_property(context->process, SS_PROPERTY_NO_LOADER) ||
+           ss_stack_times_is_above_pass(&context->stack_times, caller);
 }
 
 static bool saves_checkpoint(const ss_process *process, ss_stack stack)
@@ -177,13 +177,13 @@ static bool saves_checkpoint(const ss_process *process, ss_stack stack)
 }
 
 /* The call that takes the time, such as a compressor's, need not be inside torch.save, but follows it. */
-static bool stalls_save_checkpoints(const ss_time_inquiry *inquiry)
+static bool stalls_save_checkpoints(const ss_time_context *context)
 {
     uint64_t all = 0;
     uint64_t saving = 0;
-    SS_VEC_EACH (const ss_cost, cost, &inquiry->survey.costs) {
+    SS_VEC_EACH (const ss_cost, cost, &context->stack_times.costs) {
         all |= cost->stalls;
-        if (cost->of[SS_MEASURE_STALLED] > 0 && saves_checkpoint(inquiry->process, cost->stack))
+        if (cost->of[SS_MEASURE_STALLED] > 0 && saves_checkpoint(context->process, cost->stack))
             saving |= cost->stalls;
     }
     return saving && __builtin_popcountll(saving) * 2 >= __builtin_popcountll(all);
@@ -193,15 +193,15 @@ typedef struct stall_cause {
     const char *what, *fix;
 } stall_cause;
 
-static stall_cause name_cause(const ss_time_inquiry *inquiry, const stall_pattern *pattern, bool has_line)
+static stall_cause name_cause(const ss_time_context *context, const stall_pattern *pattern, bool has_line)
 {
     if (pattern->collector * 2 >= pattern->total)
         return (stall_cause){"garbage collection",
                              "call gc.freeze() after set-up, keep fewer Python objects alive, or collect less often"};
-    if (pattern->data * 2 >= pattern->total && waits_for_batch(inquiry))
+    if (pattern->data * 2 >= pattern->total && waits_for_batch(context))
         return (stall_cause){"a wait for data", "fetch ahead in the background, and keep DataLoader workers between "
                                                 "epochs with persistent_workers=True"};
-    if (stalls_save_checkpoints(inquiry))
+    if (stalls_save_checkpoints(context))
         return (stall_cause){"saving a checkpoint",
                              "save less often, or copy the state and write it in the background"};
     return (stall_cause){has_line ? "Python code" : "code that the record does not show",
@@ -220,14 +220,14 @@ static double rarity_of(const ss_cost *line)
     return line->of[SS_MEASURE_STALLED] / fmax(line->of[SS_MEASURE_FORWARD] + line->of[SS_MEASURE_BACKWARD], 1);
 }
 
-static stall_owner find_owner(const ss_time_inquiry *inquiry)
+static stall_owner find_owner(const ss_time_context *context)
 {
     double surveyed = 0;
-    for (size_t i = 0; i < inquiry->survey.steps.count; i++)
-        surveyed += inquiry->stalled[i] ? inquiry->stall_time[i] : 0;
+    for (size_t i = 0; i < context->stack_times.steps.count; i++)
+        surveyed += context->stalled[i] ? context->stall_time[i] : 0;
     stall_owner owner = {0};
     ss_line_costs lines;
-    inquiry->findings->out_of_memory |= !ss_costs_by_line(&inquiry->survey, SS_MEASURE_STALLED, &lines);
+    context->findings->out_of_memory |= !ss_costs_by_line(&context->stack_times, SS_MEASURE_STALLED, &lines);
     SS_VEC_EACH (const ss_cost, line, &lines) {
         if (surveyed <= 0 || line->of[SS_MEASURE_STALLED] <= 0 || __builtin_popcountll(line->stalls) < 2)
             continue;
@@ -254,10 +254,10 @@ static bool is_the_scripts_doing(const stall_pattern *pattern, const stall_owner
     return pattern->typical >= LONG_STALL_NS && (has_line || owner->rare_share >= 0.5);
 }
 
-static void explain_line(const ss_time_inquiry *inquiry, ss_finding *finding, ss_stack stack, double share)
+static void explain_line(const ss_time_context *context, ss_finding *finding, ss_stack stack, double share)
 {
-    const ss_process *process = inquiry->process;
-    ss_finding_locate(inquiry->findings, finding, process, stack);
+    const ss_process *process = context->process;
+    ss_finding_locate(context->findings, finding, process, stack);
     const ss_frame *user = ss_stack_user_frame(process, stack);
     const ss_frame *callee = NULL;
     for (const ss_frame *frame = ss_stack_frame(process, stack); frame && frame != user;
@@ -265,37 +265,37 @@ static void explain_line(const ss_time_inquiry *inquiry, ss_finding *finding, ss
         callee = ss_frame_is_python(frame) ? frame : callee;
     const char *file = callee ? ss_text(process, callee->file) : "";
     const char *slash = strrchr(file, '/');
-    ss_finding_explain(inquiry->findings, finding, "%s of it is at that line%s", ss_format_percent(share).text,
-                       callee ? ss_findings_text(inquiry->findings, ", which calls %s in %s",
+    ss_finding_explain(context->findings, finding, "%s of it is at that line%s", ss_format_percent(share).text,
+                       callee ? ss_findings_text(context->findings, ", which calls %s in %s",
                                                  ss_text(process, callee->function), slash ? slash + 1 : file)
                               : "");
 }
 
-void ss_judge_stalls(const ss_time_inquiry *inquiry)
+void ss_judge_stalls(const ss_time_context *context)
 {
-    stall_pattern pattern = find_pattern(inquiry);
+    stall_pattern pattern = find_pattern(context);
     double time = 0;
-    for (size_t i = 0; i < inquiry->count; i++)
-        time += (double)ss_step_own_time(&inquiry->steps[i]);
+    for (size_t i = 0; i < context->count; i++)
+        time += (double)ss_step_own_time(&context->steps[i]);
     /* It must matter even without its worst case. */
     if (pattern.count < 2 || pattern.total < least_share * time ||
         pattern.total - pattern.largest < least_share / 2 * (time - pattern.largest))
         return;
-    stall_owner owner = find_owner(inquiry);
+    stall_owner owner = find_owner(context);
     if (!is_the_scripts_doing(&pattern, &owner))
         return;
-    ss_findings *findings = inquiry->findings;
+    ss_findings *findings = context->findings;
     bool has_line = owner.share >= 0.25 || owner.rare_share >= 0.5;
-    const char *place = has_line ? ss_findings_place(findings, inquiry->process, owner.line.stack) : NULL;
-    stall_cause cause = name_cause(inquiry, &pattern, place);
+    const char *place = has_line ? ss_findings_place(findings, context->process, owner.line.stack) : NULL;
+    stall_cause cause = name_cause(context, &pattern, place);
     size_t period = pattern.period ? pattern.period : (pattern.last - pattern.first) / (pattern.count - 1);
     ss_finding *finding = ss_add_time_finding(
-        inquiry, "periodic-stall", "%sone step in %zu stalls for %s: %s%s%s", pattern.period ? "" : "about ", period,
+        context, "periodic-stall", "%sone step in %zu stalls for %s: %s%s%s", pattern.period ? "" : "about ", period,
         ss_format_time(pattern.typical).text, cause.what, place ? " at " : "", place ? place : "");
     ss_finding_explain(findings, finding, "%s stalls take %s of the time", ss_format_count((int64_t)pattern.count).text,
                        ss_format_percent(pattern.total / time).text);
     if (place)
-        explain_line(inquiry, finding, owner.line.stack, owner.share);
+        explain_line(context, finding, owner.line.stack, owner.share);
     finding->fix = cause.fix;
-    finding->gain = llround(pattern.total / (double)inquiry->count);
+    finding->gain = llround(pattern.total / (double)context->count);
 }

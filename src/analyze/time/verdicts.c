@@ -1,7 +1,7 @@
 #include "analyze/time/verdicts.h"
 
 #include "analyze/summary.h"
-#include "analyze/time/inquiry.h"
+#include "analyze/time/context.h"
 #include "capture/statements.h"
 
 /* The summary is printed as every run ends, so it reads about a second's worth of events and no more. */
@@ -9,38 +9,38 @@ enum { EVENT_LIMIT = 10000000 };
 
 /* With no DataLoader, a fetch is only known by its looks, and a generator or a queue that takes long in every Nth step
  * may as well be writing a report. */
-static void tell_input_from_stalls(ss_time_inquiry *inquiry)
+static void tell_input_from_stalls(ss_time_context *context)
 {
-    ss_input_wait wait = ss_find_input_wait(inquiry);
-    if (wait == SS_WAITS_IN_BURSTS && ss_process_property(inquiry->process, SS_PROPERTY_NO_LOADER)) {
-        ss_mark_stalls(inquiry);
-        if (ss_stalls_have_rhythm(inquiry))
+    ss_input_wait wait = ss_find_input_wait(context);
+    if (wait == SS_WAITS_IN_BURSTS && ss_process_property(context->process, SS_PROPERTY_NO_LOADER)) {
+        ss_mark_stalls(context);
+        if (ss_stalls_have_rhythm(context))
             return;
     }
-    inquiry->waits_for_input = wait != SS_WAITS_LITTLE;
-    ss_mark_stalls(inquiry);
+    context->waits_for_input = wait != SS_WAITS_LITTLE;
+    ss_mark_stalls(context);
 }
 
-static ss_status judge(ss_time_inquiry *inquiry, uint64_t event_limit, ss_error *err)
+static ss_status judge(ss_time_context *context, uint64_t event_limit, ss_error *err)
 {
-    tell_input_from_stalls(inquiry);
-    SS_TRY(ss_survey_steps(inquiry->timing, inquiry->stalled, event_limit, &inquiry->survey, err));
-    ss_judge_stalls(inquiry);
-    ss_judge_evaluation(inquiry);
-    size_t before = inquiry->findings->list.count;
-    ss_judge_small_operators(inquiry);
-    ss_judge_drift(inquiry);
-    if (inquiry->findings->list.count == before)
-        ss_judge_time_between_passes(inquiry);
-    ss_judge_threads(inquiry);
-    ss_judge_recompiles(inquiry);
-    return ss_judge_input(inquiry, err);
+    tell_input_from_stalls(context);
+    SS_TRY(ss_stack_times_of_steps(context->timing, context->stalled, event_limit, &context->stack_times, err));
+    ss_judge_stalls(context);
+    ss_judge_evaluation(context);
+    size_t before = context->findings->list.count;
+    ss_judge_small_operators(context);
+    ss_judge_drift(context);
+    if (context->findings->list.count == before)
+        ss_judge_time_between_passes(context);
+    ss_judge_threads(context);
+    ss_judge_recompiles(context);
+    return ss_judge_input(context, err);
 }
 
 static ss_status inquire(ss_summary *summary, const ss_timing *timing, ss_error *err)
 {
     size_t count = timing->steady.count;
-    ss_time_inquiry inquiry = {.trace = summary->trace,
+    ss_time_context context = {.trace = summary->trace,
                                .timings = &summary->timings,
                                .timing = timing,
                                .process = timing->process,
@@ -50,17 +50,17 @@ static ss_status inquire(ss_summary *summary, const ss_timing *timing, ss_error 
                                .findings = &summary->findings,
                                .stalled = calloc(count, sizeof(bool)),
                                .stall_time = calloc(count, sizeof(double))};
-    ss_status status = inquiry.scratch && inquiry.stalled && inquiry.stall_time
-                           ? judge(&inquiry, EVENT_LIMIT / summary->timings.count, err)
+    ss_status status = context.scratch && context.stalled && context.stall_time
+                           ? judge(&context, EVENT_LIMIT / summary->timings.count, err)
                            : ss_fail_nomem(err);
     if (timing == ss_summary_timing(summary)) {
-        summary->compiled_share = ss_survey_compiled_share(&inquiry.survey);
-        summary->ops_steps = inquiry.survey.cut_short ? inquiry.survey.steps.count : 0;
+        summary->compiled_share = ss_stack_times_compiled_share(&context.stack_times);
+        summary->ops_steps = context.stack_times.cut_short ? context.stack_times.steps.count : 0;
     }
-    ss_survey_release(&inquiry.survey);
-    free(inquiry.scratch);
-    free(inquiry.stalled);
-    free(inquiry.stall_time);
+    ss_stack_times_release(&context.stack_times);
+    free(context.scratch);
+    free(context.stalled);
+    free(context.stall_time);
     return status;
 }
 

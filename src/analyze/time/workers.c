@@ -70,7 +70,7 @@ static size_t count_alive(ss_processes workers, ss_time time)
     return count;
 }
 
-ss_status ss_survey_workers(const ss_trace *trace, const ss_timing *timing, ss_worker_activity *out, ss_error *err)
+ss_status ss_measure_workers(const ss_trace *trace, const ss_timing *timing, ss_worker_activity *out, ss_error *err)
 {
     *out = (ss_worker_activity){0};
     const ss_step *steps = ss_steady_steps(timing);

@@ -13,6 +13,6 @@ typedef struct ss_worker_activity {
     double line_share;
 } ss_worker_activity;
 
-ss_status ss_survey_workers(const ss_trace *trace, const ss_timing *timing, ss_worker_activity *out, ss_error *err);
+ss_status ss_measure_workers(const ss_trace *trace, const ss_timing *timing, ss_worker_activity *out, ss_error *err);
 
 #endif

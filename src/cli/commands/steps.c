@@ -29,10 +29,10 @@ static ss_status survey_ranks(const ss_timings *timings, bool whole, rank_list *
         if (!rank)
             return ss_fail_nomem(err);
         uint64_t event_limit = whole ? UINT64_MAX : EVENT_LIMIT / timings->count;
-        SS_TRY(ss_survey_steps(timing, NULL, event_limit, &rank->survey, err));
+        SS_TRY(ss_stack_times_of_steps(timing, NULL, event_limit, &rank->stack_times, err));
         SS_TRY(ss_pace_measure(timing, event_limit, &rank->pace, err));
-        if (!ss_costs_by_module(&rank->survey, &rank->modules) ||
-            !ss_costs_by_line(&rank->survey, SS_MEASURE_COUNT, &rank->lines))
+        if (!ss_costs_by_module(&rank->stack_times, &rank->modules) ||
+            !ss_costs_by_line(&rank->stack_times, SS_MEASURE_COUNT, &rank->lines))
             return ss_fail_nomem(err);
     }
     return SS_OK;
@@ -51,7 +51,7 @@ static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error
         (ss_argument_text(arguments, "json") ? ss_write_steps : ss_print_steps)(trace, ranks.items, ranks.count,
                                                                                 asked->view);
     SS_VEC_EACH (ss_rank_steps, rank, &ranks) {
-        ss_survey_release(&rank->survey);
+        ss_stack_times_release(&rank->stack_times);
         ss_vec_release(&rank->modules);
         ss_vec_release(&rank->lines);
         ss_pace_release(&rank->pace);

@@ -12,7 +12,7 @@ static void write_cost(ss_json *json, const char *key, const ss_rank_steps *rank
 
 static void write_modules(ss_json *json, const ss_rank_steps *rank)
 {
-    const ss_process *process = rank->survey.timing->process;
+    const ss_process *process = rank->stack_times.timing->process;
     ss_json_begin_array(json, "modules");
     SS_VEC_EACH (const ss_module_cost, module, &rank->modules) {
         ss_json_begin_object(json, NULL);
@@ -29,7 +29,7 @@ static void write_modules(ss_json *json, const ss_rank_steps *rank)
 
 static void write_lines(ss_json *json, const ss_rank_steps *rank)
 {
-    const ss_process *process = rank->survey.timing->process;
+    const ss_process *process = rank->stack_times.timing->process;
     ss_json_begin_array(json, "lines");
     SS_VEC_EACH (const ss_cost, line, &rank->lines) {
         const ss_frame *frame = ss_stack_user_frame(process, line->stack);
@@ -69,14 +69,14 @@ void ss_write_steps(const ss_trace *trace, const ss_rank_steps *ranks, size_t co
     for (size_t i = 0; i < count; i++) {
         const ss_rank_steps *rank = &ranks[i];
         ss_json_begin_object(&json, NULL);
-        ss_write_timing(&json, rank->survey.timing);
-        ss_json_double(&json, "compiled_share", ss_survey_compiled_share(&rank->survey));
-        ss_json_int(&json, "steps_covered", (int64_t)rank->survey.steps_covered);
+        ss_write_timing(&json, rank->stack_times.timing);
+        ss_json_double(&json, "compiled_share", ss_stack_times_compiled_share(&rank->stack_times));
+        ss_json_int(&json, "steps_covered", (int64_t)rank->stack_times.steps_covered);
         write_modules(&json, rank);
         write_lines(&json, rank);
-        ss_write_pace(&json, rank->survey.timing->process, &rank->pace);
+        ss_write_pace(&json, rank->stack_times.timing->process, &rank->pace);
         if (view.each)
-            write_each(&json, rank->survey.timing);
+            write_each(&json, rank->stack_times.timing);
         ss_json_end_object(&json);
     }
     ss_json_end_array(&json);

@@ -6,7 +6,7 @@
 #include "cli/steps/pace.h"
 
 typedef struct ss_rank_steps {
-    ss_survey survey;
+    ss_stack_times stack_times;
     ss_module_costs modules;
     ss_line_costs lines;
     ss_pace pace;
@@ -20,10 +20,10 @@ typedef struct ss_steps_view {
 void ss_print_steps(const ss_trace *trace, const ss_rank_steps *ranks, size_t count, ss_steps_view view);
 void ss_write_steps(const ss_trace *trace, const ss_rank_steps *ranks, size_t count, ss_steps_view view);
 
-/* A cost from the survey, per step. */
+/* A cost from the time by stack, per step. */
 static inline double ss_per_step(const ss_rank_steps *rank, double cost)
 {
-    return cost / (double)SS_MAX(rank->survey.steps_covered, 1U);
+    return cost / (double)SS_MAX(rank->stack_times.steps_covered, 1U);
 }
 
 #endif

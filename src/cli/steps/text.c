@@ -21,9 +21,9 @@ static void add_share(ss_table *table, double time, const ss_series *series)
 }
 
 /* Of the steps that the cost comes from, which at level light are slower than the rest. */
-static void add_surveyed_share(ss_table *table, double cost, const ss_survey *survey)
+static void add_surveyed_share(ss_table *table, double cost, const ss_stack_times *stack_times)
 {
-    ss_table_cell(table, "%s", cost > 0 ? ss_format_percent(cost / SS_MAX(survey->time_covered, 1.0)).text : "-");
+    ss_table_cell(table, "%s", cost > 0 ? ss_format_percent(cost / SS_MAX(stack_times->time_covered, 1.0)).text : "-");
 }
 
 static void add_peak(ss_table *table, int64_t bytes)
@@ -60,7 +60,7 @@ static void print_series(const ss_timing *timing)
 
 static void print_phases(const ss_rank_steps *rank)
 {
-    const ss_timing *timing = rank->survey.timing;
+    const ss_timing *timing = rank->stack_times.timing;
     ss_table table = {.headings = "phase\t>mean\t>share"};
     for (int phase = 0; phase < SS_PHASE_COUNT; phase++) {
         ss_table_cell(&table, "%s", ss_phase_name(phase));
@@ -69,16 +69,16 @@ static void print_phases(const ss_rank_steps *rank)
     }
     putchar('\n');
     ss_table_print(&table, stdout);
-    ss_print_timing_remarks(stdout, "", timing, ss_survey_compiled_share(&rank->survey));
+    ss_print_timing_remarks(stdout, "", timing, ss_stack_times_compiled_share(&rank->stack_times));
 }
 
 static void print_modules(const ss_rank_steps *rank, size_t top)
 {
-    const ss_timing *timing = rank->survey.timing;
+    const ss_timing *timing = rank->stack_times.timing;
     ss_table table = {.headings = ">share\t>forward\t>backward\t>self\tmodule\tclass"};
     for (size_t i = 0; i < SS_MIN(top, rank->modules.count); i++) {
         const ss_module_cost *module = &rank->modules.items[i];
-        add_surveyed_share(&table, module->forward + module->backward, &rank->survey);
+        add_surveyed_share(&table, module->forward + module->backward, &rank->stack_times);
         add_time(&table, ss_per_step(rank, module->forward));
         add_time(&table, ss_per_step(rank, module->backward));
         add_time(&table, ss_per_step(rank, module->self_forward + module->self_backward));
@@ -91,12 +91,12 @@ static void print_modules(const ss_rank_steps *rank, size_t top)
 
 static void print_lines(const ss_rank_steps *rank, size_t top)
 {
-    const ss_timing *timing = rank->survey.timing;
+    const ss_timing *timing = rank->stack_times.timing;
     ss_table table = {.headings = ">share\t>own\t>backward\t>between operators\tline"};
     for (size_t i = 0; i < SS_MIN(top, rank->lines.count); i++) {
         const double *of = rank->lines.items[i].of;
         const ss_frame *frame = ss_stack_user_frame(timing->process, rank->lines.items[i].stack);
-        add_surveyed_share(&table, of[SS_MEASURE_FORWARD] + of[SS_MEASURE_BACKWARD], &rank->survey);
+        add_surveyed_share(&table, of[SS_MEASURE_FORWARD] + of[SS_MEASURE_BACKWARD], &rank->stack_times);
         add_time(&table, ss_per_step(rank, of[SS_MEASURE_FORWARD]));
         add_time(&table, ss_per_step(rank, of[SS_MEASURE_BACKWARD]));
         add_time(&table, ss_per_step(rank, of[SS_MEASURE_PYTHON]));
@@ -124,8 +124,8 @@ static void print_each(const ss_timing *timing)
 
 static void print_places(const ss_rank_steps *rank, size_t top)
 {
-    const ss_survey *survey = &rank->survey;
-    if (!survey->steps_covered && ss_process_is_capture(survey->timing->process)) {
+    const ss_stack_times *stack_times = &rank->stack_times;
+    if (!stack_times->steps_covered && ss_process_is_capture(stack_times->timing->process)) {
         ss_print_line(stdout, "no modules or lines: the record lacks the operators of these steps");
         return;
     }
@@ -133,12 +133,12 @@ static void print_places(const ss_rank_steps *rank, size_t top)
         print_modules(rank, top);
     if (rank->lines.count)
         print_lines(rank, top);
-    if (!rank->lines.count && !ss_process_is_capture(survey->timing->process))
+    if (!rank->lines.count && !ss_process_is_capture(stack_times->timing->process))
         ss_print_line(stdout, "no modules or lines: the record has no stacks; give torch.profiler with_stack=True");
-    else if (survey->steps_covered && survey->steps_covered < survey->timing->steady.count)
+    else if (stack_times->steps_covered && stack_times->steps_covered < stack_times->timing->steady.count)
         ss_print_line(
-            stdout, "modules and lines are from %s steps%s", ss_format_count((int64_t)survey->steps_covered).text,
-            survey->cut_short ? "; --steps chooses others" : ", since the record lacks the others' operators");
+            stdout, "modules and lines are from %s steps%s", ss_format_count((int64_t)stack_times->steps_covered).text,
+            stack_times->cut_short ? "; --steps chooses others" : ", since the record lacks the others' operators");
     if (rank->lines.count > top || rank->modules.count > top)
         ss_print_line(stdout, "--top 0 shows every module and line");
 }
@@ -147,7 +147,7 @@ static void print_ranks(const ss_rank_steps *ranks, size_t count)
 {
     ss_table table = {.headings = ">rank\t>steps\t>median\t>p95\t>samples/s" PHASE_HEADINGS};
     for (size_t i = 0; i < count; i++) {
-        const ss_timing *timing = ranks[i].survey.timing;
+        const ss_timing *timing = ranks[i].stack_times.timing;
         ss_table_cell(&table, "%d", timing->process->rank);
         ss_table_cell(&table, "%s", ss_format_count((int64_t)timing->steps->count).text);
         add_time(&table, (double)timing->steady.median);
@@ -163,7 +163,7 @@ static void print_ranks(const ss_rank_steps *ranks, size_t count)
 void ss_print_steps(const ss_trace *trace, const ss_rank_steps *ranks, size_t count, ss_steps_view view)
 {
     size_t shown = 0;
-    while (shown < count && !ranks[shown].survey.timing->steady.count)
+    while (shown < count && !ranks[shown].stack_times.timing->steady.count)
         shown++;
     if (shown == count) {
         ss_print_line(stdout, "no steps were found; %s", ss_no_steps_advice(trace));
@@ -172,12 +172,12 @@ void ss_print_steps(const ss_trace *trace, const ss_rank_steps *ranks, size_t co
     const ss_rank_steps *rank = &ranks[shown];
     if (count > 1) {
         print_ranks(ranks, count);
-        ss_print_line(stdout, "rank %d in detail; --rank chooses another", rank->survey.timing->process->rank);
+        ss_print_line(stdout, "rank %d in detail; --rank chooses another", rank->stack_times.timing->process->rank);
     }
-    print_series(rank->survey.timing);
+    print_series(rank->stack_times.timing);
     print_phases(rank);
-    ss_print_pace(stdout, rank->survey.timing->process, &rank->pace, view.top);
+    ss_print_pace(stdout, rank->stack_times.timing->process, &rank->pace, view.top);
     print_places(rank, view.top);
     if (view.each)
-        print_each(rank->survey.timing);
+        print_each(rank->stack_times.timing);
 }

@@ -1,5 +1,6 @@
 #include "probes/python/batch_layout.h"
 
+#include "base/error.h"
 #include "probes/python/torch_state.h"
 
 /* The loop may transpose what it fetched, so each of the two has its own. */
@@ -15,7 +16,8 @@ static SS_HOT ss_batch_size measure(layout *self, PyObject *const *values, size_
 {
     self->latest = ss_torch_measure_batch(values, count);
     bool is_second = self->is_sequence_first && self->latest.dimensions > 1;
-    return (ss_batch_size){.samples = is_second ? self->latest.second : self->latest.first, .bytes = self->latest.bytes};
+    return (ss_batch_size){.samples = is_second ? self->latest.second : self->latest.first,
+                           .bytes = self->latest.bytes};
 }
 
 SS_HOT ss_batch_size ss_measure_fetched(PyObject *batch)

@@ -57,7 +57,7 @@ SS_INLINE ss_anchor anchor_here(ss_known_object *known, PyObject *module)
     return previous;
 }
 
-static PyObject *observe_after(PyObject *result, ss_moment moment, PyObject *subject, bool subject_is_new)
+static PyObject *observe_after(PyObject *result, ss_observer_moment moment, PyObject *subject, bool subject_is_new)
 {
     if (result && !ss_observe(moment, subject, subject_is_new))
         Py_CLEAR(result);

@@ -49,7 +49,7 @@ static int64_t look_at_clock(uint32_t *stack)
         return 0;
     if (stack)
         *stack = ss_python_stack(writer);
-    int64_t time = writer->pen.time;
+    int64_t time = writer->position.time;
     ss_writer_leave(writer);
     return time;
 }

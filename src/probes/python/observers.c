@@ -17,7 +17,7 @@ static PyObject *dispatcher;
 static schedule schedules[SS_MOMENT_COUNT];
 static _Thread_local bool observing;
 
-static SS_RARE bool call_dispatcher(ss_moment moment, PyObject *subject, bool subject_is_new)
+static SS_RARE bool call_dispatcher(ss_observer_moment moment, PyObject *subject, bool subject_is_new)
 {
     const ss_activity pause = {.kind = SS_ACTIVITY_OWN_PAUSE};
     ss_follow_greenlets();
@@ -46,7 +46,7 @@ static SS_RARE bool call_dispatcher(ss_moment moment, PyObject *subject, bool su
     return !PyErr_Occurred();
 }
 
-SS_HOT bool ss_observe(ss_moment moment, PyObject *subject, bool subject_is_new)
+SS_HOT bool ss_observe(ss_observer_moment moment, PyObject *subject, bool subject_is_new)
 {
     schedule *plan = &schedules[moment];
     if (moment == SS_MOMENT_STEP_END)

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-typedef enum ss_moment {
+typedef enum ss_observer_moment {
     SS_MOMENT_BATCH,
     SS_MOMENT_BEFORE_FORWARD,
     SS_MOMENT_AFTER_BACKWARD,
@@ -19,11 +19,11 @@ typedef enum ss_moment {
     SS_MOMENT_DEVICE_STARTED,
     SS_MOMENT_DEVICE_FULL,
     SS_MOMENT_COUNT
-} ss_moment;
+} ss_observer_moment;
 
 /* With the GIL and no error set. False when a signal handler raised meanwhile: that error is the program's, and is
  * left set. */
-bool ss_observe(ss_moment moment, PyObject *subject, bool subject_is_new);
+bool ss_observe(ss_observer_moment moment, PyObject *subject, bool subject_is_new);
 /* The same for SS_MOMENT_ARGUMENTS, whose subject is made only when it is wanted. */
 bool ss_observe_arguments(PyObject *const *values, size_t count);
 

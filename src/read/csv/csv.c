@@ -1,7 +1,7 @@
 #include "read/csv/csv.h"
 
 #include "read/json/scan.h"
-#include "read/window.h"
+#include "read/lookahead.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -21,7 +21,7 @@ typedef struct header {
 struct ss_csv {
     const ss_csv_layout *layout;
     ss_csv_report *report;
-    ss_window window;
+    ss_lookahead window;
     header header;
     /* By column, and 0 until a number proves it: a spreadsheet leaves alone the numbers that it took for text. */
     char decimal_marks[SS_CSV_MAX_COLUMNS];
@@ -132,17 +132,17 @@ static void refill(ss_csv *csv)
             ss_fail(csv->err, SS_ERR_LIMIT, "the row at line %" PRIu64 " is longer than %d MiB; is a quote left open?",
                     csv->line, MAX_ROW >> 20);
     else
-        csv->status = ss_window_fill(&csv->window, LOOKAHEAD, csv->err);
+        csv->status = ss_lookahead_fill(&csv->window, LOOKAHEAD, csv->err);
 }
 
 /* The byte `ahead` places on, or END. A failure ends the text and stays in `status`. */
 static inline int peek(ss_csv *csv, size_t ahead)
 {
-    if (SS_LIKELY(ss_window_left(&csv->window) > ahead))
+    if (SS_LIKELY(ss_lookahead_left(&csv->window) > ahead))
         return csv->window.at[ahead];
     if (csv->status == SS_OK)
         refill(csv);
-    return ss_window_left(&csv->window) > ahead ? csv->window.at[ahead] : END;
+    return ss_lookahead_left(&csv->window) > ahead ? csv->window.at[ahead] : END;
 }
 
 static bool ends_cell(const ss_csv *csv, int c)
@@ -162,10 +162,10 @@ static inline unsigned plain_length(const uint8_t *at, char stop)
 /* Copies text up to `stop`, a line end or a NUL, and returns that byte, or END. */
 static inline __attribute__((always_inline)) int copy_until(ss_csv *csv, char stop)
 {
-    ss_window *window = &csv->window;
+    ss_lookahead *window = &csv->window;
     ss_buffer *text = &csv->text;
     for (;;) {
-        size_t room = ss_window_left(window) + SS_WINDOW_PADDING;
+        size_t room = ss_lookahead_left(window) + SS_LOOKAHEAD_PADDING;
         if (SS_UNLIKELY(text->capacity - text->length < room) && !ss_buffer_reserve(text, room))
             return END;
         const uint8_t *at = window->at;
@@ -296,7 +296,7 @@ static void study_numbers(ss_csv *csv)
 /* The first rows may prove nothing, so those at hand are gone through once beforehand. */
 static void preview(ss_csv *csv)
 {
-    ss_window start = csv->window;
+    ss_lookahead start = csv->window;
     ss_csv_report report = *csv->report;
     csv->window.drained = true;
     while (peek(csv, 0) != END && read_row(csv) && peek(csv, 0) != END && !csv->text.failed)
@@ -307,8 +307,8 @@ static void preview(ss_csv *csv)
 
 static ss_status read_rows(ss_csv *csv, ss_csv_visit visit, void *context)
 {
-    SS_TRY(ss_window_fill(&csv->window, HEADER_SEARCH, csv->err));
-    if (!find_header(csv->layout, csv->window.at, ss_window_left(&csv->window), is_whole, &csv->header))
+    SS_TRY(ss_lookahead_fill(&csv->window, HEADER_SEARCH, csv->err));
+    if (!find_header(csv->layout, csv->window.at, ss_lookahead_left(&csv->window), is_whole, &csv->header))
         return ss_fail(csv->err, SS_ERR_FORMAT, "the table has no header with the columns that its tool writes");
     csv->window.at += csv->header.end;
     preview(csv);
@@ -331,7 +331,7 @@ ss_status ss_csv_read(ss_input *input, const ss_csv_layout *layout, ss_csv_visit
 {
     ss_csv csv = {.layout = layout, .report = report, .window = {.input = input}, .err = err};
     ss_status status = read_rows(&csv, visit, context);
-    ss_window_release(&csv.window);
+    ss_lookahead_release(&csv.window);
     ss_buffer_release(&csv.text);
     ss_vec_release(&csv.starts);
     return status;

@@ -1,4 +1,4 @@
-/* window.h - what the files of the lexer share: its window on the stream, and stopping. */
+/* lookahead.h - what the files of the lexer share: its window on the stream, and stopping. */
 #ifndef SS_READ_JSON_WINDOW_H
 #define SS_READ_JSON_WINDOW_H
 

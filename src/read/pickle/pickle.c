@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "read/json/scan.h"
-#include "read/window.h"
+#include "read/lookahead.h"
 
 #include <inttypes.h>
 
@@ -72,7 +72,7 @@ static const uint8_t argument_size[256] = {
 
 typedef struct machine {
     ss_unpickled *pickle;
-    ss_window window;
+    ss_lookahead window;
     SS_VEC(ss_pickled) stack, memo;
     SS_VEC(size_t) marks;
     ss_map lists; /* by a hash of the items that they were first filled with */
@@ -83,7 +83,7 @@ typedef struct machine {
 static ss_status damaged(const machine *m, const char *what)
 {
     return ss_fail(m->err, SS_ERR_FORMAT, "the pickle is damaged near byte %" PRIu64 ": %s",
-                   ss_window_offset(&m->window), what);
+                   ss_lookahead_offset(&m->window), what);
 }
 
 static inline ss_status push(machine *m, ss_pickled value)
@@ -116,8 +116,8 @@ static inline uint64_t little_endian(const uint8_t *bytes, size_t size)
 /* *bytes is NULL when the file stops first. */
 static ss_status take(machine *m, size_t size, const uint8_t **bytes)
 {
-    SS_TRY(ss_window_fill(&m->window, size, m->err));
-    m->pickle->cut = ss_window_left(&m->window) < size;
+    SS_TRY(ss_lookahead_fill(&m->window, size, m->err));
+    m->pickle->cut = ss_lookahead_left(&m->window) < size;
     *bytes = m->pickle->cut ? NULL : m->window.at;
     if (*bytes)
         m->window.at += size;
@@ -268,7 +268,7 @@ static ss_status refuse(const machine *m, uint8_t opcode)
         return ss_fail(m->err, SS_ERR_FORMAT,
                        "the pickle names Python code at byte %" PRIu64
                        ", which an allocator snapshot never does; nothing was run",
-                       ss_window_offset(&m->window) - 1);
+                       ss_lookahead_offset(&m->window) - 1);
     return damaged(m, "unknown instruction; was the file copied as text?");
 }
 
@@ -366,11 +366,11 @@ static void take_references(machine *m)
 
 static ss_status run(machine *m)
 {
-    ss_window *window = &m->window;
+    ss_lookahead *window = &m->window;
     while (!m->stopped && !m->pickle->cut) {
         take_references(m);
-        SS_TRY(ss_window_fill(window, LONGEST_HEAD, m->err));
-        if (!ss_window_left(window) || ss_window_left(window) <= argument_size[*window->at]) {
+        SS_TRY(ss_lookahead_fill(window, LONGEST_HEAD, m->err));
+        if (!ss_lookahead_left(window) || ss_lookahead_left(window) <= argument_size[*window->at]) {
             m->pickle->cut = true;
             break;
         }
@@ -438,7 +438,7 @@ ss_status ss_pickle_read(ss_input *input, ss_unpickled *pickle, ss_error *err)
         status = close_all(&m);
     if (status == SS_OK && m.stack.count)
         pickle->root = m.stack.items[0];
-    ss_window_release(&m.window);
+    ss_lookahead_release(&m.window);
     ss_vec_release(&m.stack);
     ss_vec_release(&m.memo);
     ss_vec_release(&m.marks);

@@ -1,4 +1,4 @@
-#include "analyze/time/survey.h"
+#include "analyze/time/stack_times.h"
 
 #include "analyze/forward.h"
 #include "analyze/time/places.h"
@@ -34,7 +34,7 @@ typedef struct fetch_verdict {
 } fetch_verdict;
 
 typedef struct surveyor {
-    ss_survey *survey;
+    ss_stack_times *stack_times;
     ss_process *process;
     const ss_step *steps;
     size_t step_count, step;
@@ -122,11 +122,11 @@ static bool is_fetching(surveyor *s, const thread_state *thread, ss_stack stack,
 
 static ss_cost *cost_at(surveyor *s, ss_stack stack)
 {
-    ss_survey *survey = s->survey;
-    if (stack > s->process->frames.count || !ss_vec_extend(&survey->costs, (size_t)stack + 1))
+    ss_stack_times *stack_times = s->stack_times;
+    if (stack > s->process->frames.count || !ss_vec_extend(&stack_times->costs, (size_t)stack + 1))
         stack = 0;
-    survey->costs.items[stack].stack = stack;
-    return &survey->costs.items[stack];
+    stack_times->costs.items[stack].stack = stack;
+    return &stack_times->costs.items[stack];
 }
 
 static bool is_counted(const surveyor *s, uint32_t index, const thread_state *thread)
@@ -168,7 +168,7 @@ static void charge(surveyor *s, const ss_event *event, thread_state *thread, ss_
     cost->of[SS_MEASURE_FETCHING] += fetching ? elapsed : 0;
     cost->of[SS_MEASURE_FETCH_GAPS] += fetching && is_between_operators(thread) ? elapsed : 0;
     compare_steps(s, cost, elapsed);
-    ss_surveyed_step *step = &s->survey->steps.items[s->step];
+    ss_surveyed_step *step = &s->stack_times->steps.items[s->step];
     if (s->samples_operators && !step->operators)
         return;
     step->covered = true;
@@ -234,7 +234,7 @@ static void begin_outermost(surveyor *s, const ss_event *event, thread_state *th
     thread->backward_depth = backward;
     thread->span_operators = 0;
     if (is_counted(s, event->thread, thread))
-        s->survey->steps.items[s->step].operators++;
+        s->stack_times->steps.items[s->step].operators++;
 }
 
 static void begin_operator(surveyor *s, const ss_event *event, thread_state *thread)
@@ -274,8 +274,8 @@ static void count_if_small(surveyor *s, const ss_event *event, const thread_stat
     ss_cost *cost = cost_at(s, thread->operators[0]);
     cost->of[SS_MEASURE_SMALL] += span;
     cost->of[SS_MEASURE_SMALL_COUNT] += (double)thread->span_operators;
-    s->survey->steps.items[s->step].small_count += thread->span_operators;
-    s->survey->steps.items[s->step].small_time += (ss_time)span;
+    s->stack_times->steps.items[s->step].small_count += thread->span_operators;
+    s->stack_times->steps.items[s->step].small_time += (ss_time)span;
 }
 
 static void end_operator(surveyor *s, const ss_event *event, thread_state *thread)
@@ -304,11 +304,11 @@ static void see_phase(surveyor *s, const ss_event *event, thread_state *thread)
     if (phase == SS_PHASE_DATA && phase_of(thread) != SS_PHASE_DATA)
         thread->fetch_caller = event->range.stack;
     if (s->in_step && phase == SS_PHASE_FORWARD && !s->before_backward)
-        s->survey->forward = event->range.stack;
+        s->stack_times->forward = event->range.stack;
     if (s->in_step && phase == SS_PHASE_BACKWARD)
-        s->survey->backward = event->range.stack;
-    if (s->evaluating && phase == SS_PHASE_FORWARD && !s->survey->evaluation)
-        s->survey->evaluation = event->range.stack;
+        s->stack_times->backward = event->range.stack;
+    if (s->evaluating && phase == SS_PHASE_FORWARD && !s->stack_times->evaluation)
+        s->stack_times->evaluation = event->range.stack;
     if (s->in_step && (phase == SS_PHASE_FORWARD || phase == SS_PHASE_BACKWARD))
         s->before_backward = phase == SS_PHASE_FORWARD && s->process->steps.count;
     if (phase == SS_PHASE_BACKWARD || phase == SS_PHASE_OPTIMIZER ||
@@ -351,10 +351,11 @@ static void count_fetch_sample(surveyor *s, const ss_event *event, const thread_
     s->fetch_samples++;
 }
 
-static void share_out_fetch_gaps(ss_survey *survey)
+static void share_out_fetch_gaps(ss_stack_times *stack_times)
 {
-    double scale = ss_survey_total(survey, SS_MEASURE_FETCH_GAPS) / ss_survey_total(survey, SS_MEASURE_FETCH_SEEN);
-    SS_VEC_EACH (ss_cost, cost, &survey->costs)
+    double scale = ss_stack_times_total(stack_times, SS_MEASURE_FETCH_GAPS) /
+                   ss_stack_times_total(stack_times, SS_MEASURE_FETCH_SEEN);
+    SS_VEC_EACH (ss_cost, cost, &stack_times->costs)
         cost->of[SS_MEASURE_FETCHING] += cost->of[SS_MEASURE_FETCH_SEEN] * scale - cost->of[SS_MEASURE_FETCH_GAPS];
 }
 
@@ -376,7 +377,7 @@ static void see_sample(surveyor *s, const ss_event *event, thread_state *thread)
 static void see_device_work(surveyor *s, const ss_event *event)
 {
     if (s->in_step && event->time > s->device_free)
-        s->survey->steps.items[s->step].device_time +=
+        s->stack_times->steps.items[s->step].device_time +=
             event->time - SS_MAX(SS_MAX(event->range.begin, s->device_free), s->steps[s->step].begin);
     s->device_free = event->time;
 }
@@ -448,9 +449,9 @@ static ss_status read_events(surveyor *s, uint64_t event_limit, ss_error *err)
         size_t step = s->step;
         if (!move_to(s, event->time))
             break;
-        if (count > event_limit && s->step > step && s->survey->steps.items[step].covered) {
-            s->survey->cut_short = true;
-            s->survey->steps.count = s->step;
+        if (count > event_limit && s->step > step && s->stack_times->steps.items[step].covered) {
+            s->stack_times->cut_short = true;
+            s->stack_times->steps.count = s->step;
             break;
         }
         fits = add_threads(s, event->thread);
@@ -461,10 +462,10 @@ static ss_status read_events(surveyor *s, uint64_t event_limit, ss_error *err)
     return fits ? SS_OK : ss_fail_nomem(err);
 }
 
-ss_status ss_survey_steps(const ss_timing *timing, const bool *stalled, uint64_t event_limit, ss_survey *out,
-                          ss_error *err)
+ss_status ss_stack_times_of_steps(const ss_timing *timing, const bool *stalled, uint64_t event_limit,
+                                  ss_stack_times *out, ss_error *err)
 {
-    *out = (ss_survey){.timing = timing};
+    *out = (ss_stack_times){.timing = timing};
     size_t count = timing->steady.count;
     if (!count)
         return SS_OK;
@@ -474,7 +475,7 @@ ss_status ss_survey_steps(const ss_timing *timing, const bool *stalled, uint64_t
     for (size_t i = 0; stalled && i < count; i++)
         stalls += stalled[i];
     const char *level = ss_process_property(timing->process, "level");
-    surveyor s = {.survey = out,
+    surveyor s = {.stack_times = out,
                   .process = timing->process,
                   .steps = ss_steady_steps(timing),
                   .step_count = count,
@@ -492,7 +493,7 @@ ss_status ss_survey_steps(const ss_timing *timing, const bool *stalled, uint64_t
     }
     if (s.fetch_samples >= FEWEST_FETCH_SAMPLES)
         share_out_fetch_gaps(out);
-    ss_survey_find_preparation(out);
+    ss_stack_times_find_preparation(out);
     ss_vec_release(&s.threads);
     ss_vec_release(&s.names);
     ss_vec_release(&s.fetches);
@@ -501,10 +502,10 @@ ss_status ss_survey_steps(const ss_timing *timing, const bool *stalled, uint64_t
     return status == SS_OK ? joined : status;
 }
 
-void ss_survey_release(ss_survey *survey)
+void ss_stack_times_release(ss_stack_times *stack_times)
 {
-    ss_vec_release(&survey->costs);
-    ss_vec_release(&survey->steps);
+    ss_vec_release(&stack_times->costs);
+    ss_vec_release(&stack_times->steps);
 }
 
 /* Compiled code has a range of its own only when it takes part in autograd. */
@@ -519,12 +520,12 @@ static bool is_compiled(const ss_process *process, ss_stack stack)
     return false;
 }
 
-double ss_survey_compiled_share(const ss_survey *survey)
+double ss_stack_times_compiled_share(const ss_stack_times *stack_times)
 {
     double compiled = 0;
-    SS_VEC_EACH (const ss_cost, cost, &survey->costs)
-        compiled += is_compiled(survey->timing->process, cost->stack)
+    SS_VEC_EACH (const ss_cost, cost, &stack_times->costs)
+        compiled += is_compiled(stack_times->timing->process, cost->stack)
                         ? cost->of[SS_MEASURE_FORWARD] + cost->of[SS_MEASURE_BACKWARD]
                         : cost->of[SS_MEASURE_COMPILED];
-    return survey->time_covered > 0 ? fmin(compiled / survey->time_covered, 1) : NAN;
+    return stack_times->time_covered > 0 ? fmin(compiled / stack_times->time_covered, 1) : NAN;
 }

@@ -1,11 +1,11 @@
-/* survey.h - one pass over a rank's events that gives the time of its steady steps to stacks.
+/* stack_times.h - one pass over a rank's events that gives the time of its steady steps to stacks.
  *
  * Inside an operator, time belongs to the operator's stack, and in backward to the forward operator's. Between
  * operators it belongs to a stack sample if one fell there, or in an earlier long gap like it, and otherwise to the
  * operator that comes next. A fetch is mostly such gaps, each shorter than the time between samples, so its gaps are
  * shared out by samples alone. */
-#ifndef SS_ANALYZE_TIME_SURVEY_H
-#define SS_ANALYZE_TIME_SURVEY_H
+#ifndef SS_ANALYZE_TIME_STACK_TIMES_H
+#define SS_ANALYZE_TIME_STACK_TIMES_H
 
 #include "analyze/time/timing.h"
 
@@ -46,7 +46,7 @@ typedef struct ss_surveyed_step {
     bool covered; /* its events are on record, with its operators if the record has any */
 } ss_surveyed_step;
 
-typedef struct ss_survey {
+typedef struct ss_stack_times {
     const ss_timing *timing;
     SS_VEC(ss_cost) costs;          /* by stack */
     SS_VEC(ss_surveyed_step) steps; /* the steady steps, as far as they were read */
@@ -55,18 +55,18 @@ typedef struct ss_survey {
     size_t steps_covered;
     double time_covered; /* of those steps */
     bool cut_short;      /* by `event_limit` */
-} ss_survey;
+} ss_stack_times;
 
 /* `stalled` marks steady steps, or is NULL. Reading stops at the first step's end after `event_limit` events.
  * Release *out whatever the status. */
-ss_status ss_survey_steps(const ss_timing *timing, const bool *stalled, uint64_t event_limit, ss_survey *out,
-                          ss_error *err);
-void ss_survey_release(ss_survey *survey);
+ss_status ss_stack_times_of_steps(const ss_timing *timing, const bool *stalled, uint64_t event_limit,
+                                  ss_stack_times *out, ss_error *err);
+void ss_stack_times_release(ss_stack_times *stack_times);
 /* Whether `stack` comes before the step's first pass, by the order of the source lines. */
-bool ss_survey_is_above_pass(const ss_survey *survey, ss_stack stack);
+bool ss_stack_times_is_above_pass(const ss_stack_times *stack_times, ss_stack stack);
 /* The survey's last stage, which fills in SS_MEASURE_PREPARING. */
-void ss_survey_find_preparation(ss_survey *survey);
+void ss_stack_times_find_preparation(ss_stack_times *stack_times);
 /* NaN when no step is covered. */
-double ss_survey_compiled_share(const ss_survey *survey);
+double ss_stack_times_compiled_share(const ss_stack_times *stack_times);
 
 #endif

@@ -1,0 +1,109 @@
+/* context.h - what the parts of the leak analysis share while they judge one process over one series of steps. */
+#ifndef SS_ANALYZE_LEAKS_CONTEXT_H
+#define SS_ANALYZE_LEAKS_CONTEXT_H
+
+#include "analyze/leaks/leaks.h"
+#include "analyze/leaks/trend.h"
+#include "analyze/leaks/workers.h"
+#include "base/hash.h"
+#include "capture/holder_note.h"
+#include "model/stack.h"
+
+/* Below this, ten million steps add less than one accelerator holds. */
+enum { SS_TRIVIAL_BYTES_PER_STEP = 4096 };
+
+/* A holder, as one search saw it. */
+typedef struct ss_holder_snapshot {
+    const ss_note *note; /* NULL when there was none */
+    ss_holder holder;
+    int64_t step;
+} ss_holder_snapshot;
+
+/* A site whose level changes in a way that deserves a word. */
+typedef struct ss_growing_site {
+    const ss_site_series *site;
+    const ss_frame *frame;
+    ss_trend trend;
+    ss_holder_snapshot snapshot;
+    ss_verdict verdict;
+    const char *reason;
+    bool follows_batch_size, is_concatenated; /* of one that grows */
+    bool is_grouped;                          /* growing sites of one group become one finding */
+} ss_growing_site;
+
+/* The same for all growing sites on one line. */
+static inline uint64_t ss_growing_site_line(const ss_growing_site *growing)
+{
+    return growing->frame ? ss_map_key(growing->frame->file, growing->frame->line) : 0;
+}
+
+/* The same for all growing sites with one holder. It must have been sighted. */
+static inline uint64_t ss_growing_site_holder(const ss_growing_site *growing)
+{
+    return ss_hash_bytes(growing->snapshot.holder.identity, strlen(growing->snapshot.holder.identity));
+}
+
+typedef struct ss_leak_context {
+    ss_leaks *leaks;
+    ss_process *process;
+    const ss_lasting_workers *workers; /* of its rank */
+    ss_memory_series series;
+    bool per_evaluation;
+    bool between_training; /* the steps are evaluation batches of a run that also trains */
+    SS_VEC(ss_growing_site) growing_sites;
+    ss_map holder_notes;          /* stack to the index, from 1, of its latest note */
+    SS_VEC(size_t) earlier_notes; /* for each note, that of the one before it with its topic and stack */
+    ss_map room_notes;  /* likewise the latest that says how much memory is left, by a hash of the device's name */
+    bool out_of_memory; /* sticky */
+} ss_leak_context;
+
+static inline uint64_t ss_leaking_site_key(const ss_process *process, ss_stack stack, ss_device device)
+{
+    return ss_hash_pair((uintptr_t)process, ss_map_key(ss_stack_without_label(process, stack), device));
+}
+
+/* notes.c */
+void ss_leak_index_notes(ss_leak_context *context);
+ss_holder_snapshot ss_leak_site_holder(ss_leak_context *context, ss_stack stack);
+/* Of the latest holders under `topic`, the one that has grown fastest since the search before, if any has. */
+ss_holder_snapshot ss_leak_growing_holder(ss_leak_context *context, const char *topic, double *per_step);
+/* Fills in held_by, held_at_step, dtype and shape. */
+void ss_leak_name_holder(ss_leak_context *context, const ss_holder_snapshot *snapshot, int64_t graph_steps,
+                         ss_growth *growth);
+/* How many steps after the last one the device lasts at this rate, or SS_UNKNOWN. */
+int64_t ss_leak_steps_left(const ss_leak_context *context, ss_device device, double bytes_per_step);
+/* Text that lasts as long as the result; "" when memory runs out. */
+const char *ss_leak_keep(ss_leak_context *context, const char *text);
+#define ss_leak_say(context, ...) ss_leak_keep(context, ss_arena_printf(&(context)->leaks->arena, __VA_ARGS__))
+
+/* growing_sites.c: finds them, with their trends. */
+void ss_leak_find_growing_sites(ss_leak_context *context);
+
+/* concatenation.c: sets `is_concatenated` in the growing sites that follow the batch size. */
+void ss_leak_find_concatenations(ss_leak_context *context);
+
+/* verdicts.c: gives each its holder and its verdict. */
+void ss_leak_judge_growing_sites(ss_leak_context *context);
+/* The verdict on steady growth at this rate, given what holds it. */
+ss_verdict ss_leak_judge_holder(ss_leak_context *context, const ss_holder_snapshot *snapshot, ss_device device,
+                                double bytes_per_step, const char **reason);
+
+/* refills.c: calls a growing growing site bounded when another shrinks as much. */
+void ss_leak_excuse_refills(ss_leak_context *context);
+
+/* causes.c: joins growing sites that have one cause, and adds them to the result. */
+void ss_leak_report_growing_sites(ss_leak_context *context);
+/* A growth of this process with nothing known about it yet. */
+ss_growth ss_leak_new_growth(const ss_leak_context *context, ss_verdict verdict, const char *reason);
+/* Takes over its lines. */
+void ss_leak_add_growth(ss_leak_context *context, ss_growth *growth);
+/* Bytes per step of the growth on the host that was already added for a process. */
+double ss_leak_host_rate(const ss_leak_context *context, const ss_process *process);
+
+/* backward.c: on an accelerator, replaces the line of backward() by the forward lines whose blocks stay. */
+void ss_leak_charge_forward_lines(ss_leak_context *context, ss_growth *growth);
+
+/* untracked.c: growth of the process and of its workers that tensors do not explain. */
+void ss_leak_report_untracked(ss_leak_context *context);
+
+#endif
