@@ -1,7 +1,8 @@
 /* format.h - the layout of a capture. docs/format.md describes every field.
  *
- * Numbers here are stored in files: add at the end, never renumber. Fixed-width fields are little-endian, and times
- * are nanoseconds since the process's `origin` property. */
+ * These numbers are stored in files: add at the end, and never renumber. A new opcode, record type or flag needs a new
+ * SS_FORMAT_VERSION, so that older readers ask for an upgrade. Fixed-width fields are little-endian. Times are
+ * nanoseconds since the process's `origin` property. */
 #ifndef SS_CAPTURE_FORMAT_H
 #define SS_CAPTURE_FORMAT_H
 
@@ -14,12 +15,12 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "captures are written 
 #define SS_DEFINITIONS_FILE "definitions"
 #define SS_STEPS_FILE "steps"
 #define SS_TAIL_FILE "tail"
-#define SS_REQUEST_FILE "request"    /* put there from outside: how many steps to record at level full */
+#define SS_REQUEST_FILE "request"    /* from `stepscope detail`: how many steps to record at level full */
 #define SS_WORKERS_FOLDER ".workers" /* an empty file for each process that shares this one's size cap */
 #define SS_CAP_RULES_FILE ".cap"
 #define SS_SEGMENT_SUFFIX ".segment"
 
-enum { SS_FORMAT_VERSION = 1 };
+enum { SS_FORMAT_VERSION = 2 };
 
 typedef struct ss_file_header {
     char magic[8];
@@ -55,9 +56,9 @@ enum {
     SS_CHUNK_SIZE = 32 * 1024
 };
 
-/* One thread's events. What repeats from step to step (opcodes, names, sizes) grows up from the front as varints, and
- * what does not (times, addresses) grows down from the back as 16-bit words. Kept apart, the first compresses to almost
- * nothing at almost no cost. A chunk opens with its thread's open operators, so it can be read alone. */
+/* One thread's events, in two streams. The pattern (opcodes, names, sizes) grows up from the front as varints. It
+ * repeats from step to step, so it compresses to almost nothing. The noise (times, addresses) grows down from the back
+ * as 16-bit words. A chunk starts with its thread's open operators, so it can be read alone. */
 typedef struct ss_chunk {
     _Atomic uint64_t serial; /* 0 while free */
     _Atomic uint32_t commit; /* bytes of pattern, and words of noise in the high half */
@@ -94,7 +95,7 @@ typedef enum ss_opcode {
     SS_BEGIN_FORWARD_THREAD = 4,
     SS_BEGIN_ARGUMENTS = 8,
     SS_BEGIN_NODE = 16,
-    /* These have no time: each comes as long after the last event as that did after its own. */
+    /* Short events store no time. Add the gap between the two previous events to the time of the later one. */
     SS_OP_SHORT_ALLOC = 0x80,
     SS_OP_SHORT_FREE /* plus the number of allocations since its own */
 } ss_opcode;
@@ -108,7 +109,7 @@ enum { SS_STORED_READ = 4, SS_STORED_WRITE = 8, SS_STORED_IN_LIST = 16 };       
 /* Words of noise that say that the value is in the next two, or the next four. */
 enum { SS_NOISE_DOUBLE = 0xfffe, SS_NOISE_WIDE = 0xffff };
 
-/* Operators are numbered by where they begin, and other ranges by a counter with this bit set. */
+/* An operator's id is the position of its begin event. Other ranges are counted, and have this bit set. */
 #define SS_KEYED_RANGE_BIT (UINT64_C(1) << 62)
 
 static inline uint64_t ss_operator_id(uint64_t chunk_serial, uint64_t offset)
