@@ -5,8 +5,11 @@
 
 The floor is a RecordFunction callback that does nothing. Each mode trains in a process of its own, beside a bare one
 that has no probe. A shared machine changes speed by more than recording costs, so the two take short turns on one
-core. Each round starts a new interpreter, since where code and memory happen to lie matters as well. The CPU time of
-background threads is measured in runs of its own, and added.
+core. Every step is timed by the wall clock. Each round starts a new interpreter, since where code and memory happen to
+lie matters as well. The CPU time of background threads is measured in runs of its own, and added.
+
+Every level, and the floor, has a shortcut that makes autograd faster. The mode `autograd` is that shortcut alone.
+The net cost is what a user sees. The gross cost adds back what the shortcut gains, and is what recording itself costs.
 """
 
 import argparse
@@ -23,6 +26,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -39,26 +43,27 @@ from stepscope.workloads import models
 Step = Callable[[], None]
 Result = TypeVar("Result")
 FORKING = multiprocessing.get_context("fork")
-FLOOR, BARE = "floor", "bare"
+BARE, AUTOGRAD, FLOOR = "bare", "autograd", "floor"
 PROFILERS = {
     "torch.profiler": {},
     "torch.profiler, all options": {"record_shapes": True, "profile_memory": True, "with_stack": True},
 }
-MODES = [BARE, FLOOR, *_recording.LEVELS, *PROFILERS]
+OUR_MODES = [AUTOGRAD, FLOOR, *_recording.LEVELS]
+MODES = [BARE, *OUR_MODES, *PROFILERS]
 
 
 class Plan(NamedTuple):
     rounds: int  # each in a new interpreter
     turns: int  # of each process in a round
     timed_steps: int  # in a turn
-    settling_steps: int  # past the first ones, on which owners are stated
+    first_steps: int  # they do work that is done once, such as finding the owners of memory, so they are shown apart
     long_steps: int  # for background threads, size and memory
 
 
-TINY = Plan(20, 26, 40, 140, 2000)  # a round takes in the steps whose operators `light` samples
+TINY = Plan(12, 26, 40, 140, 2000)  # a round takes in the steps whose operators `light` samples
 WORKLOADS = {"tiny": TINY, "tiny-deep": TINY, "resnet18": Plan(2, 4, 1, 7, 10)}
 PROFILER_ROUNDS, PROFILER_STEPS = 4, 100  # its stop is slow, and its memory grows
-LONG_RUNS = 5
+LONG_RUNS = 3
 
 
 def make_step(workload: str, quick_steps: int = 0) -> Step:
@@ -85,9 +90,9 @@ def make_step(workload: str, quick_steps: int = 0) -> Step:
 @contextlib.contextmanager
 def switched_on(mode: str, folder: Path) -> Iterator[None]:
     with contextlib.ExitStack() as undo:
-        if mode == FLOOR:
+        if mode in (AUTOGRAD, FLOOR):
             _adapter.load()
-            _native.set_adapter_mode("floor")
+            _native.set_adapter_mode(mode)
             undo.callback(_native.set_adapter_mode, "off")
         elif mode in PROFILERS:
             undo.enter_context(torch.profiler.profile(**PROFILERS[mode]))
@@ -102,7 +107,7 @@ def repeat(step: Step, steps: int) -> None:
         step()
 
 
-def measure(step: Step, settling: int, steps: int, read: Callable[[], float] = time.thread_time) -> float:
+def measure(step: Step, settling: int, steps: int, read: Callable[[], float]) -> float:
     """How much `read` rises a step. All steps come from one line, as a training loop's do, so that no stack is new."""
     readings = []
     for count in (settling, steps):
@@ -123,17 +128,17 @@ class Trainer:
 
     @staticmethod
     def serve(connection: Connection, mode: str, workload: str, folder: Path) -> None:
-        plan, step = WORKLOADS[workload], make_step(workload)
+        step = make_step(workload)
         with switched_on(mode, folder):
-            settling = 2 if mode in PROFILERS else plan.settling_steps
-            while True:
-                connection.send(measure(step, settling, plan.timed_steps))
-                settling = 1  # the wait for a turn makes a long step, after which the recorder reads /proc
-                os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # this thread only; cores differ in speed
-                connection.recv()
+            os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # this thread only; cores differ in speed
+            connection.send(None)
+            while steps := connection.recv():
+                began = time.perf_counter()
+                repeat(step, steps)
+                connection.send(time.perf_counter() - began)
 
-    def time_steps(self) -> float:
-        self.connection.send(None)
+    def time_steps(self, steps: int) -> float:
+        self.connection.send(steps)
         return self.connection.recv()
 
     def end(self) -> None:
@@ -142,20 +147,25 @@ class Trainer:
         self.process.join()
 
 
-class Turns(NamedTuple):
+class Pair(NamedTuple):
+    """One mode's round, against the bare process that took turns with it."""
+
     bare_step: float  # seconds
-    added: list[float]  # the share, in each turn
+    added: float  # as a share of the bare time
+    added_at_first: float  # seconds, in all of the first steps
 
 
-def time_pair(mode: str, workload: str, folder: Path) -> Turns:
-    bare, other = Trainer(BARE, workload, folder), Trainer(mode, workload, folder)
+def time_pair(mode: str, workload: str, folder: Path) -> Pair:
+    trainers = Trainer(BARE, workload, folder), Trainer(mode, workload, folder)
     plan = WORKLOADS[workload]
-    count = min(plan.turns, PROFILER_STEPS // plan.timed_steps) if mode in PROFILERS else plan.turns
-    turns = [(bare.time_steps(), other.time_steps()) for _ in range(count)]
-    bare.end()
-    other.end()
+    first_steps = 2 if mode in PROFILERS else plan.first_steps
+    turns = min(plan.turns, PROFILER_STEPS // plan.timed_steps) if mode in PROFILERS else plan.turns
+    first, *later = [[each.time_steps(n) for each in trainers] for n in [first_steps, *[plan.timed_steps] * turns]]
+    for each in trainers:
+        each.end()
     shutil.rmtree(folder, ignore_errors=True)
-    return Turns(statistics.median(off for off, _ in turns), [on / off - 1 for off, on in turns])
+    bare, other = map(sum, zip(*later, strict=True))
+    return Pair(bare / turns / plan.timed_steps, other / bare - 1, first[1] - first[0])
 
 
 def prepare_torch() -> None:
@@ -163,14 +173,23 @@ def prepare_torch() -> None:
     make_step("tiny")  # the first optimizer imports much
 
 
-def time_pairs(modes: list[str], workload: str, folder: Path) -> dict[str, Turns]:
+def time_pairs(modes: list[str], workload: str, second_thread: bool, folder: Path) -> dict[str, Pair]:
+    """Once a process has had a second thread, the C and C++ libraries use atomic instructions, in its forks too."""
+    if second_thread:
+        thread = threading.Thread()
+        thread.start()
+        thread.join()
+    if bool(ctypes.c_char.in_dll(ctypes.CDLL(None), "__libc_single_threaded").value[0]) == second_thread:
+        sys.exit("a library has started a thread, so the job cannot be timed with only one; add --second-thread")
+    prepare_torch()
     return {mode: time_pair(mode, workload, folder) for mode in modes}
 
 
-def time_round(modes: list[str], workload: str, folder: Path) -> dict[str, Turns]:
+def time_round(modes: list[str], workload: str, second_thread: bool, folder: Path) -> dict[str, Pair]:
     """Forks share their parent's layout of addresses, so one parent's rounds would all err the same way."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), prepare_torch) as interpreter:
-        return interpreter.submit(time_pairs, modes, workload, folder).result()
+    os.environ["OMP_NUM_THREADS"] = "1"  # or importing NumPy starts threads
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as interpreter:
+        return interpreter.submit(time_pairs, modes, workload, second_thread, folder).result()
 
 
 def apart(function: Callable[..., Result], *arguments: object) -> Result:
@@ -212,10 +231,10 @@ def measure_footprint(mode: str, workload: str, folder: Path) -> Footprint:
         folder.mkdir()
         profiler.export_chrome_trace(str(folder / "trace.json"))
     else:
-        steps = plan.settling_steps + plan.long_steps
+        steps = plan.first_steps + plan.long_steps
         with switched_on(mode, folder):
             background = measure(
-                step, plan.settling_steps, plan.long_steps, lambda: time.process_time() - time.thread_time()
+                step, plan.first_steps, plan.long_steps, lambda: time.process_time() - time.thread_time()
             )
             mapped = sum(path.stat().st_size for path in folder.glob("*/*") if path.suffix != ".segment")
             memory = heap_in_use() - before + mapped
@@ -248,45 +267,34 @@ def print_table(rows: list[list[str]]) -> None:
     print()
 
 
-def median_with_error(values: list[float]) -> tuple[float, float]:
-    """The error is the standard one, from the spread of the middle half."""
-    low, middle, high = statistics.quantiles(values)
-    return middle, 0.93 * (high - low) / len(values) ** 0.5
-
-
-def added_share(rounds: list[list[float]]) -> tuple[float, float]:
-    """With its error. Work that is done on few steps falls in the same turns of every round, and the machine's noise
-    does not. So the median is taken across rounds, and only then the mean of the turns."""
-    share = statistics.mean(map(statistics.median, zip(*rounds, strict=True)))
-    return share, median_with_error([statistics.median(turns) for turns in rounds])[1]
-
-
-def compare_times(workload: str, modes: list[str], rounds: int, folder: Path) -> None:
+def compare_times(workload: str, modes: list[str], rounds: int, second_thread: bool, folder: Path) -> None:
     operators = apart(count_operators, workload, folder)
-    samples: dict[str, list[list[float]]] = {mode: [] for mode in modes}
-    bare_steps = []
+    pairs: dict[str, list[Pair]] = {mode: [] for mode in modes}
     for number in range(rounds):
         due = [mode for mode in modes if mode not in PROFILERS or number < PROFILER_ROUNDS]
-        for mode, (seconds, turns) in time_round(due, workload, folder).items():
-            bare_steps.append(seconds)
-            samples[mode].append(turns)
-    bare = statistics.median(bare_steps)
-    shares = {mode: added_share(samples[mode]) for mode in modes}
-    floor, floor_error = shares.get(FLOOR, (0, 0))
-    print(f"{workload}: {operators:,} operators a step; {rounds} rounds")
-    rows = [["", "step ms", "added", "+/-", "in background", "ns/operator", "x floor", "bytes/operator", "memory MiB"]]
-    for mode, (share, error) in shares.items():
-        footprint = None if mode in (BARE, FLOOR) else typical_footprint(mode, workload, folder)
-        added = share + (footprint.background / bare if footprint else 0)
+        for mode, pair in time_round(due, workload, second_thread, folder).items():
+            pairs[mode].append(pair)
+    bare = statistics.median(pair.bare_step for each in pairs.values() for pair in each)
+    gain = -statistics.median(pair.added for pair in pairs[AUTOGRAD])
+    floor = statistics.median(pair.added for pair in pairs[FLOOR]) + gain
+    print(f"{workload}: {operators:,} operators in a step of {bare * 1e3:.2f} ms; medians of {rounds} rounds")
+    rows = [["", "gross", "middle half", "net", "in background", "ns/op", "x floor", "first ms", "bytes/op", "MiB"]]
+    for mode in modes:
+        footprint = None if mode in (BARE, AUTOGRAD, FLOOR) else typical_footprint(mode, workload, folder)
+        background = footprint.background / bare if footprint else 0
+        given_back = gain if mode in OUR_MODES else 0
+        shares = [pair.added + background + given_back for pair in pairs[mode]]
+        low, gross, high = statistics.quantiles(shares, method="inclusive")
         rows.append(
             [
                 mode,
-                f"{bare * (1 + added) * 1e3:.3f}",
-                f"{added:.1%}",
-                f"{error:.1%}",
-                f"{added - share:.1%}",
-                f"{added * bare / operators * 1e9:.0f}",
-                f"{added / floor:.2f}" if floor > 5 * floor_error else "-",
+                f"{gross:.1%}",
+                f"{low:.1%} to {high:.1%}",
+                f"{gross - given_back:.1%}",
+                f"{background:.1%}",
+                f"{gross * bare / operators * 1e9:.0f}",
+                f"{gross / floor:.2f}",
+                f"{statistics.median(pair.added_at_first for pair in pairs[mode]) * 1e3:.0f}",
                 f"{footprint.written_per_step / operators:.1f}" if footprint else "-",
                 f"{footprint.memory / 2**20:.1f}" if footprint else "-",
             ]
@@ -322,10 +330,10 @@ def run_counted(workload: str, folder: Path) -> None:
 
     plan = WORKLOADS[workload]
     make_step(workload)()  # the first step of a size generates its kernels
-    for mode in (BARE, FLOOR, *_recording.LEVELS):  # bare comes before there is any probe
-        step = make_step(workload, plan.settling_steps)  # the count depends on the values, so each mode gets the same
+    for mode in (BARE, *OUR_MODES):  # bare comes before there is any probe
+        step = make_step(workload, plan.first_steps)  # the count depends on the values, so each mode gets the same
         with switched_on(mode, folder / mode):
-            measure(step, plan.settling_steps, plan.timed_steps, switch_counting)
+            measure(step, plan.first_steps, plan.timed_steps, switch_counting)
 
 
 def compare_instructions(workload: str, folder: Path) -> None:
@@ -334,16 +342,15 @@ def compare_instructions(workload: str, folder: Path) -> None:
     counted = [sys.executable, __file__, workload, "--counted-in", str(folder)]
     subprocess.run([*callgrind, f"--callgrind-out-file={folder}/count", *counted], check=True)
     counts = {}
-    for index, mode in enumerate((BARE, FLOOR, *_recording.LEVELS), 1):
+    for index, mode in enumerate((BARE, *OUR_MODES), 1):
         total = re.search(r"^totals: (\d+)", (folder / f"count.{2 * index}").read_text(), re.MULTILINE)
         counts[mode] = int(total[1]) / WORKLOADS[workload].timed_steps
-    print(f"{workload}: instructions a step, all threads")
-    rows = [["", "instructions", "added", "x floor"]]
-    for mode, count in counts.items():
-        added = count - counts[BARE]
-        rows.append(
-            [mode, f"{count:,.0f}", f"{added / counts[BARE]:.3%}", f"{added / (counts[FLOOR] - counts[BARE]):.2f}"]
-        )
+    print(f"{workload}: instructions a step, all threads; {counts[BARE]:,.0f} when bare")
+    rows = [["", "instructions", "gross", "net", "x floor"]]
+    for mode in (FLOOR, *_recording.LEVELS):
+        gross, net = ((counts[mode] - counts[base]) / counts[BARE] for base in (AUTOGRAD, BARE))
+        floor = (counts[FLOOR] - counts[AUTOGRAD]) / counts[BARE]
+        rows.append([mode, f"{counts[mode]:,.0f}", f"{gross:.3%}", f"{net:.3%}", f"{gross / floor:.2f}"])
     print_table(rows)
     shutil.rmtree(folder)
 
@@ -352,7 +359,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"some of {', '.join(WORKLOADS)}, reading")
     parser.add_argument("--rounds", type=int)
-    parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES)
+    parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES, help="beside bare, autograd and floor")
+    parser.add_argument("--second-thread", action="store_true", help="the job has an idle thread, as most jobs do")
     parser.add_argument("--instructions", action="store_true")
     parser.add_argument("--counted-in", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -371,7 +379,8 @@ def main() -> None:
                 compare_instructions(workload, folder)
             else:
                 rounds = max(options.rounds or WORKLOADS[workload].rounds, 2)
-                compare_times(workload, options.modes, rounds, folder)
+                modes = [mode for mode in MODES if mode in (BARE, AUTOGRAD, FLOOR, *options.modes)]
+                compare_times(workload, modes, rounds, options.second_thread, folder)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ static PyObject *load_adapter(PyObject *module, PyObject *argument)
 static PyObject *set_adapter_mode(PyObject *module, PyObject *argument)
 {
     (void)module;
-    static const char *const modes[] = {"off", "operators", "arguments", "ranges", "floor"};
+    static const char *const modes[] = {"off", "operators", "arguments", "ranges", "autograd", "floor"};
     for (size_t mode = 0; PyUnicode_Check(argument) && mode < SS_COUNT(modes); mode++)
         if (PyUnicode_CompareWithASCIIString(argument, modes[mode]) == 0)
             return PyBool_FromLong(ss_detail_set_usual((ss_adapter_mode)mode));

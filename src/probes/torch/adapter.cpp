@@ -179,12 +179,12 @@ bool switch_to(const ss_adapter_sink *new_sink, ss_adapter_mode mode)
         for (const ss_adapter_mode callback : {SS_ADAPTER_OPERATORS, SS_ADAPTER_ARGUMENTS, SS_ADAPTER_FLOOR})
             if (callback != mode)
                 enable(callback, false);
-        const bool wants_ranges = mode != SS_ADAPTER_OFF && mode != SS_ADAPTER_FLOOR;
+        const bool wants_ranges = mode != SS_ADAPTER_OFF && mode != SS_ADAPTER_AUTOGRAD && mode != SS_ADAPTER_FLOOR;
         adds_ranges = wants_ranges && ranges_ask_here();
         enable(SS_ADAPTER_RANGES, wants_ranges && !adds_ranges);
         if (mode == SS_ADAPTER_ARGUMENTS)
             read_schemas(shortcuts);
-        if (mode != SS_ADAPTER_OFF && mode != SS_ADAPTER_RANGES)
+        if (mode == SS_ADAPTER_OPERATORS || mode == SS_ADAPTER_ARGUMENTS || mode == SS_ADAPTER_FLOOR)
             enable(mode, true);
         return true;
     } catch (const std::exception &) {

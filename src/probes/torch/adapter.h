@@ -16,7 +16,8 @@ typedef enum ss_adapter_mode {
     SS_ADAPTER_OPERATORS,
     SS_ADAPTER_ARGUMENTS, /* operators with their inputs */
     SS_ADAPTER_RANGES,    /* only the user's ranges and collectives, which costs operators nothing */
-    SS_ADAPTER_FLOOR,     /* a callback that does nothing, for the benchmark */
+    SS_ADAPTER_AUTOGRAD,  /* for the benchmark: the shortcut in autograd, and nothing else */
+    SS_ADAPTER_FLOOR,     /* for the benchmark: that shortcut, and a callback that does nothing */
     SS_ADAPTER_MODE_COUNT
 } ss_adapter_mode;
 

@@ -38,10 +38,15 @@ static const ss_shortcut *shortcut_for(const char *symbol)
 }
 
 /* NULL leaves a level's calls as they are. */
-static bool add_route(ss_got_slot slot, ss_function light, ss_function operators, ss_function arguments)
+static bool add_route(ss_got_slot slot, ss_function light, ss_function operators, ss_function arguments,
+                      ss_function benchmark)
 {
-    route added = {
-        slot, {[SS_ADAPTER_RANGES] = light, [SS_ADAPTER_OPERATORS] = operators, [SS_ADAPTER_ARGUMENTS] = arguments}};
+    route added = {slot,
+                   {[SS_ADAPTER_RANGES] = light,
+                    [SS_ADAPTER_OPERATORS] = operators,
+                    [SS_ADAPTER_ARGUMENTS] = arguments,
+                    [SS_ADAPTER_AUTOGRAD] = benchmark,
+                    [SS_ADAPTER_FLOOR] = benchmark}};
     for (size_t mode = 0; mode < SS_COUNT(added.by_mode); mode++)
         if (!added.by_mode[mode])
             added.by_mode[mode] = *slot.address;
@@ -53,7 +58,7 @@ static void route_operator(const char *symbol, ss_got_slot slot, void *context)
     (void)context;
     const ss_shortcut *shortcut = shortcut_for(symbol);
     if (shortcut)
-        add_route(slot, NULL, shortcut->wrappers[0], shortcut->wrappers[1]);
+        add_route(slot, NULL, shortcut->wrappers[0], shortcut->wrappers[1], NULL);
 }
 
 static void route_core_call(const char *symbol, ss_got_slot slot, void *context)
@@ -62,11 +67,11 @@ static void route_core_call(const char *symbol, ss_got_slot slot, void *context)
     ss_function for_ranges = found.adapter->callbacks_with_ranges;
     ss_function sets_state = found.adapter->set_state_if_changed;
     if (strcmp(symbol, OPERATORS_ASK) == 0)
-        found.hears_operators_ask |= add_route(slot, NULL, for_operators, for_operators);
+        found.hears_operators_ask |= add_route(slot, NULL, for_operators, for_operators, NULL);
     else if (strcmp(symbol, RANGES_ASK) == 0)
-        add_route(slot, for_ranges, for_ranges, for_ranges);
+        add_route(slot, for_ranges, for_ranges, for_ranges, NULL);
     else if (strcmp(symbol, SETS_STATE) == 0)
-        add_route(slot, sets_state, sets_state, sets_state);
+        add_route(slot, sets_state, sets_state, sets_state, sets_state);
     else
         route_operator(symbol, slot, context);
 }
