@@ -1,4 +1,4 @@
-/* Records a plain C program. docs/recording.md shows how to build it. */
+/* Records a plain C program. docs/reference/recording.md shows how to build it. */
 #include <stepscope/record.h>
 
 #include <stdio.h>

@@ -54,7 +54,7 @@ def main() -> None:
             output = record(name, example, status)
             for page in ROOT / "README.md", *ROOT.glob("docs/guides/*.md"):
                 fill(page, name, output)
-        photograph("leak", ROOT / "docs/report.png")
+        photograph("leak", ROOT / "docs/reference/report.png")
 
 
 if __name__ == "__main__":

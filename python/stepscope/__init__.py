@@ -1,4 +1,4 @@
-"""A flight recorder for PyTorch training. `stepscope run train.py` needs none of this; see docs/recording.md."""
+"""A flight recorder for PyTorch training. docs/reference/recording.md describes this API, which is optional."""
 
 from stepscope._labels import describe
 from stepscope._load import load

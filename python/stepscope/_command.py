@@ -51,7 +51,7 @@ def ask(command: str, path: AnyPath, /, **options: object) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def tables(path: AnyPath, /, **options: object) -> Iterator["sqlite3.Connection"]:
-    """The tables of docs/export.md, in a database that lasts as long as the block."""
+    """The tables of docs/reference/export.md, in a database that lasts as long as the block."""
     import sqlite3
     import tempfile
 

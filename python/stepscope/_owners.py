@@ -1,7 +1,7 @@
 """States which blocks are parameters, buffers, gradients, optimizer state and inputs.
 
 This happens on the first steps and then ever more rarely; the analysis carries it over to the other steps by allocation
-site (docs/memory.md). Only models and optimizers are remembered, weakly. No tensor is.
+site (docs/reference/memory.md). Only models and optimizers are remembered, weakly. No tensor is.
 """
 
 import weakref

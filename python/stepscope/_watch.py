@@ -1,4 +1,4 @@
-"""Watching a tensor or an address range for the operator that changes it. docs/watch.md is the manual."""
+"""Watching a tensor or an address range for the operator that changes it. docs/reference/watch.md is the manual."""
 
 import math
 import weakref

@@ -1,4 +1,4 @@
-/* check.h - a run against limits, for CI. docs/check.md has the rules. */
+/* check.h - a run against limits, for CI. docs/reference/check.md has the rules. */
 #ifndef SS_ANALYZE_CHECK_H
 #define SS_ANALYZE_CHECK_H
 

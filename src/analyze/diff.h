@@ -1,4 +1,4 @@
-/* diff.h - two runs, or two choices of steps in one run, side by side. docs/diff.md gives the rules. */
+/* diff.h - two runs, or two choices of steps in one run, side by side. docs/reference/diff.md gives the rules. */
 #ifndef SS_ANALYZE_DIFF_H
 #define SS_ANALYZE_DIFF_H
 

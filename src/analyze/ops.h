@@ -1,6 +1,6 @@
 /* ops.h - calls, time and memory per operator, by the rules of torch.profiler's key_averages().
  *
- * docs/operators.md states the rules. The table is over every rank in the trace. */
+ * docs/reference/operators.md states the rules. The table is over every rank in the trace. */
 #ifndef SS_ANALYZE_OPS_H
 #define SS_ANALYZE_OPS_H
 

@@ -1,4 +1,5 @@
-/* secrets.h - takes tokens, keys and passwords out of a command line or other text. docs/recording.md has the rules. */
+/* secrets.h - takes tokens, keys and passwords out of a command line or other text. docs/reference/recording.md has the
+ * rules. */
 #ifndef SS_BASE_SECRETS_H
 #define SS_BASE_SECRETS_H
 

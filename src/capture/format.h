@@ -1,4 +1,4 @@
-/* format.h - the layout of a capture. docs/format.md describes every field.
+/* format.h - the layout of a capture. docs/internals/format.md describes every field.
  *
  * These numbers are stored in files: add at the end, and never renumber. A new opcode, record type or flag needs a new
  * SS_FORMAT_VERSION, so that older readers ask for an upgrade. Fixed-width fields are little-endian. Times are

@@ -1,4 +1,4 @@
-/* run_file.h - what `stepscope run` leaves in a capture about itself. docs/format.md lists the lines.
+/* run_file.h - what `stepscope run` leaves in a capture about itself. docs/internals/format.md lists the lines.
  *
  * It covers what no recorded process can say: that the job is between two processes, that it recorded nothing, or how
  * a killed process ended. A run whose processes all closed their records needs none, and removes it. */

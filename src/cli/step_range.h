@@ -10,9 +10,9 @@
         "steps", 0, "A:B", "only these steps, as a Python slice: 10:20, 10:, -5: or one number" \
     }
 
-#define SS_OPTION_WINDOW                                                                          \
-    {                                                                                             \
-        "window", 0, "NAME", "only what a drop-in profiled, such as 4711-1; see docs/drop-ins.md" \
+#define SS_OPTION_WINDOW                                                                                    \
+    {                                                                                                       \
+        "window", 0, "NAME", "only what a drop-in profiled, such as 4711-1; see docs/reference/drop-ins.md" \
     }
 
 /* *range is zeroed when both options are absent. */

@@ -1,4 +1,4 @@
-/* export.h - writing a trace in the formats of other tools. docs/export.md describes each. */
+/* export.h - writing a trace in the formats of other tools. docs/reference/export.md describes each. */
 #ifndef SS_EXPORT_EXPORT_H
 #define SS_EXPORT_EXPORT_H
 

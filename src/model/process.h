@@ -86,7 +86,7 @@ typedef struct ss_device_peak {
     ss_time time;
 } ss_device_peak;
 
-/* A fact stated during the run that is no event, such as a leak's holder. docs/format.md lists the topics. */
+/* A fact stated during the run that is no event, such as a leak's holder. docs/internals/format.md lists the topics. */
 typedef struct ss_note {
     ss_time time;
     const char *topic, *text;

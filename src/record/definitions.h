@@ -1,7 +1,7 @@
 /* definitions.h - the names, stacks, threads and properties of a recording. Each is on disk before its id is used.
  *
- * These take a lock, so callers on a hot path keep a cache. Past the limits in docs/recording.md a new name is 0 and a
- * new frame is its parent, which keeps the recorder's memory bounded. */
+ * These take a lock, so callers on a hot path keep a cache. Past the limits in docs/reference/recording.md a new name
+ * is 0 and a new frame is its parent, which keeps the recorder's memory bounded. */
 #ifndef SS_RECORD_DEFINITIONS_H
 #define SS_RECORD_DEFINITIONS_H
 

@@ -1,4 +1,5 @@
-/* finder.h - groups a run's slices into training steps and evaluation batches. docs/steps.md gives the rules. */
+/* finder.h - groups a run's slices into training steps and evaluation batches. docs/reference/steps.md gives the rules.
+ */
 #ifndef SS_STEPS_FINDER_H
 #define SS_STEPS_FINDER_H
 

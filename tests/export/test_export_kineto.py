@@ -201,7 +201,7 @@ def test_csv_and_sqlite_hold_the_same_tables(ranks):
         assert rows
         as_text = [{key: "" if value is None else str(value) for key, value in row.items()} for row in rows]
         assert csv_rows(ranks, "--table", table) == as_text
-        manual = (Path(__file__).parents[2] / "docs/export.md").read_text(encoding="utf-8")
+        manual = (Path(__file__).parents[2] / "docs/reference/export.md").read_text(encoding="utf-8")
         assert [column for column in rows[0] if f"`{column}`" not in manual] == []
 
 

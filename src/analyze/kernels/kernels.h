@@ -1,6 +1,7 @@
 /* kernels.h - what the devices did, why they stood idle, and which host code is behind it.
  *
- * "Work" is a kernel, a copy or a fill; waits and labels on a stream are not. docs/kernels.md defines each figure. */
+ * "Work" is a kernel, a copy or a fill; waits and labels on a stream are not. docs/reference/kernels.md defines each
+ * figure. */
 #ifndef SS_ANALYZE_KERNELS_KERNELS_H
 #define SS_ANALYZE_KERNELS_KERNELS_H
 

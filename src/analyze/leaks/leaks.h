@@ -1,4 +1,4 @@
-/* leaks.h - which memory keeps growing, and whether that is a leak. docs/leaks.md gives the rules. */
+/* leaks.h - which memory keeps growing, and whether that is a leak. docs/reference/leaks.md gives the rules. */
 #ifndef SS_ANALYZE_LEAKS_H
 #define SS_ANALYZE_LEAKS_H
 

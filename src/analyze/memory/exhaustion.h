@@ -1,4 +1,4 @@
-/* exhaustion.h - why memory ran out, and what batch would have fitted. docs/memory.md gives the method. */
+/* exhaustion.h - why memory ran out, and what batch would have fitted. docs/reference/memory.md gives the method. */
 #ifndef SS_ANALYZE_MEMORY_EXHAUSTION_H
 #define SS_ANALYZE_MEMORY_EXHAUSTION_H
 

@@ -1,4 +1,4 @@
-/* owners.h - works out who owns each block. docs/memory.md gives the rules.
+/* owners.h - works out who owns each block. docs/reference/memory.md gives the rules.
  *
  * A block has one owner for its whole life, decided with hindsight in one pass. After that, every cursor on the process
  * sends blocks whose `owner` is the verdict: at ALLOC, at FREE and among the live blocks alike. So a total by owner is

@@ -1,4 +1,5 @@
-/* ranks.h - the ranks of a job side by side: who waits, who is late, and who never came. docs/ranks.md has the rules.
+/* ranks.h - the ranks of a job side by side: who waits, who is late, and who never came. docs/reference/ranks.md has
+ * the rules.
  */
 #ifndef SS_ANALYZE_RANKS_H
 #define SS_ANALYZE_RANKS_H

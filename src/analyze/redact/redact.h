@@ -1,4 +1,5 @@
-/* redact.h - leaves in a trace only what may be shared. docs/export.md lists that, and rules.h has the rules. */
+/* redact.h - leaves in a trace only what may be shared. docs/reference/export.md lists that, and rules.h has the rules.
+ */
 #ifndef SS_ANALYZE_REDACT_H
 #define SS_ANALYZE_REDACT_H
 

@@ -1,4 +1,4 @@
-/* verdicts.h - the findings about a rank's step time. docs/findings.md states each rule. */
+/* verdicts.h - the findings about a rank's step time. docs/reference/findings.md states each rule. */
 #ifndef SS_ANALYZE_TIME_VERDICTS_H
 #define SS_ANALYZE_TIME_VERDICTS_H
 

@@ -1,4 +1,4 @@
-"""In place of msmemscope's Python API. See docs/drop-ins.md."""
+"""In place of msmemscope's Python API. See docs/reference/drop-ins.md."""
 
 from stepscope._messages import warn
 from stepscope.compat.msmemscope import describe, tracer, watcher

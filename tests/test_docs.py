@@ -1,0 +1,52 @@
+"""Links in the Markdown pages, and mentions of those pages in the source, lead somewhere."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+SOURCE_FOLDERS = ["benchmarks", "examples", "include", "python", "scripts", "src", "tests"]
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    """GitHub's names for the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """The file and the anchor of each relative link."""
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose(page)):
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def test_every_link_and_anchor_resolves():
+    found = [(page, target, anchor) for page in PAGES for target, anchor in links(page)]
+    broken = [
+        f"{page.relative_to(ROOT)}: {target}#{anchor}"
+        for page, target, anchor in found
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert any(anchor for _, _, anchor in found)
+    assert broken == []
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    assert {target for target, _ in links(index)} | {index} >= set(ROOT.glob("docs/**/*.md"))
+
+
+def test_every_page_that_the_source_names_exists():
+    files = [file for folder in SOURCE_FOLDERS for file in (ROOT / folder).rglob("*") if file.is_file()]
+    named = {
+        (str(file.relative_to(ROOT)), page.decode())
+        for file in files
+        if file.suffix != ".pyc"
+        for page in re.findall(rb"\bdocs/[\w/-]+\.md", file.read_bytes())
+    }
+    assert named
+    assert [(file, page) for file, page in named if not (ROOT / page).exists()] == []
