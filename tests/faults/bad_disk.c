@@ -1,5 +1,6 @@
 /* Preloaded, it gives files in any folder named "capture" the faults of a file system that a test cannot mount.
- * BAD_DISK_ERRNO: writing fails with this error. BAD_DISK_NO_MAPS: shared mappings are refused. */
+ * BAD_DISK_ERRNO: writing fails with this error. BAD_DISK_HANGS: writing waits for as long as this is 1.
+ * BAD_DISK_NO_MAPS: shared mappings are refused. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -23,6 +24,8 @@ static int fault(const char *variable, int descriptor)
 
 ssize_t write(int descriptor, const void *bytes, size_t length)
 {
+    while (fault("BAD_DISK_HANGS", descriptor))
+        usleep(1000);
     int error = fault("BAD_DISK_ERRNO", descriptor);
     if (!error)
         return syscall(SYS_write, descriptor, bytes, length);

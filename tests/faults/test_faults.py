@@ -106,6 +106,26 @@ def test_when_the_disk_refuses_the_job_goes_on(run, case, cause):
     assert names_the_leak()
 
 
+@pytest.mark.parametrize("level", ["light", "ops"])
+@pytest.mark.parametrize("lacking", ["descriptors", "space", "answers"])
+def test_after_an_outage_recording_goes_on(run, lacking, level):
+    status, printed, said = run("an_outage", lacking, level)
+    assert (status, printed) == run("an_outage", lacking, level, recorded=False)[:2]
+    assert len(said) <= 1 and all("goes on once it can be written" in line for line in said)
+    assert steps() == 500 and names_the_leak()
+    assert not any("cut short" in flaw or "stopped" in flaw or "damaged" in flaw for flaw in flaws())
+    if level == "ops":
+        assert count_of("aten::erfinv") == 1
+        assert (count_of("Optimizer.step") < 500) == any("gap" in flaw for flaw in flaws())
+
+
+@pytest.mark.parametrize("lacking", ["descriptors", "space", "answers"])
+def test_a_kill_during_an_outage_keeps_what_came_before(run, lacking):
+    assert run("an_outage", lacking, "ops", True)[0] == -signal.SIGKILL
+    assert any("cut short" in flaw for flaw in flaws()) and not any("damaged" in flaw for flaw in flaws())
+    assert steps() >= count_of("Optimizer.step") >= 40
+
+
 def test_a_deleted_folder_is_said_once_and_stays_deleted(run):
     (said,) = compare(run, "deleted_folder")
     assert "No such file" in said and not Path("capture").exists()

@@ -100,6 +100,44 @@ def file_size_limit(job):
     job.meet(lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)), 200)
 
 
+@contextlib.contextmanager
+def no_descriptors():
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+@contextlib.contextmanager
+def bad_disk(variable, value):
+    os.environ[variable] = str(value)
+    yield
+    os.environ[variable] = "0"
+
+
+OUTAGES = {
+    "descriptors": no_descriptors,
+    "space": lambda: bad_disk("BAD_DISK_ERRNO", errno.ENOSPC),
+    "answers": lambda: bad_disk("BAD_DISK_HANGS", 1),
+}
+
+
+def an_outage(job, lacking, level, is_killed=False):
+    """The last step has an operator of its own. It comes once the recorder has had time to write again."""
+    job.start(level=level)
+    job.train(40)
+    with OUTAGES[lacking]():
+        job.train(400)
+        if is_killed:
+            signal.raise_signal(signal.SIGKILL)
+    for _ in range(59):
+        job.step()
+        time.sleep(0.03 * job.recorded)
+    torch.ones(3).erfinv()
+    job.train(1)
+    job.stop()
+
+
 def deleted_folder(job):
     def delete_and_start_workers():
         shutil.rmtree("capture", ignore_errors=True)
