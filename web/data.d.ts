@@ -1,4 +1,4 @@
-// What src/cli/report writes into the page. Times are microseconds, sizes are bytes, and null is "not measured".
+// What src/present/report writes into the page. Times are microseconds, sizes are bytes, and null is "not measured".
 
 type Maybe = number | null;
 type Amounts = Record<string, number>;

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 
 #include "cli/suggestion.h"
-#include "cli/text.h"
+#include "present/text.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -45,3 +45,12 @@ ss_status ss_argument_steps(const ss_arguments *arguments, ss_step_range *range,
     return ss_argument_text(arguments, "steps") ? ss_fail(err, SS_ERR_USAGE, "give --steps or --window, not both")
                                                 : SS_OK;
 }
+
+ss_status ss_argument_timing(const ss_arguments *arguments, ss_timing_options *options, ss_error *err)
+{
+    *options = (ss_timing_options){0};
+    SS_TRY(ss_argument_number(arguments, "batch-size", &options->batch_size, err));
+    if (!options->batch_size && ss_argument_text(arguments, "batch-size"))
+        return ss_fail(err, SS_ERR_USAGE, "--batch-size must be at least 1");
+    return ss_argument_steps(arguments, &options->steps, err);
+}

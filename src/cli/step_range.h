@@ -1,7 +1,8 @@
-/* step_range.h - the --steps and --window options. */
+/* step_range.h - the --steps, --window and --batch-size options. */
 #ifndef SS_CLI_STEP_RANGE_H
 #define SS_CLI_STEP_RANGE_H
 
+#include "analyze/time/timing.h"
 #include "analyze/window.h"
 #include "cli/command.h"
 
@@ -20,4 +21,11 @@ ss_status ss_argument_steps(const ss_arguments *arguments, ss_step_range *range,
 /* Reads an option of another name as --steps is read. */
 ss_status ss_argument_step_range(const ss_arguments *arguments, const char *name, ss_step_range *range, ss_error *err);
 
+#define SS_OPTION_BATCH_SIZE                                                         \
+    {                                                                                \
+        "batch-size", 0, "N", "samples per step on one rank, if not the number seen" \
+    }
+
+/* Reads --batch-size and --steps. */
+ss_status ss_argument_timing(const ss_arguments *arguments, ss_timing_options *options, ss_error *err);
 #endif

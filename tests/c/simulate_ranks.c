@@ -1,6 +1,6 @@
 /* simulate_ranks FOLDER RANKS STEPS LATE_RANK: one digest for each node of eight ranks, for benchmarks/ranks.py. */
-#include "export/digest.h"
 #include "made_job.h"
+#include "present/digest.h"
 
 #include <limits.h>
 

@@ -5,9 +5,9 @@
 #include "cli/bench/result.h"
 #include "cli/bench/subcommand.h"
 #include "cli/overwrite.h"
-#include "cli/summary/json.h"
-#include "cli/summary/text.h"
-#include "cli/text.h"
+#include "present/summary/json.h"
+#include "present/summary/text.h"
+#include "present/text.h"
 #include "read/open.h"
 
 #include <inttypes.h>
@@ -64,7 +64,7 @@ static int write_profiles(const char *capture, const ss_bench_result *result, co
 
 static void write_json(const char *name, const char *capture, const ss_bench_result *result, const ss_words *profiles)
 {
-    ss_json json = ss_cli_begin_json(result->summary.trace);
+    ss_json json = ss_begin_json(result->summary.trace);
     ss_json_string(&json, "workload", name);
     ss_json_string(&json, "device", result->device);
     ss_json_int(&json, "world_size", result->world_size);
@@ -83,7 +83,7 @@ static void write_json(const char *name, const char *capture, const ss_bench_res
         ss_json_string(&json, NULL, *path);
     ss_json_end_array(&json);
     ss_write_summary(&json, &result->summary);
-    ss_cli_end_json(&json);
+    ss_end_json(&json);
 }
 
 static void print_text(const char *name, const char *capture, const ss_bench_result *result, const ss_words *profiles)
@@ -106,7 +106,7 @@ static void print_text(const char *name, const char *capture, const ss_bench_res
         ss_print_line(stdout, "  profile      %s", *path);
     putchar('\n');
     ss_print_summary(stdout, &result->summary);
-    ss_cli_print_flaws(stdout, result->summary.trace);
+    ss_print_flaws(stdout, result->summary.trace);
 }
 
 int ss_bench_report(const char *capture, const ss_arguments *arguments)

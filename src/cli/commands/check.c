@@ -2,8 +2,9 @@
 
 #include "base/units.h"
 #include "cli/answer.h"
-#include "cli/text.h"
-#include "cli/timing.h"
+#include "cli/step_range.h"
+#include "present/text.h"
+#include "present/timing.h"
 #include "read/open.h"
 
 static const double default_tolerance = 0.1;
@@ -48,7 +49,7 @@ static int exit_status_of(const ss_checks *checks)
 static void write_checks(const ss_trace *trace, const ss_checks *checks)
 {
     static const char *const outcomes[] = {"passed", "failed", "unknown"};
-    ss_json json = ss_cli_begin_json(trace);
+    ss_json json = ss_begin_json(trace);
     ss_json_bool(&json, "passed", exit_status_of(checks) == SS_EXIT_DONE);
     ss_json_begin_array(&json, "checks");
     SS_VEC_EACH (const ss_check, check, &checks->list) {
@@ -66,7 +67,7 @@ static void write_checks(const ss_trace *trace, const ss_checks *checks)
         ss_json_end_object(&json);
     }
     ss_json_end_array(&json);
-    ss_cli_end_json(&json);
+    ss_end_json(&json);
 }
 
 static void print_checks(const ss_trace *trace, const ss_checks *checks)
@@ -74,7 +75,7 @@ static void print_checks(const ss_trace *trace, const ss_checks *checks)
     static const char *const outcomes[] = {"ok", "FAILED", "UNKNOWN"};
     SS_VEC_EACH (const ss_check, check, &checks->list)
         ss_print_line(stdout, "%-8s %-6s %s", outcomes[check->outcome], check->kind, check->message);
-    ss_cli_print_flaws(stdout, trace);
+    ss_print_flaws(stdout, trace);
 }
 
 static int run(const ss_arguments *arguments)

@@ -2,7 +2,7 @@
 #include "capture/format.h"
 #include "capture/statements.h"
 #include "cli/answer.h"
-#include "cli/text.h"
+#include "present/text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "cli/answer.h"
-#include "cli/diff/output.h"
 #include "cli/step_range.h"
+#include "present/diff/output.h"
 
 enum { DEFAULT_TOP = 5, DEFAULT_TOP_OF_ONE = 20 };
 
@@ -31,14 +31,14 @@ static ss_status answer(const ss_arguments *arguments, ss_diff_input a, ss_diff_
     ss_diff diff;
     ss_status status = ss_diff_analyze(a, b, &diff, err);
     if (status == SS_OK && ss_argument_text(arguments, "json")) {
-        ss_json json = ss_cli_begin_json(ss_trace_is_complete(a.trace) ? b.trace : a.trace);
+        ss_json json = ss_begin_json(ss_trace_is_complete(a.trace) ? b.trace : a.trace);
         ss_write_diff(&json, &diff);
-        ss_cli_end_json(&json);
+        ss_end_json(&json);
     } else if (status == SS_OK) {
         ss_print_diff(&diff, only, (size_t)top);
-        ss_cli_print_flaws(stdout, a.trace);
+        ss_print_flaws(stdout, a.trace);
         if (b.trace != a.trace)
-            ss_cli_print_flaws(stdout, b.trace);
+            ss_print_flaws(stdout, b.trace);
     }
     ss_diff_release(&diff);
     return status;

@@ -1,4 +1,4 @@
-#include "export/digest.h"
+#include "present/digest.h"
 
 #include "cli/answer.h"
 #include "cli/overwrite.h"
@@ -28,7 +28,7 @@ static int run(const ss_arguments *arguments)
     if (status == SS_OK)
         status = ss_export_digest(trace, output, &err);
     if (status == SS_OK)
-        ss_cli_print_flaws(stderr, trace);
+        ss_print_flaws(stderr, trace);
     ss_trace_destroy(trace);
     return ss_cli_exit_status(status, &err);
 }

@@ -1,7 +1,7 @@
 /* The checks need PyTorch's own counters, so they are in python/stepscope/_doctor. */
 #include "cli/command.h"
-#include "cli/launch/installation.h"
-#include "cli/launch/mstx.h"
+#include "launch/installation.h"
+#include "launch/mstx.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -103,7 +103,7 @@ static int run(const ss_arguments *arguments)
     if (status == SS_OK)
         status = write_files(&wanted, trace, &files, &err);
     if (status == SS_OK)
-        ss_cli_print_flaws(stderr, trace);
+        ss_print_flaws(stderr, trace);
     ss_vec_release(&files.names);
     ss_vec_release(&files.ranks);
     ss_trace_destroy(trace);

@@ -1,7 +1,7 @@
 #include "base/units.h"
 #include "cli/answer.h"
-#include "cli/table.h"
-#include "cli/text.h"
+#include "present/table.h"
+#include "present/text.h"
 
 static const struct {
     unsigned bit;
@@ -84,13 +84,13 @@ static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error
 {
     (void)err;
     if (ss_argument_text(arguments, "json")) {
-        ss_json json = ss_cli_begin_json(trace);
+        ss_json json = ss_begin_json(trace);
         ss_json_string(&json, "format", trace->format);
         ss_json_begin_array(&json, "processes");
         for (size_t i = 0; i < trace->processes.count; i++)
             write_process(&json, trace->processes.items[i]);
         ss_json_end_array(&json);
-        ss_cli_end_json(&json);
+        ss_end_json(&json);
         return SS_OK;
     }
     ss_print_line(stdout, "format: %s", trace->format);

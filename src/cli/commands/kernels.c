@@ -1,7 +1,7 @@
 #include "cli/answer.h"
-#include "cli/kernels/output.h"
 #include "cli/step_range.h"
-#include "cli/text.h"
+#include "present/kernels/output.h"
+#include "present/text.h"
 #include "read/device_trace.h"
 
 enum { DEFAULT_TOP = 10 };
@@ -60,10 +60,10 @@ static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error
     ss_status status = ss_kernels_analyze(trace, &asked->options, &kernels, err);
     const char *missing = what_is_missing(trace, &kernels, asked);
     if (status == SS_OK && ss_argument_text(arguments, "json")) {
-        ss_json json = ss_cli_begin_json(trace);
+        ss_json json = ss_begin_json(trace);
         ss_json_string(&json, "missing", missing);
         ss_write_kernels(&json, &kernels);
-        ss_cli_end_json(&json);
+        ss_end_json(&json);
     } else if (status == SS_OK) {
         ss_print_kernels(&kernels, asked->sections, (size_t)asked->top);
         if (missing)

@@ -1,9 +1,9 @@
 #include "analyze/leaks/wording.h"
 #include "base/units.h"
 #include "cli/answer.h"
-#include "cli/leaks/json.h"
-#include "cli/leaks/survivors.h"
-#include "cli/text.h"
+#include "present/leaks/json.h"
+#include "present/leaks/survivors.h"
+#include "present/text.h"
 
 enum { DEFAULT_TOP = 10, LINES_SHOWN = 5 };
 
@@ -79,12 +79,12 @@ static ss_status give_verdicts(ss_trace *trace, const ss_arguments *arguments, s
     ss_leaks leaks;
     ss_status status = ss_leaks_analyze(trace, &leaks, err);
     if (status == SS_OK && ss_argument_text(arguments, "json")) {
-        ss_json json = ss_cli_begin_json(trace);
+        ss_json json = ss_begin_json(trace);
         ss_json_string(&json, "missing", leaks.missing);
         ss_json_int(&json, "steps", leaks.steps);
         ss_write_growths(&json, "leaks", &leaks.leaks);
         ss_write_growths(&json, "growth", &leaks.growth);
-        ss_cli_end_json(&json);
+        ss_end_json(&json);
     } else if (status == SS_OK) {
         print_leaks(trace, &leaks, (size_t)top);
     }

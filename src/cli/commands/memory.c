@@ -1,6 +1,6 @@
 #include "cli/answer.h"
-#include "cli/memory/output.h"
 #include "cli/step_range.h"
+#include "present/memory/output.h"
 
 enum { DEFAULT_TOP = 10 };
 
@@ -83,9 +83,9 @@ static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error
     if (status == SS_OK && knows_reserved(&memory))
         status = ss_fragmentation_measure(trace, &pools, err);
     if (status == SS_OK && wants_json) {
-        ss_json json = ss_cli_begin_json(trace);
+        ss_json json = ss_begin_json(trace);
         ss_memory_write_json(&json, &memory, &pools);
-        ss_cli_end_json(&json);
+        ss_end_json(&json);
     } else if (status == SS_OK && memory.count) {
         ss_memory_print(stdout, &memory, &pools, &wanted->view);
     } else if (status == SS_OK) {

@@ -1,10 +1,10 @@
 #include "analyze/ops.h"
 #include "base/units.h"
 #include "cli/answer.h"
-#include "cli/op_key.h"
 #include "cli/step_range.h"
-#include "cli/table.h"
-#include "cli/text.h"
+#include "present/op_key.h"
+#include "present/table.h"
+#include "present/text.h"
 
 enum { DEFAULT_TOP = 20 };
 
@@ -71,14 +71,14 @@ static ss_status parse_request(const ss_arguments *arguments, void *out, ss_erro
 
 static ss_status write_json(const ss_trace *trace, const ss_ops *ops, unsigned by, ss_error *err)
 {
-    ss_json json = ss_cli_begin_json(trace);
+    ss_json json = ss_begin_json(trace);
     ss_json_micros(&json, "self_us", ops->self.time);
     ss_json_begin_array(&json, "ops");
     SS_VEC_EACH (const ss_op_row, row, &ops->rows)
         ss_write_op_row(&json, ops, by, row);
     ss_json_end_array(&json);
     ss_status status = by & SS_BY_CALL && by & SS_BY_STACK ? ss_write_call_stacks(&json, ops, err) : SS_OK;
-    ss_cli_end_json(&json);
+    ss_end_json(&json);
     return status;
 }
 

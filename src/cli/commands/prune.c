@@ -2,7 +2,7 @@
 #include "base/units.h"
 #include "capture/location.h"
 #include "cli/command.h"
-#include "cli/text.h"
+#include "present/text.h"
 #include "read/capture/standing.h"
 
 #include <time.h>

@@ -1,5 +1,5 @@
 #include "cli/answer.h"
-#include "cli/ranks/output.h"
+#include "present/ranks/output.h"
 
 enum { DEFAULT_TOP = 16 };
 

@@ -3,9 +3,10 @@
 #include "cli/answer.h"
 #include "cli/output_file.h"
 #include "cli/overwrite.h"
-#include "cli/report/sections.h"
-#include "cli/text.h"
-#include "cli/timing.h"
+#include "cli/step_range.h"
+#include "present/report/sections.h"
+#include "present/text.h"
+#include "present/timing.h"
 
 #define DEFAULT_NAME "stepscope-report.html"
 
@@ -74,7 +75,7 @@ static ss_status write_report(const ss_arguments *arguments, ss_trace **trace, s
         return status;
     }
     SS_TRY(ss_output_commit(output, err));
-    ss_cli_print_flaws(stderr, *trace);
+    ss_print_flaws(stderr, *trace);
     if (strcmp(name, "-") != 0)
         ss_print_line(stderr, "wrote %s", name);
     return SS_OK;

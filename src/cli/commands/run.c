@@ -5,11 +5,11 @@
 #include "capture/run_file.h"
 #include "cli/answer.h"
 #include "cli/command.h"
-#include "cli/launch/environment.h"
-#include "cli/launch/installation.h"
-#include "cli/launch/supervise.h"
-#include "cli/summary/text.h"
-#include "cli/text.h"
+#include "launch/environment.h"
+#include "launch/installation.h"
+#include "launch/supervise.h"
+#include "present/summary/text.h"
+#include "present/text.h"
 #include "read/capture/standing.h"
 #include "read/open.h"
 
@@ -26,7 +26,7 @@ static void print_summary(const char *capture, const char *run)
     if (status == SS_OK)
         status = ss_cli_print_summary(stderr, trace, &err);
     if (status == SS_OK)
-        ss_cli_print_flaws(stderr, trace);
+        ss_print_flaws(stderr, trace);
     ss_cli_exit_status(status, &err);
     ss_trace_destroy(trace);
 }
@@ -132,13 +132,15 @@ static int run(const ss_arguments *arguments)
     char **command = whole_command(arguments, python);
     ss_ending ending = {0};
     status = command ? ss_supervise(command, &ending, &err) : ss_fail_nomem(&err);
+    if (ending.exec_errno)
+        ss_print_line(stderr, "stepscope: cannot run %s: %s", command[0], strerror(ending.exec_errno));
     free((void *)command);
     if (recording)
         ss_run_file_end(where.run_file, ending.wait_status ? ending.memory.noticed : 0);
     if (status != SS_OK)
         return ss_cli_exit_status(status, &err);
     if (recording)
-        finish_apart(&where, ending.started && !ss_argument_text(arguments, "quiet"));
+        finish_apart(&where, !ending.exec_errno && !ss_argument_text(arguments, "quiet"));
     return ss_end_likewise(ending);
 }
 

@@ -1,8 +1,8 @@
 #include "analyze/time/places.h"
 #include "cli/answer.h"
 #include "cli/step_range.h"
-#include "cli/steps/output.h"
-#include "cli/timing.h"
+#include "present/steps/output.h"
+#include "present/timing.h"
 
 enum { DEFAULT_TOP = 10, EVENT_LIMIT = 20000000 };
 

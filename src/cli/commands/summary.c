@@ -1,8 +1,8 @@
 #include "cli/answer.h"
 #include "cli/step_range.h"
-#include "cli/summary/json.h"
-#include "cli/summary/text.h"
-#include "cli/timing.h"
+#include "present/summary/json.h"
+#include "present/summary/text.h"
+#include "present/timing.h"
 
 static ss_status parse_request(const ss_arguments *arguments, void *out, ss_error *err)
 {
@@ -16,9 +16,9 @@ static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error
     ss_summary summary;
     ss_status status = ss_summarize(trace, options, &summary, err);
     if (status == SS_OK && ss_argument_text(arguments, "json")) {
-        ss_json json = ss_cli_begin_json(trace);
+        ss_json json = ss_begin_json(trace);
         ss_write_summary(&json, &summary);
-        ss_cli_end_json(&json);
+        ss_end_json(&json);
     } else if (status == SS_OK) {
         ss_print_summary(stdout, &summary);
     }

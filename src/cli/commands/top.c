@@ -2,10 +2,10 @@
 #include "base/system_time.h"
 #include "capture/location.h"
 #include "cli/answer.h"
-#include "cli/terminal.h"
-#include "cli/text.h"
-#include "cli/top/panels.h"
-#include "cli/top/screen.h"
+#include "cli/screen.h"
+#include "present/panels.h"
+#include "present/terminal.h"
+#include "present/text.h"
 #include "read/open.h"
 
 #include <limits.h>

@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "cli/answer.h"
 #include "cli/step_range.h"
-#include "cli/text.h"
+#include "present/text.h"
 
 #include <inttypes.h>
 
@@ -81,7 +81,7 @@ static void write_fix(ss_json *json, const ss_waste *fix)
 
 static void write_json(const ss_trace *trace, const ss_wastes *wastes)
 {
-    ss_json json = ss_cli_begin_json(trace);
+    ss_json json = ss_begin_json(trace);
     ss_json_begin_array(&json, "devices");
     SS_VEC_EACH (const ss_device_waste, device, wastes) {
         ss_json_begin_object(&json, NULL);
@@ -97,7 +97,7 @@ static void write_json(const ss_trace *trace, const ss_wastes *wastes)
         ss_json_end_object(&json);
     }
     ss_json_end_array(&json);
-    ss_cli_end_json(&json);
+    ss_end_json(&json);
 }
 
 static ss_formatted share_of_peak(const ss_device_waste *device, int64_t bytes)

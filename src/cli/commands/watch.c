@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "cli/answer.h"
-#include "cli/table.h"
-#include "cli/text.h"
 #include "model/stack.h"
+#include "present/table.h"
+#include "present/text.h"
 
 #include <inttypes.h>
 
@@ -182,12 +182,12 @@ static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error
     ss_watches watches;
     ss_status status = ss_watches_read(trace, &watches, err);
     if (status == SS_OK && ss_argument_text(arguments, "json")) {
-        ss_json json = ss_cli_begin_json(trace);
+        ss_json json = ss_begin_json(trace);
         ss_json_begin_array(&json, "watches");
         SS_VEC_EACH (const ss_watch, watch, &watches)
             write_watch(&json, watch);
         ss_json_end_array(&json);
-        ss_cli_end_json(&json);
+        ss_end_json(&json);
     } else if (status == SS_OK && !watches.count) {
         puts("Nothing was watched. Call stepscope.watch(tensor, \"name\") in the program, and record it again.");
     } else if (status == SS_OK) {

@@ -1,0 +1,102 @@
+#include "present/digest.h"
+
+#include "analyze/ranks/findings.h"
+#include "capture/checksum.h"
+#include "capture/compression.h"
+#include "capture/statements.h"
+#include "export/output.h"
+#include "model/stored_digest.h"
+
+static void put_text(ss_buffer *out, const char *text)
+{
+    ss_buffer_counted(out, text, strlen(text));
+}
+
+/* What places the rank in a run, so that digests of different runs are not merged. */
+static void put_origin(ss_buffer *out, const ss_process *process)
+{
+    static const char *const keys[] = {"id",
+                                       "rank",
+                                       "world_size",
+                                       "launch_rank",
+                                       "launch_world_size",
+                                       SS_PROPERTY_LAUNCH_ID,
+                                       SS_PROPERTY_MASTER_PORT,
+                                       SS_PROPERTY_SLURM_JOB};
+    bool is_recorded = ss_process_property(process, "folder") || ss_stored_digest(process);
+    ss_buffer_signed(out, is_recorded ? process->begin : 0);
+    ss_buffer_signed(out, is_recorded ? process->end : 0);
+    for (size_t i = 0; is_recorded && i < SS_COUNT(keys); i++) {
+        const char *value = ss_process_property(process, keys[i]);
+        if (value) {
+            put_text(out, keys[i]);
+            put_text(out, value);
+        }
+    }
+    put_text(out, "");
+}
+
+static void put_identity(ss_buffer *out, const ss_process *process)
+{
+    ss_buffer_varint(out, (uint64_t)process->rank);
+    ss_buffer_varint(out, (uint64_t)process->world_size);
+    ss_buffer_varint(out, (uint64_t)process->attempt);
+    ss_buffer_signed(out, process->pid);
+    put_text(out, process->host);
+    ss_buffer_varint(out, process->flaws.count);
+    for (size_t i = 0; i < process->flaws.count; i++) {
+        put_text(out, process->flaws.items[i]);
+        ss_buffer_varint(out, process->flaws.items[i] == process->loss);
+    }
+    put_origin(out, process);
+}
+
+static ss_status pack_rank(const ss_summary *summary, const ss_timing *timing, ss_buffer *packed, ss_error *err)
+{
+    ss_digest digest;
+    ss_status status = ss_digest_of(timing, true, &digest, err);
+    if (status == SS_OK && !ss_stored_digest(timing->process)) {
+        ss_digest_take_verdicts(&digest, summary);
+        status = ss_digest_locate_phases(&digest, err);
+    }
+    if (status == SS_OK) {
+        ss_compression compression = {0};
+        ss_buffer block = {0};
+        put_identity(&block, timing->process);
+        ss_digest_to_bytes(&digest, &block);
+        ss_pack(&compression, &block, packed);
+        if (block.failed || packed->failed || digest.findings.out_of_memory || digest.doubts.out_of_memory)
+            status = ss_fail_nomem(err);
+        ss_buffer_release(&block);
+        ss_compression_release(&compression);
+    }
+    ss_digest_release(&digest);
+    return status;
+}
+
+static ss_status write_file(const char *path, const ss_buffer *packed, ss_error *err)
+{
+    ss_output output;
+    SS_TRY(ss_output_open(&output, path, err));
+    ss_buffer_append_string(&output.pending, SS_DIGEST_MAGIC);
+    ss_buffer_varint(&output.pending, SS_DIGEST_VERSION);
+    ss_buffer_varint(&output.pending, ss_checksum(packed->bytes, packed->length));
+    ss_buffer_append(&output.pending, packed->bytes, packed->length);
+    return ss_output_commit(&output, err);
+}
+
+ss_status ss_export_digest(ss_trace *trace, const char *path, ss_error *err)
+{
+    ss_summary summary;
+    ss_buffer packed = {0};
+    ss_status status = ss_summarize_each_rank(trace, NULL, &summary, err);
+    if (status == SS_OK && !summary.timings.count)
+        status = ss_fail(err, SS_ERR_NO_DATA, "%s holds no rank, only launchers or workers", trace->path);
+    for (size_t i = 0; status == SS_OK && i < summary.timings.count; i++)
+        status = pack_rank(&summary, &summary.timings.items[i], &packed, err);
+    if (status == SS_OK)
+        status = write_file(path, &packed, err);
+    ss_buffer_release(&packed);
+    ss_summary_release(&summary);
+    return status;
+}

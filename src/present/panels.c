@@ -1,0 +1,155 @@
+#include "present/panels.h"
+
+#include "analyze/memory/memory.h"
+#include "analyze/memory/words.h"
+#include "present/chart.h"
+#include "present/summary/text.h"
+#include "present/table.h"
+#include "present/text.h"
+#include "present/timing.h"
+
+#include <math.h>
+
+enum { RECENT_STEPS = 60, MOST_RANKS = 8, MOST_OWNERS = 4 };
+
+bool ss_job_is_running(const ss_trace *trace)
+{
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        const char *ending = ss_process_property(trace->processes.items[i], "ending");
+        if (ending && strcmp(ending, "running") == 0)
+            return true;
+    }
+    return trace->is_live;
+}
+
+/* Narrows each rank's steady steps to the latest, which keeps warm-up out of a young run's figures. */
+static ss_status keep_recent_steps(ss_timings *timings, ss_error *err)
+{
+    SS_VEC_EACH (ss_timing, timing, timings)
+        if (timing->steady.count > RECENT_STEPS)
+            SS_TRY(ss_timing_of(timing->process, &(ss_timing_options){.steps = {true, -RECENT_STEPS, INT64_MAX}},
+                                timing, err));
+    return SS_OK;
+}
+
+static void print_rank(FILE *out, const ss_timing *timing, double rate, bool is_one_of_many, size_t columns)
+{
+    ss_buffer text = {0};
+    if (!isnan(rate))
+        ss_buffer_printf(&text, ", %s samples/s", ss_format_rate(rate).text);
+    ss_print_line(out, "%s steps; over the last %zu: %s per step (p95 %s)%s",
+                  ss_format_count((int64_t)timing->steps->count).text, timing->steady.count,
+                  ss_format_time((double)timing->steady.median).text, ss_format_time((double)timing->steady.p95).text,
+                  ss_buffer_text(&text));
+    const ss_step *steps = ss_steady_steps(timing);
+    size_t count = timing->steady.count;
+    ss_chart_print(out, &(ss_chart){"step time", &steps->duration, sizeof *steps, count, ss_format_time}, columns);
+    ss_chart_print(out, &(ss_chart){"step peak", &steps->peak_bytes, sizeof *steps, count, ss_format_bytes}, columns);
+    text.length = 0;
+    if (is_one_of_many)
+        ss_buffer_printf(&text, "rank %d:", timing->process->rank);
+    ss_describe_phases(&text, &timing->steady);
+    ss_print_line(out, "phases     %s", ss_buffer_text(&text));
+    ss_print_timing_remarks(out, "           ", timing, 0);
+    ss_buffer_release(&text);
+}
+
+/* Those that wait least for the others come first, since they set the pace. */
+static int compare_ranks(const void *left, const void *right)
+{
+    const ss_timing *a = left;
+    const ss_timing *b = right;
+    return SS_COMPARE(a->steady.phases[SS_PHASE_COMMUNICATION], b->steady.phases[SS_PHASE_COMMUNICATION]);
+}
+
+static void print_ranks(FILE *out, ss_timings *timings)
+{
+    if (timings->count > MOST_RANKS)
+        ss_vec_sort(timings, compare_ranks);
+    ss_table table = {.headings = ">rank\t>steps\t>median\t>data\t>compute\t>communication\t>other\t>peak"};
+    for (size_t i = 0; i < SS_MIN(timings->count, (size_t)MOST_RANKS); i++) {
+        const ss_timing *timing = &timings->items[i];
+        const ss_series *recent = &timing->steady;
+        ss_table_cell(&table, "%d", timing->process->rank);
+        ss_table_cell(&table, "%s", ss_format_count((int64_t)timing->steps->count).text);
+        const ss_time *phases = recent->phases;
+        const ss_time times[] = {recent->median, phases[SS_PHASE_DATA],
+                                 phases[SS_PHASE_FORWARD] + phases[SS_PHASE_BACKWARD] + phases[SS_PHASE_OPTIMIZER],
+                                 phases[SS_PHASE_COMMUNICATION], phases[SS_PHASE_OTHER]};
+        for (size_t column = 0; column < SS_COUNT(times); column++)
+            ss_table_cell(&table, "%s", times[column] > 0 ? ss_format_time((double)times[column]).text : "-");
+        ss_table_cell(&table, "%s", recent->peak_bytes >= 0 ? ss_format_bytes((double)recent->peak_bytes).text : "-");
+    }
+    fputc('\n', out);
+    ss_table_print(&table, out);
+    if (timings->count > MOST_RANKS)
+        ss_print_line(out, "and %zu more, which spend longer in communication", timings->count - MOST_RANKS);
+}
+
+ss_status ss_print_progress_panel(FILE *out, ss_trace *trace, size_t columns, ss_error *err)
+{
+    ss_timings timings;
+    ss_status status = ss_timings_of(trace, NULL, &timings, err);
+    if (status == SS_OK)
+        status = keep_recent_steps(&timings, err);
+    const ss_timing *first = NULL;
+    double rate = 0;
+    SS_VEC_EACH (const ss_timing, timing, &timings) {
+        first = first || !timing->steady.count ? first : timing;
+        rate += timing->steady.count ? timing->steady.samples_per_second : 0;
+    }
+    if (status == SS_OK) {
+        bool is_running = ss_job_is_running(trace);
+        ss_print_line(out, "%s  %s", is_running ? "running" : "ended", trace->path);
+        if (first)
+            print_rank(out, first, rate, timings.count > 1, columns);
+        else
+            ss_print_line(out, "no steps%s", is_running ? " yet" : "");
+        if (timings.count > 1)
+            print_ranks(out, &timings);
+    }
+    ss_vec_release(&timings);
+    return status;
+}
+
+static void print_moment(FILE *out, const char *label, const ss_device_memory *memory, ss_moment_kind kind)
+{
+    const ss_moment *moment = &memory->moments[kind];
+    if (!moment->exists || moment->bytes <= 0)
+        return;
+    ss_buffer text = {0};
+    ss_describe_owners(&text, &moment->owners, MOST_OWNERS, "  ");
+    ss_print_line(out, "%-11s%s on %s: %s", label, ss_format_bytes((double)moment->bytes).text,
+                  ss_device_name(memory->device).text, ss_buffer_text(&text));
+    ss_buffer_release(&text);
+}
+
+static ss_status print_memory(FILE *out, const ss_summary *summary, ss_error *err)
+{
+    ss_memory memory;
+    ss_status status = ss_memory_analyze(summary->trace, &(ss_memory_options){0}, &memory, err);
+    SS_VEC_EACH (const ss_device_memory, device, &memory) {
+        if (device->process->rank != summary->peak.rank || device->device != summary->peak.device)
+            continue;
+        if (summary->timings.count > 1)
+            ss_print_line(out, "rank %d holds most memory", summary->peak.rank);
+        print_moment(out, "after step", device, SS_AFTER_STEP);
+        print_moment(out, "peak", device, SS_AT_PEAK);
+        fputc('\n', out);
+    }
+    ss_memory_release(&memory);
+    return status;
+}
+
+ss_status ss_print_verdict_panel(FILE *out, ss_trace *trace, ss_error *err)
+{
+    ss_summary summary;
+    ss_status status = ss_summarize(trace, NULL, &summary, err);
+    fputc('\n', out);
+    if (status == SS_OK)
+        status = print_memory(out, &summary, err);
+    if (status == SS_OK)
+        ss_print_findings(out, &summary);
+    ss_summary_release(&summary);
+    return status;
+}

@@ -1,0 +1,69 @@
+#include "present/report/sections.h"
+#include "present/steps/pace.h"
+#include "present/timing.h"
+
+enum { MOST_COLUMNS = 1000, MOST_CELLS = 6000, MOST_WAITS = 20, EVENTS_FOR_WAITS = 2000000 };
+
+/* Of several steps the slowest is shown, so that no stall is lost. */
+static void write_column(ss_json *json, const ss_steps *steps, size_t first, size_t end)
+{
+    const ss_step *slowest = &steps->items[first];
+    for (size_t i = first; i < end; i++)
+        slowest = steps->items[i].duration > slowest->duration ? &steps->items[i] : slowest;
+    ss_json_begin_array(json, NULL);
+    ss_json_int(json, NULL, slowest - steps->items);
+    ss_json_micros(json, NULL, slowest->duration);
+    ss_json_count(json, NULL, slowest->anonymous_rss);
+    ss_json_begin_array(json, NULL);
+    for (int phase = 0; phase < SS_PHASE_COUNT; phase++)
+        ss_json_micros(json, NULL, slowest->phases[phase]);
+    ss_json_end_array(json);
+    ss_json_end_array(json);
+}
+
+void ss_report_steps(ss_json *json, const ss_timings *timings)
+{
+    size_t longest = 0;
+    SS_VEC_EACH (const ss_timing, timing, timings)
+        longest = SS_MAX(longest, timing->steps->count);
+    size_t columns = SS_MIN(MOST_CELLS / (timings->count + 1) + 1, (size_t)MOST_COLUMNS);
+    size_t stride = SS_MAX((longest + columns - 1) / columns, 1U);
+    ss_json_begin_array(json, "phases");
+    for (int phase = 0; phase < SS_PHASE_COUNT; phase++)
+        ss_json_string(json, NULL, ss_phase_name(phase));
+    ss_json_end_array(json);
+    ss_json_int(json, "steps_per_column", (int64_t)stride);
+    ss_json_begin_array(json, "step_columns");
+    SS_VEC_EACH (const ss_timing, timing, timings) {
+        ss_json_begin_array(json, NULL);
+        for (size_t first = 0; first < timing->steps->count; first += stride)
+            write_column(json, timing->steps, first, SS_MIN(first + stride, timing->steps->count));
+        ss_json_end_array(json);
+    }
+    ss_json_end_array(json);
+}
+
+static ss_status write_pace(ss_json *json, const ss_summary *summary, const ss_timing *timing, ss_error *err)
+{
+    ss_pace pace;
+    ss_status status = ss_pace_measure(timing, EVENTS_FOR_WAITS / summary->timings.count, &pace, err);
+    pace.waits.count = SS_MIN(pace.waits.count, (size_t)MOST_WAITS);
+    ss_buffer remarks = {0};
+    ss_describe_timing_remarks(&remarks, timing, timing == ss_summary_timing(summary) ? summary->compiled_share : 0);
+    ss_json_begin_object(json, NULL);
+    ss_json_string(json, "remarks", ss_buffer_text(&remarks));
+    ss_write_pace(json, timing->process, &pace);
+    ss_json_end_object(json);
+    ss_buffer_release(&remarks);
+    ss_pace_release(&pace);
+    return status;
+}
+
+ss_status ss_report_paces(ss_json *json, const ss_summary *summary, ss_error *err)
+{
+    ss_json_begin_array(json, "paces");
+    SS_VEC_EACH (const ss_timing, timing, &summary->timings)
+        SS_TRY(write_pace(json, summary, timing, err));
+    ss_json_end_array(json);
+    return SS_OK;
+}
