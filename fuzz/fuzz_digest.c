@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     }
     ss_summary summary;
     if (trace) {
-        ss_summarize(trace, NULL, &summary, NULL);
+        ss_summarize(trace, NULL, 0, &summary, NULL);
         ss_summary_release(&summary);
     }
     ss_trace_destroy(trace);

@@ -1,6 +1,6 @@
 #include "analyze/check.h"
 
-#include "analyze/ranks/digest.h"
+#include "analyze/summary.h"
 #include "analyze/time/quantile.h"
 #include "base/units.h"
 
@@ -80,7 +80,7 @@ static void check_peak(ss_checks *checks, ss_summary *summary, int64_t limit)
         add_check(checks, "peak", SS_CHECK_UNKNOWN, unknown);
         return;
     }
-    const ss_summary_peak *peak = &summary->peak;
+    const ss_peak *peak = &summary->peak;
     const char *text = ss_findings_text(&checks->texts, "%s on %s of rank %d; the limit is %s",
                                         ss_format_bytes((double)peak->bytes).text, ss_device_name(peak->device).text,
                                         peak->rank, ss_format_bytes((double)limit).text);
@@ -159,7 +159,7 @@ ss_status ss_check_limits(ss_trace *trace, const ss_limits *limits, ss_checks *o
 {
     *out = (ss_checks){0};
     ss_summary summary;
-    ss_status status = ss_summarize(trace, NULL, &summary, err);
+    ss_status status = ss_summarize(trace, NULL, 0, &summary, err);
     if (status == SS_OK) {
         fail_on_findings(out, &summary, SS_URGENCY_FATAL, NULL);
         if (!limits->allows_leaks)

@@ -19,22 +19,10 @@ const ss_timing *ss_summary_timing(const ss_summary *summary)
     return NULL;
 }
 
-static ss_status find_top_operators(ss_summary *summary, ss_error *err)
+static ss_status check_operators_were_seen(ss_summary *summary, ss_error *err)
 {
-    if (ss_trace_has(summary->trace) & SS_HAS_SAMPLED_OPERATORS)
-        return ss_fail(err, SS_ERR_NO_DATA, "operators were recorded on a few steps only; see stepscope ops");
-    if (!(ss_trace_has(summary->trace) & SS_HAS_OPERATORS))
-        return ss_fail(err, SS_ERR_NO_DATA, "the record has no operators");
-    ss_ops_options options = {.order = ss_trace_has(summary->trace) & SS_HAS_KERNELS ? SS_OPS_BY_SELF_DEVICE
-                                                                                     : SS_OPS_BY_SELF};
-    options.without_workers = true;
-    const ss_timing *timing = ss_summary_timing(summary);
-    if (timing) {
-        size_t end = timing->first_steady + (summary->ops_steps ? summary->ops_steps : timing->steady.count);
-        options.steps = (ss_step_range){true, (int64_t)timing->first_steady, (int64_t)end};
-        options.stops_early = summary->ops_steps > 0;
-    }
-    return ss_ops_analyze(summary->trace, &options, &summary->ops, err);
+    const char *why = ss_results_why_missing(&summary->results, SS_FACT_STEADY_OPERATORS);
+    return why ? ss_fail(err, SS_ERR_NO_DATA, "%s", why) : SS_OK;
 }
 
 static ss_status check_devices_were_seen(ss_summary *summary, ss_error *err)
@@ -61,7 +49,7 @@ static const ss_finding_source sources[] = {
     ss_find_slow_steps,
     ss_find_peak_and_oom,
     ss_find_leaks,
-    find_top_operators,
+    check_operators_were_seen,
     ss_find_device_faults,
     ss_find_watched_changes,
     check_devices_were_seen,
@@ -70,13 +58,17 @@ static const ss_finding_source sources[] = {
 };
 // clang-format on
 
-static ss_status ask_sources(ss_trace *trace, const ss_timing_options *options, ss_summary *out, ss_error *err)
+static ss_status ask_sources(ss_trace *trace, const ss_results_options *options, ss_fact_set also, ss_summary *out,
+                             ss_error *err)
 {
     *out = (ss_summary){.trace = trace, .peak.bytes = SS_UNKNOWN, .compiled_share = NAN};
-    SS_TRY(ss_timings_of(trace, options, &out->timings, err));
+    ss_fact_set facts = SS_FACT_STACK_TIMES | SS_FACT_WORKERS | SS_FACT_STEADY_OPERATORS | SS_FACT_STEADY_KERNELS |
+                        SS_FACT_LEAKS | SS_FACT_PEAK | SS_FACT_EXHAUSTION | SS_FACT_WATCHES | SS_FACT_RANKS;
+    SS_TRY(ss_results_compute(trace, options, facts | also, &out->results, err));
+    SS_VEC_EACH (const ss_timing, timing, ss_results_timings(&out->results))
+        if (!ss_vec_push(&out->timings, *timing))
+            return ss_fail_nomem(err);
     size_t digests = ss_count_stored_digests(trace);
-    if (digests && options && (options->batch_size || options->steps.chosen))
-        return ss_fail(err, SS_ERR_USAGE, "a digest's steps and batch size are fixed; give the captures themselves");
     if (digests && digests == trace->processes.count)
         return SS_OK;
     for (size_t i = 0; i < SS_COUNT(sources); i++) {
@@ -102,16 +94,18 @@ static ss_status finish(ss_summary *summary, ss_error *err)
     return summary->findings.out_of_memory || doubts.out_of_memory ? ss_fail_nomem(err) : SS_OK;
 }
 
-ss_status ss_summarize_each_rank(ss_trace *trace, const ss_timing_options *options, ss_summary *out, ss_error *err)
+ss_status ss_summarize_each_rank(ss_trace *trace, const ss_results_options *options, ss_fact_set also, ss_summary *out,
+                                 ss_error *err)
 {
-    SS_TRY(ask_sources(trace, options, out, err));
+    SS_TRY(ask_sources(trace, options, also, out, err));
     return finish(out, err);
 }
 
-ss_status ss_summarize(ss_trace *trace, const ss_timing_options *options, ss_summary *out, ss_error *err)
+ss_status ss_summarize(ss_trace *trace, const ss_results_options *options, ss_fact_set also, ss_summary *out,
+                       ss_error *err)
 {
-    SS_TRY(ask_sources(trace, options, out, err));
-    SS_TRY(ss_summarize_job(out, err));
+    SS_TRY(ask_sources(trace, options, also, out, err));
+    ss_summarize_job(out);
     ss_findings_sort(&out->findings);
     ss_doubt_missing_ranks(&out->doubts, trace);
     return finish(out, err);
@@ -121,7 +115,7 @@ void ss_summary_release(ss_summary *summary)
 {
     ss_vec_release(&summary->timings);
     ss_findings_release(&summary->findings);
-    ss_ops_release(&summary->ops);
+    ss_results_release(&summary->results);
     ss_vec_release(&summary->unknowns);
     ss_doubts_release(&summary->doubts);
 }

@@ -191,10 +191,9 @@ static void add_finding(ss_findings *findings, const ss_watches *watches)
 
 ss_status ss_find_watched_changes(ss_summary *summary, ss_error *err)
 {
-    ss_watches watches;
-    ss_status status = ss_watches_read(summary->trace, &watches, err);
-    if (watches.count && watches.items->changes.count)
-        add_finding(&summary->findings, &watches);
-    ss_watches_release(&watches);
-    return status;
+    (void)err;
+    const ss_watches *watches = ss_results_watches(&summary->results);
+    if (watches->count && watches->items->changes.count)
+        add_finding(&summary->findings, watches);
+    return SS_OK;
 }

@@ -51,27 +51,28 @@ static void put_identity(ss_buffer *out, const ss_process *process)
     put_origin(out, process);
 }
 
-static ss_status pack_rank(const ss_summary *summary, const ss_timing *timing, ss_buffer *packed, ss_error *err)
+static ss_status pack_rank(const ss_summary *summary, const ss_digest *facts, ss_buffer *packed, ss_error *err)
 {
-    ss_digest digest;
-    ss_status status = ss_digest_of(timing, true, &digest, err);
-    if (status == SS_OK && !ss_stored_digest(timing->process)) {
+    ss_digest digest = *facts;
+    bool is_new = !ss_stored_digest(digest.timing.process);
+    if (is_new) {
+        digest.findings = (ss_findings){0};
         ss_digest_take_verdicts(&digest, summary);
-        status = ss_digest_locate_phases(&digest, err);
     }
-    if (status == SS_OK) {
-        ss_compression compression = {0};
-        ss_buffer block = {0};
-        put_identity(&block, timing->process);
-        ss_digest_to_bytes(&digest, &block);
-        ss_pack(&compression, &block, packed);
-        if (block.failed || packed->failed || digest.findings.out_of_memory || digest.doubts.out_of_memory)
-            status = ss_fail_nomem(err);
-        ss_buffer_release(&block);
-        ss_compression_release(&compression);
+    ss_compression compression = {0};
+    ss_buffer block = {0};
+    put_identity(&block, digest.timing.process);
+    ss_digest_to_bytes(&digest, &block);
+    ss_pack(&compression, &block, packed);
+    bool failed = block.failed || packed->failed || digest.findings.out_of_memory || digest.doubts.out_of_memory;
+    ss_buffer_release(&block);
+    ss_compression_release(&compression);
+    if (is_new) {
+        ss_vec_release(&digest.unknowns);
+        ss_doubts_release(&digest.doubts);
+        ss_findings_release(&digest.findings);
     }
-    ss_digest_release(&digest);
-    return status;
+    return failed ? ss_fail_nomem(err) : SS_OK;
 }
 
 static ss_status write_file(const char *path, const ss_buffer *packed, ss_error *err)
@@ -89,11 +90,11 @@ ss_status ss_export_digest(ss_trace *trace, const char *path, ss_error *err)
 {
     ss_summary summary;
     ss_buffer packed = {0};
-    ss_status status = ss_summarize_each_rank(trace, NULL, &summary, err);
+    ss_status status = ss_summarize_each_rank(trace, NULL, SS_FACT_PHASE_LINES, &summary, err);
     if (status == SS_OK && !summary.timings.count)
         status = ss_fail(err, SS_ERR_NO_DATA, "%s holds no rank, only launchers or workers", trace->path);
     for (size_t i = 0; status == SS_OK && i < summary.timings.count; i++)
-        status = pack_rank(&summary, &summary.timings.items[i], &packed, err);
+        status = pack_rank(&summary, &ss_results_ranks(&summary.results)->list.items[i].digest, &packed, err);
     if (status == SS_OK)
         status = write_file(path, &packed, err);
     ss_buffer_release(&packed);

@@ -124,11 +124,9 @@ static void print_moment(FILE *out, const char *label, const ss_device_memory *m
     ss_buffer_release(&text);
 }
 
-static ss_status print_memory(FILE *out, const ss_summary *summary, ss_error *err)
+static void print_memory(FILE *out, const ss_summary *summary)
 {
-    ss_memory memory;
-    ss_status status = ss_memory_analyze(summary->trace, &(ss_memory_options){0}, &memory, err);
-    SS_VEC_EACH (const ss_device_memory, device, &memory) {
+    SS_VEC_EACH (const ss_device_memory, device, ss_results_memory(&summary->results)) {
         if (device->process->rank != summary->peak.rank || device->device != summary->peak.device)
             continue;
         if (summary->timings.count > 1)
@@ -137,19 +135,17 @@ static ss_status print_memory(FILE *out, const ss_summary *summary, ss_error *er
         print_moment(out, "peak", device, SS_AT_PEAK);
         fputc('\n', out);
     }
-    ss_memory_release(&memory);
-    return status;
 }
 
 ss_status ss_print_verdict_panel(FILE *out, ss_trace *trace, ss_error *err)
 {
     ss_summary summary;
-    ss_status status = ss_summarize(trace, NULL, &summary, err);
+    ss_status status = ss_summarize(trace, NULL, SS_FACT_MEMORY, &summary, err);
     fputc('\n', out);
-    if (status == SS_OK)
-        status = print_memory(out, &summary, err);
-    if (status == SS_OK)
+    if (status == SS_OK) {
+        print_memory(out, &summary);
         ss_print_findings(out, &summary);
+    }
     ss_summary_release(&summary);
     return status;
 }

@@ -56,7 +56,7 @@ static int count_findings(size_t steps, fault plant, const char *kind)
             CHECK(ss_vec_push(&process->steps, step));
         }
         ss_summary summary;
-        CHECK_EQUAL(ss_summarize(trace, NULL, &summary, NULL), SS_OK);
+        CHECK_EQUAL(ss_summarize(trace, NULL, 0, &summary, NULL), SS_OK);
         bool has_kind = false;
         SS_VEC_EACH (const ss_finding, finding, &summary.findings.list)
             has_kind |= !kind || strcmp(finding->kind, kind) == 0;

@@ -157,17 +157,9 @@ static void judge(ss_summary *summary, const ss_kernels *kernels, const struct f
 
 ss_status ss_find_device_faults(ss_summary *summary, ss_error *err)
 {
-    if (!(ss_trace_has(summary->trace) & SS_HAS_KERNELS))
-        return SS_OK;
-    ss_kernels_options options = {0};
-    const ss_timing *timing = ss_summary_timing(summary);
-    if (timing)
-        options.steps = (ss_step_range){true, (int64_t)timing->first_steady,
-                                        (int64_t)(timing->first_steady + timing->steady.count)};
-    ss_kernels kernels;
-    ss_status status = ss_kernels_analyze(summary->trace, &options, &kernels, err);
-    for (size_t i = 0; status == SS_OK && i < SS_COUNT(faults); i++)
-        judge(summary, &kernels, &faults[i]);
-    ss_kernels_release(&kernels);
-    return status;
+    (void)err;
+    const ss_kernels *kernels = ss_results_steady_kernels(&summary->results);
+    for (size_t i = 0; kernels && i < SS_COUNT(faults); i++)
+        judge(summary, kernels, &faults[i]);
+    return SS_OK;
 }

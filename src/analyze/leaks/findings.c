@@ -34,17 +34,13 @@ ss_status ss_find_leaks(ss_summary *summary, ss_error *err)
 {
     if (!(ss_trace_has(summary->trace) & SS_HAS_MEMORY))
         return SS_OK; /* the peak's source has said so */
-    ss_leaks leaks;
-    ss_status status = ss_leaks_analyze(summary->trace, &leaks, err);
-    SS_VEC_EACH (const ss_growth, leak, &leaks.leaks)
+    const ss_leaks *leaks = ss_results_leaks(&summary->results);
+    SS_VEC_EACH (const ss_growth, leak, &leaks->leaks)
         add_finding(&summary->findings, leak, "leak");
-    SS_VEC_EACH (const ss_growth, growth, &leaks.growth)
+    SS_VEC_EACH (const ss_growth, growth, &leaks->growth)
         if (growth->verdict == SS_VERDICT_UNTRACKED)
             add_finding(&summary->findings, growth, "host-growth");
-    ss_doubts_copy(&summary->doubts, &leaks.doubts);
-    const char *doubt = ss_doubts_explain(&leaks.doubts, summary->trace, SS_DOUBT_LEAKS);
-    if (status == SS_OK && doubt && leaks.steps && !leaks.leaks.count)
-        status = ss_fail(err, SS_ERR_NO_DATA, "leaks: %s", doubt);
-    ss_leaks_release(&leaks);
-    return status;
+    ss_doubts_copy(&summary->doubts, &leaks->doubts);
+    const char *doubt = ss_doubts_explain(&summary->doubts, summary->trace, SS_DOUBT_LEAKS);
+    return doubt && leaks->steps && !leaks->leaks.count ? ss_fail(err, SS_ERR_NO_DATA, "leaks: %s", doubt) : SS_OK;
 }

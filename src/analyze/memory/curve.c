@@ -182,7 +182,7 @@ static bool sum_stacks(const tracer *self)
 
 ss_status ss_curve_trace(const ss_device_memory *memory, size_t most_points, ss_curve *out, ss_error *err)
 {
-    *out = (ss_curve){0};
+    *out = (ss_curve){memory};
     ss_process *process = memory->process;
     uint64_t changes = SS_MAX(memory->changes, memory->moments[SS_AT_END].changes);
     /* Half of the points go to stretches that fill up, and half to those that last too long and the rests after them.

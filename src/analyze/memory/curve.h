@@ -31,10 +31,14 @@ typedef struct ss_curve_point {
 } ss_curve_point;
 
 typedef struct ss_curve {
+    const ss_device_memory *memory;
     SS_VEC(ss_curve_point) points;
     SS_VEC(ss_curve_site) sites;
     SS_VEC(int64_t) at_peak; /* by stack, the bytes allocated at it or below it; stack 0 has them all */
 } ss_curve;
+
+/* Of at most 16 devices: those that ran out, then accelerators, and the fullest of them first. */
+typedef SS_VEC(ss_curve) ss_curves;
 
 /* Takes one pass, and makes about `most_points` at most. Release *out whatever the status. */
 ss_status ss_curve_trace(const ss_device_memory *memory, size_t most_points, ss_curve *out, ss_error *err);

@@ -26,6 +26,18 @@ typedef struct ss_exhaustion {
     bool extrapolated;     /* from part of a pass, since no step was completed */
 } ss_exhaustion;
 
+typedef struct ss_exhausted_device {
+    const ss_device_memory *memory;
+    ss_exhaustion exhaustion;
+} ss_exhausted_device;
+
+typedef SS_VEC(ss_exhausted_device) ss_exhaustions;
+
+static inline bool ss_memory_ran_out(ss_ending_kind kind)
+{
+    return kind != SS_ENDED_WELL && kind != SS_KILLED;
+}
+
 /* The batch estimate needs `holdings` in the analysis's options. */
 ss_exhaustion ss_exhaustion_explain(const ss_device_memory *memory);
 /* Without reading events: whether the process may have died for want of memory. */

@@ -5,8 +5,5 @@
 #include "analyze/finding.h"
 
 ss_status ss_find_peak_and_oom(struct ss_summary *summary, ss_error *err);
-/* An accelerator's peak comes before the host's. */
-struct ss_summary_peak;
-bool ss_displaces_peak(const struct ss_summary_peak *highest, ss_device device, int64_t bytes);
 
 #endif

@@ -5,7 +5,10 @@
 #ifndef SS_ANALYZE_RANKS_DIGEST_H
 #define SS_ANALYZE_RANKS_DIGEST_H
 
-#include "analyze/summary.h"
+#include "analyze/doubts.h"
+#include "analyze/finding.h"
+#include "analyze/memory/peak.h"
+#include "analyze/time/timing.h"
 #include "base/buffer.h"
 #include "model/stack.h"
 
@@ -53,7 +56,7 @@ typedef struct ss_digest {
 
     /* These are filled in only on request, and in a digest that was stored. */
     ss_source_line phase_lines[SS_PHASE_COUNT];
-    ss_summary_peak peak;
+    ss_peak peak;
     SS_VEC(const char *) unknowns;
     ss_doubts doubts;
     ss_findings findings; /* which also owns all the text above */

@@ -2,7 +2,7 @@
 #ifndef SS_ANALYZE_RANKS_FINDINGS_H
 #define SS_ANALYZE_RANKS_FINDINGS_H
 
-#include "analyze/ranks/ranks.h"
+#include "analyze/summary.h"
 
 /* Adds `stuck` and `straggler`. */
 void ss_add_rank_findings(const ss_ranks *ranks, ss_findings *findings);
@@ -13,7 +13,7 @@ const char *ss_describe_last_activity(ss_findings *findings, const ss_digest *di
 const char *ss_rank_ending_name(ss_rank_ending ending);
 
 /* Completes a summary of each rank: takes in stored digests, and compares the ranks. */
-ss_status ss_summarize_job(ss_summary *summary, ss_error *err);
+void ss_summarize_job(ss_summary *summary);
 /* Copies what the summary says of the digest's rank. */
 void ss_digest_take_verdicts(ss_digest *digest, const ss_summary *summary);
 

@@ -1,4 +1,3 @@
-#include "analyze/memory/findings.h"
 #include "analyze/ranks/findings.h"
 #include "model/stored_digest.h"
 
@@ -56,16 +55,6 @@ static void take_digest(ss_summary *summary, ss_timing *timing, const ss_digest 
     ss_doubts_copy(&summary->doubts, &digest->doubts);
 }
 
-/* A long capture of a job that ended well is judged from its step logs. */
-static bool needs_events(const ss_summary *summary)
-{
-    bool needs = !summary->ops_steps || (ss_trace_has(summary->trace) & SS_HAS_KERNELS);
-    SS_VEC_EACH (const ss_timing, timing, &summary->timings)
-        needs |= ss_rank_ending_of(timing->process) >= SS_RANK_KILLED ||
-                 timing->step_count != summary->timings.items->step_count;
-    return needs;
-}
-
 /* Speeding up the straggler alone helps only until it has caught up, so what else is found there is a part of that. */
 static void limit_gains(ss_findings *findings, const ss_rank *straggler)
 {
@@ -81,8 +70,11 @@ static void limit_gains(ss_findings *findings, const ss_rank *straggler)
     }
 }
 
-static void take_ranks(ss_summary *summary, const ss_ranks *ranks)
+void ss_summarize_job(ss_summary *summary)
 {
+    const ss_ranks *ranks = ss_results_ranks(&summary->results);
+    if (!ranks)
+        return;
     ss_findings *findings = &summary->findings;
     for (size_t i = 0; i < ranks->list.count; i++)
         if (ss_stored_digest(summary->timings.items[i].process))
@@ -95,19 +87,4 @@ static void take_ranks(ss_summary *summary, const ss_ranks *ranks)
                                               ss_describe_ranks(findings, &ranks->missing), ranks->world_size));
     if (ranks->undecided && !ranks->straggler && ranks->list.count > 1)
         add_unknown(summary, ss_findings_text(findings, "stragglers: %s", ranks->undecided));
-}
-
-ss_status ss_summarize_job(ss_summary *summary, ss_error *err)
-{
-    const ss_timing *first = summary->timings.items;
-    bool is_part_of_job =
-        summary->timings.count && first->process->world_size > 1 && ss_process_is_capture(first->process);
-    if (summary->timings.count < 2 && !is_part_of_job && !ss_count_stored_digests(summary->trace))
-        return SS_OK;
-    ss_ranks ranks;
-    ss_status status = ss_ranks_analyze(&summary->timings, needs_events(summary), &ranks, err);
-    if (status == SS_OK)
-        take_ranks(summary, &ranks);
-    ss_ranks_release(&ranks);
-    return status;
 }

@@ -66,7 +66,7 @@ ss_status ss_ranks_analyze(const ss_timings *timings, bool reads_events, ss_rank
         return ss_fail_nomem(err);
     choose_straggler(out);
     ss_explain_halt(out);
-    return out->straggler ? ss_digest_locate_phases(&out->straggler->digest, err) : SS_OK;
+    return SS_OK;
 }
 
 void ss_ranks_release(ss_ranks *ranks)

@@ -1,50 +1,11 @@
 /* The `input` finding: steps wait for their data. */
 #include "analyze/time/context.h"
-#include "analyze/time/workers.h"
 #include "base/fetch_names.h"
 #include "capture/statements.h"
 
 #include <math.h>
 
-enum { SHORTEST_WAIT_NS = 200000, PARTS = 3 };
-static const double wait_share = 0.3;
-static const double sure_wait_share = 0.5;
 static const double busy_share = 0.7;
-
-/* We do not know in which phase the thread had no core. So either the wait is long even with all of that taken from
- * it, or it is too long for chance to have put there. */
-static bool waits_in(const ss_step *steps, size_t count)
-{
-    double wait = 0;
-    double least_wait = 0;
-    double time = 0;
-    double own_time = 0;
-    for (const ss_step *step = steps; step < steps + count; step++) {
-        wait += ss_data_wait(step);
-        least_wait += fmax(ss_data_wait(step) - (double)step->delay, 0);
-        time += (double)step->duration;
-        own_time += (double)ss_step_own_time(step);
-    }
-    return least_wait > wait_share * own_time || wait > sure_wait_share * time;
-}
-
-ss_input_wait ss_find_input_wait(const ss_time_context *context)
-{
-    if (ss_mean_of_steps(context, ss_data_wait) < SHORTEST_WAIT_NS)
-        return SS_WAITS_LITTLE;
-    for (size_t i = 0; i < context->count; i++)
-        context->scratch[i] = ss_data_wait(&context->steps[i]) / (double)SS_MAX(context->steps[i].duration, 1);
-    if (ss_quantile(context->scratch, context->count, 0.5) >= wait_share)
-        return SS_WAITS_IN_MOST_STEPS;
-    /* Workers deliver in bursts, so that most steps may not wait at all. One long wait is still no pattern. */
-    size_t waiting_parts = 0;
-    for (size_t part = 0; part < PARTS; part++) {
-        size_t first = context->count * part / PARTS;
-        waiting_parts += waits_in(context->steps + first, context->count * (part + 1) / PARTS - first);
-    }
-    bool waits = waiting_parts >= PARTS - 1 && waits_in(context->steps, context->count);
-    return waits ? SS_WAITS_IN_BURSTS : SS_WAITS_LITTLE;
-}
 
 static bool lacks_workers(const ss_process *process)
 {
@@ -112,12 +73,10 @@ static void explain_own_loading(const ss_time_context *context, ss_finding *find
                                 : "raise the DataLoader's num_workers, or prepare the samples once";
 }
 
-ss_status ss_judge_input(const ss_time_context *context, ss_error *err)
+void ss_judge_input(const ss_time_context *context)
 {
     if (!context->waits_for_input)
-        return SS_OK;
-    ss_worker_activity workers;
-    SS_TRY(ss_measure_workers(context->trace, context->timing, &workers, err));
+        return;
     const ss_series *steady = &context->timing->steady;
     ss_time wait = steady->phases[SS_PHASE_DATA];
     ss_stack caller = ss_costliest_line(&context->stack_times, SS_MEASURE_AWAITING).stack;
@@ -127,9 +86,8 @@ ss_status ss_judge_input(const ss_time_context *context, ss_error *err)
                                               place ? " at " : "", place ? place : "");
     ss_finding_locate(context->findings, finding, context->process, caller);
     finding->gain = wait;
-    if (workers.started)
-        explain_workers(context, finding, &workers);
+    if (context->workers->started)
+        explain_workers(context, finding, context->workers);
     else
         explain_own_loading(context, finding);
-    return SS_OK;
 }

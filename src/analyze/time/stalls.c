@@ -1,123 +1,166 @@
-/* The `periodic-stall` finding: some steps take far longer than their neighbours, again and again, for one reason. */
-#include "analyze/time/context.h"
+#include "analyze/time/stalls.h"
+
+#include "analyze/time/quantile.h"
 #include "capture/statements.h"
-#include "model/stack.h"
 
 #include <math.h>
 
-enum { NEIGHBOURS = 10, SHORTEST_STALL_NS = 3000000, LONG_STALL_NS = 20000000, RHYTHM_CANDIDATES = 16 };
+enum { SHORTEST_WAIT_NS = 200000, PARTS = 3 };
+static const double wait_share = 0.3;
+static const double sure_wait_share = 0.5;
+
+enum { NEIGHBOURS = 10, SHORTEST_STALL_NS = 3000000, RHYTHM_CANDIDATES = 16 };
 static const double usual_quantile = 0.35; /* below the median, so that every other step may stall */
-static const double least_share = 0.1;
 
-typedef double (*step_figure)(const ss_time_context *context, const ss_step *step);
+typedef enum wait_kind { WAITS_LITTLE, WAITS_IN_BURSTS, WAITS_IN_MOST_STEPS } wait_kind;
 
-static double input_wait(const ss_time_context *context, const ss_step *step)
+typedef struct series {
+    const ss_step *steps;
+    size_t count;
+    double *scratch; /* room for `count` values */
+    ss_stalls *out;
+} series;
+
+/* The record does not say in which phase the thread had no core. A wait counts if it is long even after all of that
+ * delay is taken off, or if it is too long to be chance. */
+static bool waits_in(const ss_step *steps, size_t count)
 {
-    return context->waits_for_input ? ss_data_wait(step) : 0;
+    double wait = 0;
+    double least_wait = 0;
+    double time = 0;
+    double own_time = 0;
+    for (const ss_step *step = steps; step < steps + count; step++) {
+        wait += ss_data_wait(step);
+        least_wait += fmax(ss_data_wait(step) - (double)step->delay, 0);
+        time += (double)step->duration;
+        own_time += (double)ss_step_own_time(step);
+    }
+    return least_wait > wait_share * own_time || wait > sure_wait_share * time;
 }
 
-static double script_time(const ss_time_context *context, const ss_step *step)
+static wait_kind find_input_wait(const series *self)
 {
-    return fmax(ss_script_time(step) - input_wait(context, step), 0);
+    double total = 0;
+    for (size_t i = 0; i < self->count; i++)
+        total += ss_data_wait(&self->steps[i]);
+    if (total / (double)self->count < SHORTEST_WAIT_NS)
+        return WAITS_LITTLE;
+    for (size_t i = 0; i < self->count; i++)
+        self->scratch[i] = ss_data_wait(&self->steps[i]) / (double)SS_MAX(self->steps[i].duration, 1);
+    if (ss_quantile(self->scratch, self->count, 0.5) >= wait_share)
+        return WAITS_IN_MOST_STEPS;
+    /* Workers deliver in bursts, so that most steps may not wait at all. One long wait is still no pattern. */
+    size_t waiting_parts = 0;
+    for (size_t part = 0; part < PARTS; part++) {
+        size_t first = self->count * part / PARTS;
+        waiting_parts += waits_in(self->steps + first, self->count * (part + 1) / PARTS - first);
+    }
+    bool waits = waiting_parts >= PARTS - 1 && waits_in(self->steps, self->count);
+    return waits ? WAITS_IN_BURSTS : WAITS_LITTLE;
 }
 
-/* Where the model does not run, so that neither a larger batch nor a slower processor explains much. */
-static double time_between_passes(const ss_time_context *context, const ss_step *step)
+typedef double (*step_figure)(const series *self, const ss_step *step);
+
+static double input_wait(const series *self, const ss_step *step)
+{
+    return self->out->waits_for_input ? ss_data_wait(step) : 0;
+}
+
+static double script_time(const series *self, const ss_step *step)
+{
+    return fmax(ss_script_time(step) - input_wait(self, step), 0);
+}
+
+/* The model does not run here, so a larger batch or a slower processor explains little of this time. */
+static double time_between_passes(const series *self, const ss_step *step)
 {
     double between = (double)step->phases[SS_PHASE_OTHER] + (double)step->phases[SS_PHASE_DATA];
-    return fmax(between - input_wait(context, step), (double)step->collector);
+    return fmax(between - input_wait(self, step), (double)step->collector);
 }
 
-static double input_size(const ss_time_context *context, const ss_step *step)
+static double input_size(const series *self, const ss_step *step)
 {
-    (void)context;
+    (void)self;
     return (double)SS_MAX(step->input_bytes, 0);
 }
 
-static double update_count(const ss_time_context *context, const ss_step *step)
+static double update_count(const series *self, const ss_step *step)
 {
-    (void)context;
+    (void)self;
     return (double)step->updates;
 }
 
-static double usual_near(const ss_time_context *context, size_t index, step_figure figure)
+static double usual_near(const series *self, size_t index, step_figure figure)
 {
     double values[2 * NEIGHBOURS + 1];
     size_t count = 0;
-    for (size_t i = index - SS_MIN(index, (size_t)NEIGHBOURS); i < context->count && i <= index + NEIGHBOURS; i++)
-        values[count++] = figure(context, &context->steps[i]);
+    for (size_t i = index - SS_MIN(index, (size_t)NEIGHBOURS); i < self->count && i <= index + NEIGHBOURS; i++)
+        values[count++] = figure(self, &self->steps[i]);
     return ss_quantile(values, count, usual_quantile);
 }
 
-static double time_lost(const ss_time_context *context, size_t index)
+static double time_lost(const series *self, size_t index)
 {
-    const ss_step *step = &context->steps[index];
-    if (script_time(context, step) < SHORTEST_STALL_NS)
+    const ss_step *step = &self->steps[index];
+    if (script_time(self, step) < SHORTEST_STALL_NS)
         return 0;
-    double usual = usual_near(context, index, script_time);
-    double lost = script_time(context, step) - usual;
+    double usual = usual_near(self, index, script_time);
+    double lost = script_time(self, step) - usual;
     if (lost < SHORTEST_STALL_NS || lost < usual / 2)
         return 0;
-    double lost_between = time_between_passes(context, step) - usual_near(context, index, time_between_passes);
+    double lost_between = time_between_passes(self, step) - usual_near(self, index, time_between_passes);
     if (lost_between >= lost / 2)
         return fmin(lost, lost_between);
-    bool larger_input = input_size(context, step) > 1.2 * usual_near(context, index, input_size);
-    bool trains_more = update_count(context, step) > usual_near(context, index, update_count); /* as a GAN may */
+    bool larger_input = input_size(self, step) > 1.2 * usual_near(self, index, input_size);
+    bool trains_more = update_count(self, step) > usual_near(self, index, update_count); /* as a GAN may */
     return lost >= 2 * usual && !larger_input && !trains_more ? lost : 0;
 }
 
-void ss_mark_stalls(ss_time_context *context)
+static void mark_stalls(series *self)
 {
-    if (context->count < SS_FEWEST_STEPS_FOR_TRENDS)
+    if (self->count < SS_FEWEST_STEPS_FOR_TRENDS)
         return;
-    memset(context->stalled, 0, context->count * sizeof *context->stalled);
+    memset(self->out->stalled, 0, self->count * sizeof *self->out->stalled);
     size_t count = 0;
-    for (size_t i = 0; i < context->count; i++)
-        if ((context->stall_time[i] = time_lost(context, i)) > 0)
-            context->scratch[count++] = context->stall_time[i];
+    for (size_t i = 0; i < self->count; i++)
+        if ((self->out->lost[i] = time_lost(self, i)) > 0)
+            self->scratch[count++] = self->out->lost[i];
     if (count < 2)
         return;
     /* Small hiccups must not hide the rhythm of real stalls. The largest may be a one-off, so go by the second. */
-    double second = ss_quantile(context->scratch, count, (double)(count - 2) / (double)(count - 1));
-    for (size_t i = 0; i < context->count; i++)
-        context->stalled[i] = context->stall_time[i] > 0 && context->stall_time[i] >= second / 8;
+    double second = ss_quantile(self->scratch, count, (double)(count - 2) / (double)(count - 1));
+    for (size_t i = 0; i < self->count; i++)
+        self->out->stalled[i] = self->out->lost[i] > 0 && self->out->lost[i] >= second / 8;
 }
 
-typedef struct stall_pattern {
-    size_t count, first, last;
-    double total, largest, typical, collector, data, between_passes;
-    size_t period; /* in steps; 0 when there is no rhythm */
-    size_t inner;  /* the stalls with another one period before and one after */
-} stall_pattern;
-
 /* The time lost to stalls that come this many steps apart; 0 unless they keep it up for most of the run. */
-static double lost_to_rhythm(const ss_time_context *context, size_t period, size_t *inner)
+static double lost_to_rhythm(const series *self, size_t period, size_t *inner)
 {
     double lost = 0;
     *inner = 0;
-    for (size_t i = 0; i < context->count; i++) {
-        bool has_next = context->stalled[i] && i + period < context->count && context->stalled[i + period];
-        bool has_previous = context->stalled[i] && i >= period && context->stalled[i - period];
+    for (size_t i = 0; i < self->count; i++) {
+        bool has_next = self->out->stalled[i] && i + period < self->count && self->out->stalled[i + period];
+        bool has_previous = self->out->stalled[i] && i >= period && self->out->stalled[i - period];
         *inner += has_next && has_previous;
-        lost += has_next || has_previous ? context->stall_time[i] : 0;
+        lost += has_next || has_previous ? self->out->lost[i] : 0;
     }
-    return period >= 2 && *inner && (*inner + 2) * 2 >= context->count / period ? lost : 0;
+    return period >= 2 && *inner && (*inner + 2) * 2 >= self->count / period ? lost : 0;
 }
 
 /* Stray stalls may fall between the regular ones, so it tries the distance to the next stall and to the one after. */
-static void find_rhythm(const ss_time_context *context, stall_pattern *pattern)
+static void find_rhythm(const series *self, ss_stall_pattern *pattern)
 {
     size_t first[RHYTHM_CANDIDATES];
     size_t count = 0;
-    for (size_t i = 0; i < context->count && count < RHYTHM_CANDIDATES; i++)
-        if (context->stalled[i])
+    for (size_t i = 0; i < self->count && count < RHYTHM_CANDIDATES; i++)
+        if (self->out->stalled[i])
             first[count++] = i;
     double most = pattern->total * 2 / 3;
     for (size_t skip = 1; skip <= 2 && !pattern->period; skip++) {
         for (size_t i = skip; i < count; i++) {
             size_t period = first[i] - first[i - skip];
             size_t inner;
-            double lost = lost_to_rhythm(context, period, &inner);
+            double lost = lost_to_rhythm(self, period, &inner);
             bool divides = pattern->period && period < pattern->period && pattern->period % period == 0;
             if (lost > (divides ? 0.8 * most : most) && (!pattern->period || period % pattern->period)) {
                 most = lost;
@@ -128,174 +171,55 @@ static void find_rhythm(const ss_time_context *context, stall_pattern *pattern)
     }
 }
 
-static stall_pattern find_pattern(const ss_time_context *context)
+static ss_stall_pattern find_pattern(const series *self)
 {
-    stall_pattern pattern = {0};
-    for (size_t i = 0; i < context->count; i++) {
-        if (!context->stalled[i])
+    ss_stall_pattern pattern = {0};
+    for (size_t i = 0; i < self->count; i++) {
+        if (!self->out->stalled[i])
             continue;
-        const ss_step *step = &context->steps[i];
+        const ss_step *step = &self->steps[i];
         pattern.first = pattern.count ? pattern.first : i;
         pattern.last = i;
-        double lost = context->scratch[pattern.count++] = context->stall_time[i];
+        double lost = self->scratch[pattern.count++] = self->out->lost[i];
         pattern.total += lost;
         pattern.largest = fmax(pattern.largest, lost);
         pattern.collector += fmin((double)SS_MAX(step->collector, 0), lost);
-        pattern.data += fmin(ss_data_wait(step) - input_wait(context, step), lost);
-        pattern.between_passes += fmin(time_between_passes(context, step), lost);
+        pattern.data += fmin(ss_data_wait(step) - input_wait(self, step), lost);
+        pattern.between_passes += fmin(time_between_passes(self, step), lost);
     }
-    pattern.typical = ss_quantile(context->scratch, pattern.count, 0.5);
-    find_rhythm(context, &pattern);
+    pattern.typical = ss_quantile(self->scratch, pattern.count, 0.5);
+    find_rhythm(self, &pattern);
     return pattern;
 }
 
-bool ss_stalls_have_rhythm(const ss_time_context *context)
+/* Without a DataLoader a fetch is only a guess. A generator or a queue that is slow in every Nth step may be writing a
+ * report, so a wait with a rhythm counts as a stall. */
+static bool waits_for_input(series *self, const ss_process *process)
 {
-    return find_pattern(context).period > 0;
+    wait_kind wait = find_input_wait(self);
+    if (wait != WAITS_IN_BURSTS || !ss_process_property(process, SS_PROPERTY_NO_LOADER))
+        return wait != WAITS_LITTLE;
+    mark_stalls(self);
+    return !find_pattern(self).period;
 }
 
-/* What looks like a fetch but comes after the passes is more likely a report. */
-static bool waits_for_batch(const ss_time_context *context)
+ss_status ss_stalls_find(const ss_timing *timing, ss_stalls *out, ss_error *err)
 {
-    ss_stack caller = ss_costliest_line(&context->stack_times, SS_MEASURE_AWAITING).stack;
-    return !ss_process_property(context->process, SS_PROPERTY_NO_LOADER) ||
-           ss_stack_times_is_above_pass(&context->stack_times, caller);
-}
-
-static bool saves_checkpoint(const ss_process *process, ss_stack stack)
-{
-    for (const ss_frame *frame = ss_stack_frame(process, stack); frame;
-         frame = ss_stack_frame(process, frame->parent)) {
-        const char *file = ss_text(process, frame->file);
-        const char *function = ss_text(process, frame->function);
-        bool saves = strstr(function, "save") != NULL;
-        if (saves && (strstr(file, "torch/serialization.py") || strstr(file, "safetensors/") ||
-                      strstr(file, "distributed/checkpoint/") || strstr(function, "checkpoint")))
-            return true;
+    size_t count = timing->steady.count;
+    *out = (ss_stalls){.stalled = calloc(count, sizeof(bool)), .lost = calloc(count, sizeof(double))};
+    series self = {ss_steady_steps(timing), count, calloc(count, sizeof(double)), out};
+    bool fits = self.scratch && out->stalled && out->lost;
+    if (fits) {
+        out->waits_for_input = waits_for_input(&self, timing->process);
+        mark_stalls(&self);
+        out->pattern = find_pattern(&self);
     }
-    return false;
+    free(self.scratch);
+    return fits ? SS_OK : ss_fail_nomem(err);
 }
 
-/* The call that takes the time, such as a compressor's, need not be inside torch.save, but follows it. */
-static bool stalls_save_checkpoints(const ss_time_context *context)
+void ss_stalls_release(ss_stalls *stalls)
 {
-    uint64_t all = 0;
-    uint64_t saving = 0;
-    SS_VEC_EACH (const ss_cost, cost, &context->stack_times.costs) {
-        all |= cost->stalls;
-        if (cost->of[SS_MEASURE_STALLED] > 0 && saves_checkpoint(context->process, cost->stack))
-            saving |= cost->stalls;
-    }
-    return saving && __builtin_popcountll(saving) * 2 >= __builtin_popcountll(all);
-}
-
-typedef struct stall_cause {
-    const char *what, *fix;
-} stall_cause;
-
-static stall_cause name_cause(const ss_time_context *context, const stall_pattern *pattern, bool has_line)
-{
-    if (pattern->collector * 2 >= pattern->total)
-        return (stall_cause){"garbage collection",
-                             "call gc.freeze() after set-up, keep fewer Python objects alive, or collect less often"};
-    if (pattern->data * 2 >= pattern->total && waits_for_batch(context))
-        return (stall_cause){"a wait for data", "fetch ahead in the background, and keep DataLoader workers between "
-                                                "epochs with persistent_workers=True"};
-    if (stalls_save_checkpoints(context))
-        return (stall_cause){"saving a checkpoint",
-                             "save less often, or copy the state and write it in the background"};
-    return (stall_cause){has_line ? "Python code" : "code that the record does not show",
-                         "run it less often, or move it to a background thread or process"};
-}
-
-typedef struct stall_owner {
-    ss_cost line;      /* the one that stalled steps spend most extra time on */
-    double share;      /* of the stalls' time that it has */
-    double rare_share; /* and that all lines have which only stalled steps run */
-} stall_owner;
-
-/* How much of all the time at the line is the stalls'. */
-static double rarity_of(const ss_cost *line)
-{
-    return line->of[SS_MEASURE_STALLED] / fmax(line->of[SS_MEASURE_FORWARD] + line->of[SS_MEASURE_BACKWARD], 1);
-}
-
-static stall_owner find_owner(const ss_time_context *context)
-{
-    double surveyed = 0;
-    for (size_t i = 0; i < context->stack_times.steps.count; i++)
-        surveyed += context->stalled[i] ? context->stall_time[i] : 0;
-    stall_owner owner = {0};
-    ss_line_costs lines;
-    context->findings->out_of_memory |= !ss_costs_by_line(&context->stack_times, SS_MEASURE_STALLED, &lines);
-    SS_VEC_EACH (const ss_cost, line, &lines) {
-        if (surveyed <= 0 || line->of[SS_MEASURE_STALLED] <= 0 || __builtin_popcountll(line->stalls) < 2)
-            continue;
-        double share = fmin(line->of[SS_MEASURE_STALLED] / surveyed, 1);
-        if (share > owner.share)
-            owner = (stall_owner){*line, share, owner.rare_share};
-        owner.rare_share += rarity_of(line) >= 0.99 ? share : 0;
-    }
-    ss_vec_release(&lines);
-    return owner;
-}
-
-/* A busy host, a page fault or a slow disk also stalls steps, but not to a rhythm and not at one line. */
-static bool is_the_scripts_doing(const stall_pattern *pattern, const stall_owner *owner)
-{
-    if (pattern->collector * 2 >= pattern->total)
-        return true;
-    bool between_passes = pattern->between_passes * 2 >= pattern->total;
-    /* Chance strikes the busiest line most often, so the line must be one that other steps spend little on. */
-    bool is_busy_line = owner->share > 0 && rarity_of(&owner->line) < 0.5;
-    if (pattern->inner >= 2 || (pattern->period && between_passes && !is_busy_line))
-        return true;
-    bool has_line = owner->share >= 0.5 && (between_passes ? !is_busy_line : rarity_of(&owner->line) >= 0.9);
-    return pattern->typical >= LONG_STALL_NS && (has_line || owner->rare_share >= 0.5);
-}
-
-static void explain_line(const ss_time_context *context, ss_finding *finding, ss_stack stack, double share)
-{
-    const ss_process *process = context->process;
-    ss_finding_locate(context->findings, finding, process, stack);
-    const ss_frame *user = ss_stack_user_frame(process, stack);
-    const ss_frame *callee = NULL;
-    for (const ss_frame *frame = ss_stack_frame(process, stack); frame && frame != user;
-         frame = ss_stack_frame(process, frame->parent))
-        callee = ss_frame_is_python(frame) ? frame : callee;
-    const char *file = callee ? ss_text(process, callee->file) : "";
-    const char *slash = strrchr(file, '/');
-    ss_finding_explain(context->findings, finding, "%s of it is at that line%s", ss_format_percent(share).text,
-                       callee ? ss_findings_text(context->findings, ", which calls %s in %s",
-                                                 ss_text(process, callee->function), slash ? slash + 1 : file)
-                              : "");
-}
-
-void ss_judge_stalls(const ss_time_context *context)
-{
-    stall_pattern pattern = find_pattern(context);
-    double time = 0;
-    for (size_t i = 0; i < context->count; i++)
-        time += (double)ss_step_own_time(&context->steps[i]);
-    /* It must matter even without its worst case. */
-    if (pattern.count < 2 || pattern.total < least_share * time ||
-        pattern.total - pattern.largest < least_share / 2 * (time - pattern.largest))
-        return;
-    stall_owner owner = find_owner(context);
-    if (!is_the_scripts_doing(&pattern, &owner))
-        return;
-    ss_findings *findings = context->findings;
-    bool has_line = owner.share >= 0.25 || owner.rare_share >= 0.5;
-    const char *place = has_line ? ss_findings_place(findings, context->process, owner.line.stack) : NULL;
-    stall_cause cause = name_cause(context, &pattern, place);
-    size_t period = pattern.period ? pattern.period : (pattern.last - pattern.first) / (pattern.count - 1);
-    ss_finding *finding = ss_add_time_finding(
-        context, "periodic-stall", "%sone step in %zu stalls for %s: %s%s%s", pattern.period ? "" : "about ", period,
-        ss_format_time(pattern.typical).text, cause.what, place ? " at " : "", place ? place : "");
-    ss_finding_explain(findings, finding, "%s stalls take %s of the time", ss_format_count((int64_t)pattern.count).text,
-                       ss_format_percent(pattern.total / time).text);
-    if (place)
-        explain_line(context, finding, owner.line.stack, owner.share);
-    finding->fix = cause.fix;
-    finding->gain = llround(pattern.total / (double)context->count);
+    free(stalls->stalled);
+    free(stalls->lost);
 }

@@ -4,7 +4,7 @@
 
 #include "analyze/finding.h"
 
-/* An ss_finding_source. It also sets the summary's `compiled_share` and `ops_steps`. */
+/* An ss_finding_source. It also sets the summary's `compiled_share`. */
 ss_status ss_find_slow_steps(struct ss_summary *summary, ss_error *err);
 
 #endif

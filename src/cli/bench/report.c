@@ -88,7 +88,7 @@ static void write_json(const char *name, const char *capture, const ss_bench_res
 
 static void print_text(const char *name, const char *capture, const ss_bench_result *result, const ss_words *profiles)
 {
-    const ss_summary_peak *peak = &result->summary.peak;
+    const ss_peak *peak = &result->summary.peak;
     ss_print_line(stdout,
                   "%s on %s: %s parameters, %" PRId64 " rank%s x batch %" PRId64 ", %s step%s after %s of warm-up",
                   name, result->device, ss_format_count(result->parameters).text, result->world_size,

@@ -54,6 +54,6 @@ ss_status ss_bench_measure(ss_trace *trace, ss_bench_result *out, ss_error *err)
     *out = (ss_bench_result){0};
     SS_TRY(read_facts(trace, out, err));
     ss_timing_options measured = {.batch_size = out->batch_size, .steps = {true, out->warmup, INT64_MAX}};
-    SS_TRY(ss_summarize(trace, &measured, &out->summary, err));
+    SS_TRY(ss_summarize(trace, &(ss_results_options){.timing = measured}, 0, &out->summary, err));
     return measure_ranks(out, err);
 }

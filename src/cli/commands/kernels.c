@@ -1,3 +1,4 @@
+#include "analyze/results.h"
 #include "cli/answer.h"
 #include "cli/step_range.h"
 #include "present/kernels/output.h"
@@ -56,20 +57,22 @@ static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error
         return ss_fail(err, SS_ERR_USAGE, "--device-trace needs a record of one process that has no kernels yet");
     if (device_trace)
         SS_TRY(ss_device_trace_join(trace->processes.items[0], device_trace, err));
-    ss_kernels kernels;
-    ss_status status = ss_kernels_analyze(trace, &asked->options, &kernels, err);
-    const char *missing = what_is_missing(trace, &kernels, asked);
+    ss_results results;
+    ss_status status =
+        ss_results_compute(trace, &(ss_results_options){.kernels = asked->options}, SS_FACT_KERNELS, &results, err);
+    const ss_kernels *kernels = ss_results_kernels(&results);
+    const char *missing = status == SS_OK ? what_is_missing(trace, kernels, asked) : NULL;
     if (status == SS_OK && ss_argument_text(arguments, "json")) {
         ss_json json = ss_begin_json(trace);
         ss_json_string(&json, "missing", missing);
-        ss_write_kernels(&json, &kernels);
+        ss_write_kernels(&json, kernels);
         ss_end_json(&json);
     } else if (status == SS_OK) {
-        ss_print_kernels(&kernels, asked->sections, (size_t)asked->top);
+        ss_print_kernels(kernels, asked->sections, (size_t)asked->top);
         if (missing)
             ss_print_line(stdout, "%s", missing);
     }
-    ss_kernels_release(&kernels);
+    ss_results_release(&results);
     return status;
 }
 

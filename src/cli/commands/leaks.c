@@ -1,4 +1,5 @@
 #include "analyze/leaks/wording.h"
+#include "analyze/results.h"
 #include "base/units.h"
 #include "cli/answer.h"
 #include "present/leaks/json.h"
@@ -76,19 +77,20 @@ static ss_status give_verdicts(ss_trace *trace, const ss_arguments *arguments, s
 {
     int64_t top = DEFAULT_TOP;
     SS_TRY(ss_argument_number(arguments, "top", &top, err));
-    ss_leaks leaks;
-    ss_status status = ss_leaks_analyze(trace, &leaks, err);
+    ss_results results;
+    ss_status status = ss_results_compute(trace, NULL, SS_FACT_LEAKS, &results, err);
+    const ss_leaks *leaks = ss_results_leaks(&results);
     if (status == SS_OK && ss_argument_text(arguments, "json")) {
         ss_json json = ss_begin_json(trace);
-        ss_json_string(&json, "missing", leaks.missing);
-        ss_json_int(&json, "steps", leaks.steps);
-        ss_write_growths(&json, "leaks", &leaks.leaks);
-        ss_write_growths(&json, "growth", &leaks.growth);
+        ss_json_string(&json, "missing", leaks->missing);
+        ss_json_int(&json, "steps", leaks->steps);
+        ss_write_growths(&json, "leaks", &leaks->leaks);
+        ss_write_growths(&json, "growth", &leaks->growth);
         ss_end_json(&json);
     } else if (status == SS_OK) {
-        print_leaks(trace, &leaks, (size_t)top);
+        print_leaks(trace, leaks, (size_t)top);
     }
-    ss_leaks_release(&leaks);
+    ss_results_release(&results);
     return status;
 }
 

@@ -1,3 +1,4 @@
+#include "analyze/results.h"
 #include "cli/answer.h"
 #include "cli/step_range.h"
 #include "present/memory/output.h"
@@ -49,7 +50,7 @@ static ss_status parse_request(const ss_arguments *arguments, void *out, ss_erro
 {
     static const char *const groupings[SS_GROUPING_COUNT] = {"line", "module", "label"};
     request *wanted = out;
-    *wanted = (request){.options = {.holdings = true}, .view = {.per_step = ss_argument_text(arguments, "per-step")}};
+    *wanted = (request){.view = {.per_step = ss_argument_text(arguments, "per-step")}};
     const char *by = ss_argument_text(arguments, "by");
     for (size_t i = 0; by && i < SS_GROUPING_COUNT; i++)
         wanted->view.groupings |= strcmp(by, groupings[i]) == 0 ? 1U << i : 0;
@@ -65,34 +66,25 @@ static ss_status parse_request(const ss_arguments *arguments, void *out, ss_erro
     return SS_OK;
 }
 
-static bool knows_reserved(const ss_memory *memory)
-{
-    SS_VEC_EACH (const ss_device_memory, device, memory)
-        if (device->knows_reserved)
-            return true;
-    return false;
-}
-
 static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error *err)
 {
     const request *wanted = arguments->request;
     bool wants_json = ss_argument_text(arguments, "json");
-    ss_memory memory;
-    ss_pools pools = {0};
-    ss_status status = ss_memory_analyze(trace, &wanted->options, &memory, err);
-    if (status == SS_OK && knows_reserved(&memory))
-        status = ss_fragmentation_measure(trace, &pools, err);
+    ss_results results;
+    ss_status status = ss_results_compute(trace, &(ss_results_options){.memory = wanted->options},
+                                          SS_FACT_HOLDINGS | SS_FACT_POOLS, &results, err);
+    const ss_memory *memory = ss_results_memory(&results);
+    const ss_pools *pools = ss_results_pools(&results);
     if (status == SS_OK && wants_json) {
         ss_json json = ss_begin_json(trace);
-        ss_memory_write_json(&json, &memory, &pools);
+        ss_memory_write_json(&json, memory, pools);
         ss_end_json(&json);
-    } else if (status == SS_OK && memory.count) {
-        ss_memory_print(stdout, &memory, &pools, &wanted->view);
+    } else if (status == SS_OK && memory->count) {
+        ss_memory_print(stdout, memory, pools, &wanted->view);
     } else if (status == SS_OK) {
         puts("No allocations are on record. `stepscope run` records them; torch.profiler needs profile_memory=True.");
     }
-    ss_vec_release(&pools);
-    ss_memory_release(&memory);
+    ss_results_release(&results);
     return status;
 }
 

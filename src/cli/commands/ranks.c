@@ -7,24 +7,21 @@ static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error
 {
     int64_t top = DEFAULT_TOP;
     SS_TRY(ss_argument_number(arguments, "top", &top, err));
-    ss_timings timings;
-    ss_ranks ranks = {0};
+    ss_results results;
     ss_findings findings = {0};
-    ss_status status = ss_timings_of(trace, NULL, &timings, err);
-    if (status == SS_OK)
-        status = ss_ranks_analyze(&timings, true, &ranks, err);
+    ss_status status = ss_results_compute(trace, NULL, SS_FACT_DIGESTS, &results, err);
+    const ss_ranks *ranks = ss_results_ranks(&results);
     if (status == SS_OK) {
-        ss_add_rank_findings(&ranks, &findings);
+        ss_add_rank_findings(ranks, &findings);
         if (ss_argument_text(arguments, "json"))
-            ss_write_ranks(trace, &ranks, &findings);
+            ss_write_ranks(trace, ranks, &findings);
         else
-            ss_print_ranks(&ranks, &findings, top ? (size_t)top : SIZE_MAX);
+            ss_print_ranks(ranks, &findings, top ? (size_t)top : SIZE_MAX);
     }
     if (status == SS_OK && findings.out_of_memory)
         status = ss_fail_nomem(err);
     ss_findings_release(&findings);
-    ss_ranks_release(&ranks);
-    ss_vec_release(&timings);
+    ss_results_release(&results);
     return status;
 }
 

@@ -1,4 +1,4 @@
-#include "analyze/time/places.h"
+#include "analyze/results.h"
 #include "cli/answer.h"
 #include "cli/step_range.h"
 #include "present/steps/output.h"
@@ -22,15 +22,12 @@ static ss_status parse_request(const ss_arguments *arguments, void *out, ss_erro
     return ss_argument_timing(arguments, &asked->options, err);
 }
 
-static ss_status survey_ranks(const ss_timings *timings, bool whole, rank_list *ranks, ss_error *err)
+static ss_status list_ranks(const ss_results *results, rank_list *ranks, ss_error *err)
 {
-    SS_VEC_EACH (const ss_timing, timing, timings) {
-        ss_rank_steps *rank = ss_vec_add(ranks);
-        if (!rank)
+    SS_VEC_EACH (const ss_rank_facts, facts, &results->per_rank) {
+        if (!ss_vec_push(ranks, (ss_rank_steps){.stack_times = facts->stack_times, .pace = facts->pace}))
             return ss_fail_nomem(err);
-        uint64_t event_limit = whole ? UINT64_MAX : EVENT_LIMIT / timings->count;
-        SS_TRY(ss_stack_times_of_steps(timing, NULL, event_limit, &rank->stack_times, err));
-        SS_TRY(ss_pace_measure(timing, event_limit, &rank->pace, err));
+        ss_rank_steps *rank = ss_vec_last(ranks);
         if (!ss_costs_by_module(&rank->stack_times, &rank->modules) ||
             !ss_costs_by_line(&rank->stack_times, SS_MEASURE_COUNT, &rank->lines))
             return ss_fail_nomem(err);
@@ -42,22 +39,21 @@ static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error
 {
     const request *asked = arguments->request;
     SS_TRY(ss_step_range_check(trace, asked->options.steps, err));
-    ss_timings timings;
+    ss_results_options options = {asked->options, asked->options.steps.chosen ? UINT64_MAX : EVENT_LIMIT};
+    ss_results results;
     rank_list ranks = {0};
-    ss_status status = ss_timings_of(trace, &asked->options, &timings, err);
+    ss_status status = ss_results_compute(trace, &options, SS_FACT_STACK_TIMES | SS_FACT_PACE, &results, err);
     if (status == SS_OK)
-        status = survey_ranks(&timings, asked->options.steps.chosen, &ranks, err);
+        status = list_ranks(&results, &ranks, err);
     if (status == SS_OK)
         (ss_argument_text(arguments, "json") ? ss_write_steps : ss_print_steps)(trace, ranks.items, ranks.count,
                                                                                 asked->view);
     SS_VEC_EACH (ss_rank_steps, rank, &ranks) {
-        ss_stack_times_release(&rank->stack_times);
         ss_vec_release(&rank->modules);
         ss_vec_release(&rank->lines);
-        ss_pace_release(&rank->pace);
     }
     ss_vec_release(&ranks);
-    ss_vec_release(&timings);
+    ss_results_release(&results);
     return status;
 }
 

@@ -14,7 +14,7 @@ static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error
     const ss_timing_options *options = arguments->request;
     SS_TRY(ss_step_range_check(trace, options->steps, err));
     ss_summary summary;
-    ss_status status = ss_summarize(trace, options, &summary, err);
+    ss_status status = ss_summarize(trace, &(ss_results_options){.timing = *options}, 0, &summary, err);
     if (status == SS_OK && ss_argument_text(arguments, "json")) {
         ss_json json = ss_begin_json(trace);
         ss_write_summary(&json, &summary);

@@ -1,4 +1,4 @@
-#include "analyze/watch.h"
+#include "analyze/results.h"
 
 #include "base/file.h"
 #include "base/units.h"
@@ -179,28 +179,29 @@ static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error
 {
     int64_t top = DEFAULT_TOP;
     SS_TRY(ss_argument_number(arguments, "top", &top, err));
-    ss_watches watches;
-    ss_status status = ss_watches_read(trace, &watches, err);
+    ss_results results;
+    ss_status status = ss_results_compute(trace, NULL, SS_FACT_WATCHES, &results, err);
+    const ss_watches *watches = ss_results_watches(&results);
     if (status == SS_OK && ss_argument_text(arguments, "json")) {
         ss_json json = ss_begin_json(trace);
         ss_json_begin_array(&json, "watches");
-        SS_VEC_EACH (const ss_watch, watch, &watches)
+        SS_VEC_EACH (const ss_watch, watch, watches)
             write_watch(&json, watch);
         ss_json_end_array(&json);
         ss_end_json(&json);
-    } else if (status == SS_OK && !watches.count) {
+    } else if (status == SS_OK && !watches->count) {
         puts("Nothing was watched. Call stepscope.watch(tensor, \"name\") in the program, and record it again.");
     } else if (status == SS_OK) {
         bool several_ranks = false;
-        SS_VEC_EACH (const ss_watch, watch, &watches)
+        SS_VEC_EACH (const ss_watch, watch, watches)
             several_ranks |= watch->process->rank != 0;
-        SS_VEC_EACH (const ss_watch, watch, &watches) {
-            if (watch != watches.items)
+        SS_VEC_EACH (const ss_watch, watch, watches) {
+            if (watch != watches->items)
                 putchar('\n');
             print_watch(watch, (size_t)top, several_ranks);
         }
     }
-    ss_watches_release(&watches);
+    ss_results_release(&results);
     return status;
 }
 

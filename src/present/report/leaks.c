@@ -33,19 +33,13 @@ static void write_growths(ss_json *json, const char *key, const ss_growths *grow
     ss_json_end_array(json);
 }
 
-ss_status ss_report_leaks(ss_json *json, ss_trace *trace, ss_error *err)
+void ss_report_leaks(ss_json *json, const ss_leaks *leaks)
 {
-    ss_leaks leaks;
-    ss_status status = ss_leaks_analyze(trace, &leaks, err);
-    if (status == SS_OK) {
-        ss_json_begin_object(json, "leaks");
-        ss_json_string(json, "missing", leaks.missing);
-        ss_json_string(json, "headline", leaks.headline);
-        ss_json_int(json, "count", (int64_t)(leaks.leaks.count + leaks.growth.count));
-        write_growths(json, "leaks", &leaks.leaks);
-        write_growths(json, "growth", &leaks.growth);
-        ss_json_end_object(json);
-    }
-    ss_leaks_release(&leaks);
-    return status;
+    ss_json_begin_object(json, "leaks");
+    ss_json_string(json, "missing", leaks->missing);
+    ss_json_string(json, "headline", leaks->headline);
+    ss_json_int(json, "count", (int64_t)(leaks->leaks.count + leaks->growth.count));
+    write_growths(json, "leaks", &leaks->leaks);
+    write_growths(json, "growth", &leaks->growth);
+    ss_json_end_object(json);
 }

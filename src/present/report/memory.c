@@ -3,8 +3,8 @@
 #include "present/memory/output.h"
 #include "present/report/sections.h"
 
-/* The devices share all but the first of these. */
-enum { MOST_DEVICES = 16, POINTS = 5000, FRAMES = 2400, HOLDINGS = 1200 };
+/* The devices share these. */
+enum { FRAMES = 2400, HOLDINGS = 1200 };
 
 static void write_point(ss_json *json, const ss_process *process, const ss_curve_point *point)
 {
@@ -90,39 +90,21 @@ static void write_frames(ss_json *json, const ss_process *process, const ss_curv
     ss_json_end_array(json);
 }
 
-static ss_status write_curve(ss_json *json, const ss_device_memory *device, size_t devices, ss_error *err)
+static bool write_curve(ss_json *json, const ss_curve *curve, size_t devices)
 {
-    const ss_process *process = device->process;
-    ss_curve curve;
-    ss_status status = ss_curve_trace(device, POINTS / devices, &curve, err);
-    if (status == SS_OK) {
-        /* Where events may be missing, the last level is not known to have lasted. */
-        ss_time end = process->flaws.count && curve.points.count ? ss_vec_last(&curve.points)->time : process->end;
-        ss_json_begin_object(json, NULL);
-        ss_json_micros(json, "end_us", ss_wrapping_less(end, process->begin));
-        ss_json_begin_array(json, "points");
-        SS_VEC_EACH (const ss_curve_point, point, &curve.points)
-            write_point(json, process, point);
-        ss_json_end_array(json);
-        write_frames(json, process, &curve, FRAMES / devices);
-        status = write_sites(json, process, &curve) ? SS_OK : ss_fail_nomem(err);
-        ss_json_end_object(json);
-    }
-    ss_curve_release(&curve);
-    return status;
-}
-
-/* Those that ran out, then accelerators, and the fullest of them first. */
-static int by_interest(const void *left, const void *right)
-{
-    const ss_device_memory *a = left;
-    const ss_device_memory *b = right;
-    if (!a->failures != !b->failures)
-        return a->failures ? -1 : 1;
-    if (!a->device != !b->device)
-        return a->device ? -1 : 1;
-    int order = SS_COMPARE(b->moments[SS_AT_PEAK].bytes, a->moments[SS_AT_PEAK].bytes);
-    return order ? order : SS_COMPARE(a->process->rank, b->process->rank);
+    const ss_process *process = curve->memory->process;
+    /* Where events may be missing, the last level is not known to have lasted. */
+    ss_time end = process->flaws.count && curve->points.count ? ss_vec_last(&curve->points)->time : process->end;
+    ss_json_begin_object(json, NULL);
+    ss_json_micros(json, "end_us", ss_wrapping_less(end, process->begin));
+    ss_json_begin_array(json, "points");
+    SS_VEC_EACH (const ss_curve_point, point, &curve->points)
+        write_point(json, process, point);
+    ss_json_end_array(json);
+    write_frames(json, process, curve, FRAMES / devices);
+    bool fits = write_sites(json, process, curve);
+    ss_json_end_object(json);
+    return fits;
 }
 
 /* Leaves what the page shows beside the curve: the modules at the peak. */
@@ -137,41 +119,30 @@ static void trim_device(ss_device_memory *device, size_t devices)
     }
 }
 
-static ss_status write_devices(ss_json *json, ss_memory *memory, const ss_pools *pools, ss_error *err)
+ss_status ss_report_memory(ss_json *json, const ss_results *results, ss_error *err)
 {
-    ss_vec_sort(memory, by_interest);
-    ss_memory shown = *memory;
-    shown.count = SS_MIN(shown.count, (size_t)MOST_DEVICES);
-    SS_VEC_EACH (ss_device_memory, device, &shown)
-        trim_device(device, shown.count);
+    const ss_curves *curves = ss_results_curves(results);
+    ss_memory shown = {0};
+    bool fits = true;
+    bool has_accelerator = false;
+    SS_VEC_EACH (const ss_curve, curve, curves) {
+        ss_device_memory device = *curve->memory;
+        trim_device(&device, curves->count);
+        fits &= ss_vec_push(&shown, device);
+        has_accelerator |= device.device != 0;
+    }
     ss_json_begin_object(json, "memory");
-    ss_json_int(json, "count", (int64_t)memory->count);
+    ss_json_int(json, "count", (int64_t)ss_results_memory(results)->count);
     ss_json_begin_array(json, "owners");
     for (int owner = 0; owner < SS_OWNER_COUNT; owner++)
         ss_json_string(json, NULL, ss_owner_name(owner));
     ss_json_end_array(json);
-    ss_memory_write_json(json, &shown, pools);
+    ss_memory_write_json(json, &shown, has_accelerator ? ss_results_pools(results) : &(ss_pools){0});
     ss_json_begin_array(json, "curves");
-    SS_VEC_EACH (const ss_device_memory, device, &shown)
-        SS_TRY(write_curve(json, device, shown.count, err));
+    SS_VEC_EACH (const ss_curve, curve, curves)
+        fits &= write_curve(json, curve, curves->count);
     ss_json_end_array(json);
     ss_json_end_object(json);
-    return SS_OK;
-}
-
-ss_status ss_report_memory(ss_json *json, ss_trace *trace, ss_error *err)
-{
-    ss_memory memory;
-    ss_status status = ss_memory_analyze(trace, &(ss_memory_options){.holdings = true}, &memory, err);
-    bool has_accelerator = false;
-    SS_VEC_EACH (const ss_device_memory, device, &memory)
-        has_accelerator |= device->device != 0;
-    ss_pools pools = {0};
-    if (status == SS_OK && has_accelerator)
-        status = ss_fragmentation_measure(trace, &pools, err);
-    if (status == SS_OK)
-        status = write_devices(json, &memory, &pools, err);
-    ss_vec_release(&pools);
-    ss_memory_release(&memory);
-    return status;
+    ss_vec_release(&shown);
+    return fits ? SS_OK : ss_fail_nomem(err);
 }

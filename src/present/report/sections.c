@@ -5,7 +5,7 @@
 #include "present/flaws.h"
 #include "present/summary/json.h"
 
-enum { MOST_FINDINGS = 100, MOST_CHANGES = 100, LONGEST_TEXT = 1000 };
+enum { MOST_FINDINGS = 100, MOST_CHANGES = 100, LONGEST_TEXT = 1000, EVENTS_FOR_WAITS = 2000000 };
 
 static const ss_process *process_of(const ss_timings *timings, int rank)
 {
@@ -49,22 +49,19 @@ static void keep_distinct_findings(ss_json *json, ss_findings *findings)
     ss_json_end_array(json);
 }
 
-static ss_status write_summary(ss_json *json, ss_trace *trace, const ss_timing_options *options, ss_error *err)
+static ss_status write_sections(ss_json *json, ss_summary *summary, ss_error *err)
 {
-    ss_summary summary;
-    ss_status status = ss_summarize(trace, options, &summary, err);
-    if (status == SS_OK) {
-        keep_distinct_findings(json, &summary.findings);
-        ss_write_summary(json, &summary);
-        ss_json_begin_array(json, "finding_sources");
-        SS_VEC_EACH (const ss_finding, finding, &summary.findings.list)
-            ss_report_source(json, NULL, process_of(&summary.timings, finding->rank), finding->file, finding->line);
-        ss_json_end_array(json);
-        ss_report_steps(json, &summary.timings);
-        status = ss_report_paces(json, &summary, err);
-    }
-    ss_summary_release(&summary);
-    return status;
+    keep_distinct_findings(json, &summary->findings);
+    ss_write_summary(json, summary);
+    ss_json_begin_array(json, "finding_sources");
+    SS_VEC_EACH (const ss_finding, finding, &summary->findings.list)
+        ss_report_source(json, NULL, process_of(&summary->timings, finding->rank), finding->file, finding->line);
+    ss_json_end_array(json);
+    ss_report_steps(json, &summary->timings);
+    ss_report_paces(json, summary);
+    SS_TRY(ss_report_memory(json, &summary->results, err));
+    ss_report_leaks(json, ss_results_leaks(&summary->results));
+    return ss_report_tables(json, &summary->results, err);
 }
 
 static ss_status write_comparison(ss_json *json, ss_trace *trace, ss_trace *baseline, ss_error *err)
@@ -87,10 +84,18 @@ ss_status ss_report_write(ss_json *json, ss_trace *trace, ss_trace *baseline, co
 {
     json->longest_text = LONGEST_TEXT;
     write_identity(json, trace);
-    SS_TRY(write_summary(json, trace, options, err));
-    SS_TRY(ss_report_memory(json, trace, err));
-    SS_TRY(ss_report_leaks(json, trace, err));
-    SS_TRY(ss_report_tables(json, trace, err));
+    bool has_kernels = ss_trace_has(trace) & SS_HAS_KERNELS;
+    ss_results_options wanted = {.timing = *options,
+                                 .pace_event_limit = EVENTS_FOR_WAITS,
+                                 .tables.order = has_kernels ? SS_OPS_BY_SELF_DEVICE : SS_OPS_BY_SELF};
+    ss_fact_set facts = SS_FACT_PACE | SS_FACT_HOLDINGS | SS_FACT_CURVES | SS_FACT_POOLS | SS_FACT_OPERATORS |
+                        SS_FACT_MODULES | SS_FACT_LINES | (has_kernels ? SS_FACT_KERNELS : 0);
+    ss_summary summary;
+    ss_status status = ss_summarize(trace, &wanted, facts, &summary, err);
+    if (status == SS_OK)
+        status = write_sections(json, &summary, err);
+    ss_summary_release(&summary);
+    SS_TRY(status);
     if (baseline)
         SS_TRY(write_comparison(json, trace, baseline, err));
     ss_write_flaws(json, trace);

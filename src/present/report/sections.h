@@ -12,10 +12,10 @@ ss_status ss_report_write(ss_json *json, ss_trace *trace, ss_trace *baseline, co
 
 void ss_report_steps(ss_json *json, const ss_timings *timings);
 /* For each rank: what to know when reading its times, the device's own times, and the lines that wait for it. */
-ss_status ss_report_paces(ss_json *json, const ss_summary *summary, ss_error *err);
-ss_status ss_report_memory(ss_json *json, ss_trace *trace, ss_error *err);
-ss_status ss_report_leaks(ss_json *json, ss_trace *trace, ss_error *err);
-ss_status ss_report_tables(ss_json *json, ss_trace *trace, ss_error *err);
+void ss_report_paces(ss_json *json, const ss_summary *summary);
+ss_status ss_report_memory(ss_json *json, const ss_results *results, ss_error *err);
+void ss_report_leaks(ss_json *json, const ss_leaks *leaks);
+ss_status ss_report_tables(ss_json *json, const ss_results *results, ss_error *err);
 
 /* Writes the lines around one, or null unless the file is the user's Python, unchanged since `process` was recorded.
  * `process` and `file` may be NULL. */

@@ -2,7 +2,7 @@
 #include "present/steps/pace.h"
 #include "present/timing.h"
 
-enum { MOST_COLUMNS = 1000, MOST_CELLS = 6000, MOST_WAITS = 20, EVENTS_FOR_WAITS = 2000000 };
+enum { MOST_COLUMNS = 1000, MOST_CELLS = 6000, MOST_WAITS = 20 };
 
 /* Of several steps the slowest is shown, so that no stall is lost. */
 static void write_column(ss_json *json, const ss_steps *steps, size_t first, size_t end)
@@ -43,10 +43,10 @@ void ss_report_steps(ss_json *json, const ss_timings *timings)
     ss_json_end_array(json);
 }
 
-static ss_status write_pace(ss_json *json, const ss_summary *summary, const ss_timing *timing, ss_error *err)
+static void write_pace(ss_json *json, const ss_summary *summary, const ss_timing *timing)
 {
-    ss_pace pace;
-    ss_status status = ss_pace_measure(timing, EVENTS_FOR_WAITS / summary->timings.count, &pace, err);
+    const ss_pace *measured = ss_results_pace(&summary->results, timing->process->rank);
+    ss_pace pace = measured ? *measured : (ss_pace){0};
     pace.waits.count = SS_MIN(pace.waits.count, (size_t)MOST_WAITS);
     ss_buffer remarks = {0};
     ss_describe_timing_remarks(&remarks, timing, timing == ss_summary_timing(summary) ? summary->compiled_share : 0);
@@ -55,15 +55,12 @@ static ss_status write_pace(ss_json *json, const ss_summary *summary, const ss_t
     ss_write_pace(json, timing->process, &pace);
     ss_json_end_object(json);
     ss_buffer_release(&remarks);
-    ss_pace_release(&pace);
-    return status;
 }
 
-ss_status ss_report_paces(ss_json *json, const ss_summary *summary, ss_error *err)
+void ss_report_paces(ss_json *json, const ss_summary *summary)
 {
     ss_json_begin_array(json, "paces");
     SS_VEC_EACH (const ss_timing, timing, &summary->timings)
-        SS_TRY(write_pace(json, summary, timing, err));
+        write_pace(json, summary, timing);
     ss_json_end_array(json);
-    return SS_OK;
 }

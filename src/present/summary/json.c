@@ -20,7 +20,7 @@ static void write_finding(ss_json *json, const ss_finding *finding)
     ss_json_end_object(json);
 }
 
-static void write_peak(ss_json *json, const ss_summary_peak *peak)
+static void write_peak(ss_json *json, const ss_peak *peak)
 {
     if (peak->bytes < 0) {
         ss_json_null(json, "peak");
@@ -44,7 +44,7 @@ static void write_peak(ss_json *json, const ss_summary_peak *peak)
 static void write_operators(ss_json *json, const ss_ops *ops)
 {
     ss_json_begin_array(json, "top_ops");
-    for (size_t i = 0; i < SS_MIN(ops->rows.count, (size_t)TOP_OPERATORS); i++) {
+    for (size_t i = 0; ops && i < SS_MIN(ops->rows.count, (size_t)TOP_OPERATORS); i++) {
         const ss_op_row *row = &ops->rows.items[i];
         ss_json_begin_object(json, NULL);
         ss_json_string(json, "name", ss_names_text(&ops->names, row->key.name));
@@ -76,8 +76,9 @@ void ss_write_summary(ss_json *json, const ss_summary *summary)
     ss_json_end_array(json);
     ss_json_double(json, "compiled_share", summary->compiled_share);
     write_peak(json, &summary->peak);
-    write_operators(json, &summary->ops);
-    ss_json_count(json, "top_ops_steps", summary->ops_steps ? (int64_t)summary->ops_steps : SS_UNKNOWN);
+    write_operators(json, ss_results_steady_operators(&summary->results));
+    size_t steps = ss_results_steps_within_limit(&summary->results);
+    ss_json_count(json, "top_ops_steps", steps ? (int64_t)steps : SS_UNKNOWN);
     ss_json_begin_array(json, "unseen");
     for (size_t i = 0; i < summary->unknowns.count; i++)
         ss_json_string(json, NULL, summary->unknowns.items[i]);

@@ -128,7 +128,10 @@ static void print_phases(FILE *out, const ss_summary *summary)
 
 static void print_operators(FILE *out, const ss_summary *summary)
 {
-    const ss_ops *ops = &summary->ops;
+    const ss_ops *ops = ss_results_steady_operators(&summary->results);
+    if (!ops)
+        return;
+    size_t steps = ss_results_steps_within_limit(&summary->results);
     ss_buffer text = {0};
     double total = (double)(ops->has_device_time ? ops->self.device_time : ops->self.time);
     for (size_t i = 0; i < SS_MIN(ops->rows.count, (size_t)TOP_OPERATORS) && total > 0; i++) {
@@ -141,14 +144,14 @@ static void print_operators(FILE *out, const ss_summary *summary)
     }
     if (text.length && ops->has_device_time)
         ss_buffer_append_string(&text, "  (of device time)");
-    if (text.length && summary->ops_steps)
-        ss_buffer_printf(&text, "  (in %s steps)", ss_format_count((int64_t)summary->ops_steps).text);
+    if (text.length && steps)
+        ss_buffer_printf(&text, "  (in %s steps)", ss_format_count((int64_t)steps).text);
     if (text.length)
         ss_print_line(out, "ops    %s", ss_buffer_text(&text));
     ss_buffer_release(&text);
 }
 
-static void print_owners(FILE *out, const ss_summary_peak *peak)
+static void print_owners(FILE *out, const ss_peak *peak)
 {
     if (!peak->has_owners || peak->bytes <= 0)
         return;
@@ -177,7 +180,7 @@ void ss_print_summary(FILE *out, const ss_summary *summary)
 ss_status ss_cli_print_summary(FILE *out, ss_trace *trace, ss_error *err)
 {
     ss_summary summary;
-    ss_status status = ss_summarize(trace, NULL, &summary, err);
+    ss_status status = ss_summarize(trace, NULL, 0, &summary, err);
     if (status == SS_OK)
         ss_print_summary(out, &summary);
     ss_summary_release(&summary);

@@ -1,0 +1,140 @@
+/* results.h - the facts about a trace that commands show and rules judge.
+ *
+ * Ask for all facts at once, so that they share passes over the events. Each is computed once and never changes.
+ *
+ *     ss_results results;
+ *     status = ss_results_compute(trace, NULL, SS_FACT_LEAKS | SS_FACT_PEAK, &results, err);
+ *     const ss_leaks *leaks = ss_results_leaks(&results);
+ *     ss_results_release(&results); */
+#ifndef SS_ANALYZE_RESULTS_H
+#define SS_ANALYZE_RESULTS_H
+
+#include "analyze/device/pace.h"
+#include "analyze/fragmentation.h"
+#include "analyze/kernels/kernels.h"
+#include "analyze/leaks/leaks.h"
+#include "analyze/memory/curve.h"
+#include "analyze/memory/exhaustion.h"
+#include "analyze/memory/peak.h"
+#include "analyze/ranks/ranks.h"
+#include "analyze/time/stack_times.h"
+#include "analyze/time/stalls.h"
+#include "analyze/time/workers.h"
+#include "analyze/watch.h"
+
+/* Asking for a fact also gives the facts that it is made from. */
+typedef enum ss_fact {
+    SS_FACT_TIMINGS = 1 << 0,
+    SS_FACT_STALLS = 1 << 1,
+    SS_FACT_STACK_TIMES = 1 << 2,
+    SS_FACT_WORKERS = 1 << 3,
+    SS_FACT_PACE = 1 << 4,
+    SS_FACT_STEADY_OPERATORS = 1 << 5, /* by name, in the ranks' steady steps as far as the event limit */
+    SS_FACT_OPERATORS = 1 << 6,        /* these three follow `tables` in the options */
+    SS_FACT_MODULES = 1 << 7,
+    SS_FACT_LINES = 1 << 8,
+    SS_FACT_STEADY_KERNELS = 1 << 9,
+    SS_FACT_KERNELS = 1 << 10,
+    SS_FACT_LEAKS = 1 << 11,
+    SS_FACT_OWNERS = 1 << 12,
+    SS_FACT_MEMORY = 1 << 13,
+    SS_FACT_HOLDINGS = 1 << 14, /* the memory's moments also have their blocks by line, module and label */
+    SS_FACT_CURVES = 1 << 15,
+    SS_FACT_POOLS = 1 << 16,
+    SS_FACT_PEAK = 1 << 17, /* past the event limit it comes from the step log, and has no owners */
+    SS_FACT_EXHAUSTION = 1 << 18,
+    SS_FACT_WATCHES = 1 << 19,
+    SS_FACT_RANKS = 1 << 20,       /* missing for a process that is no part of a job */
+    SS_FACT_DIGESTS = 1 << 21,     /* the ranks are never missing, and each digest has its collectives */
+    SS_FACT_PHASE_LINES = 1 << 22, /* every digest has the costliest line of each phase, not only the straggler's */
+} ss_fact;
+
+enum { SS_FACT_COUNT = 23 };
+typedef uint32_t ss_fact_set;
+
+/* Zeroed options are valid. */
+typedef struct ss_results_options {
+    ss_timing_options timing;
+    /* About how many events of all ranks together are read for the time by stack; 0 for a second's worth. */
+    uint64_t event_limit;
+    uint64_t pace_event_limit; /* the same for the pace; 0 for `event_limit` */
+    ss_ops_options tables;     /* its `by` is ignored */
+    ss_kernels_options kernels;
+    ss_memory_options memory;
+} ss_results_options;
+
+/* Each member is zeroed unless its fact is known and the rank has steady steps. */
+typedef struct ss_rank_facts {
+    ss_stalls stalls;
+    ss_stack_times stack_times;
+    ss_worker_activity workers; /* measured only when the steps wait for input */
+    ss_pace pace;
+} ss_rank_facts;
+
+/* Read it through the functions below. A test of a rule may fill one in by hand. */
+typedef struct ss_results {
+    ss_trace *trace;
+    ss_fact_set known;
+    const char *why_missing[SS_FACT_COUNT];
+    ss_arena arena;
+
+    ss_timings timings;
+    SS_VEC(ss_rank_facts) per_rank; /* beside `timings` */
+    ss_ops steady_operators, operators, modules, lines;
+    ss_kernels steady_kernels, kernels;
+    ss_leaks leaks;
+    ss_memory memory;
+    ss_curves curves;
+    ss_pools pools;
+    ss_peak peak;
+    ss_exhaustions exhaustions;
+    ss_watches watches;
+    ss_ranks ranks;
+} ss_results;
+
+/* `options` may be NULL. A fact that the trace cannot give is no failure; it is missing.
+ * Release *out whatever the status, and before the trace. */
+ss_status ss_results_compute(ss_trace *trace, const ss_results_options *options, ss_fact_set wanted, ss_results *out,
+                             ss_error *err);
+void ss_results_release(ss_results *results);
+
+/* A clause such as "the record has no operators". NULL when the fact is known. */
+const char *ss_results_why_missing(const ss_results *results, ss_fact fact);
+
+/* The rank whose steps stand for the job: the first that has steady steps. NULL when none has. */
+const ss_timing *ss_results_lead(const ss_results *results);
+/* How many steady steps of that rank were read before the event limit. 0 when the limit was not reached. */
+size_t ss_results_steps_within_limit(const ss_results *results);
+
+/* Each returns NULL when its fact is missing. These five also do so when there is no such rank, and all but the first
+ * when the rank has no steady steps. */
+const ss_timing *ss_results_timing(const ss_results *results, int rank);
+const ss_stalls *ss_results_stalls(const ss_results *results, int rank);
+const ss_stack_times *ss_results_stack_times(const ss_results *results, int rank);
+const ss_worker_activity *ss_results_workers(const ss_results *results, int rank);
+const ss_pace *ss_results_pace(const ss_results *results, int rank);
+
+#define SS_FACT_GETTER(type, name, fact)                                   \
+    static inline const type *ss_results_##name(const ss_results *results) \
+    {                                                                      \
+        return results->known & (fact) ? &results->name : NULL;            \
+    }
+
+/* Each line defines a function such as `const ss_leaks *ss_results_leaks(const ss_results *)`. */
+SS_FACT_GETTER(ss_timings, timings, SS_FACT_TIMINGS) /* always known; a rank from a digest has no steps here */
+SS_FACT_GETTER(ss_ops, steady_operators, SS_FACT_STEADY_OPERATORS)
+SS_FACT_GETTER(ss_ops, operators, SS_FACT_OPERATORS)
+SS_FACT_GETTER(ss_ops, modules, SS_FACT_MODULES)
+SS_FACT_GETTER(ss_ops, lines, SS_FACT_LINES)
+SS_FACT_GETTER(ss_kernels, steady_kernels, SS_FACT_STEADY_KERNELS)
+SS_FACT_GETTER(ss_kernels, kernels, SS_FACT_KERNELS)
+SS_FACT_GETTER(ss_leaks, leaks, SS_FACT_LEAKS)
+SS_FACT_GETTER(ss_memory, memory, SS_FACT_MEMORY)
+SS_FACT_GETTER(ss_curves, curves, SS_FACT_CURVES)
+SS_FACT_GETTER(ss_pools, pools, SS_FACT_POOLS)
+SS_FACT_GETTER(ss_peak, peak, SS_FACT_PEAK)
+SS_FACT_GETTER(ss_exhaustions, exhaustions, SS_FACT_EXHAUSTION)
+SS_FACT_GETTER(ss_watches, watches, SS_FACT_WATCHES)
+SS_FACT_GETTER(ss_ranks, ranks, SS_FACT_RANKS)
+
+#endif
