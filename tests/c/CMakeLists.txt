@@ -7,7 +7,7 @@ foreach(source ${test_sources})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-file(GLOB recorder_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/record/*.c)
+file(GLOB_RECURSE recorder_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/record/*.c)
 add_library(recorder_objects OBJECT ${recorder_sources} ${PROJECT_SOURCE_DIR}/src/probes/static_tls.c)
 target_link_libraries(recorder_objects PRIVATE ss_common)
 foreach(name test_recorder test_backlog test_walk_state test_name_families)

@@ -3,7 +3,8 @@
 #include "check.h"
 #include "model/cursor.h"
 #include "read/open.h"
-#include "record/cpu_blocks.h"
+#include "record/events/activities.h"
+#include "record/events/cpu_blocks.h"
 
 #include <unistd.h>
 
@@ -95,7 +96,7 @@ static void *work(void *argument)
             self->frees++;
             slot_bytes[slot] = 0;
         } else if (!bytes) {
-            bytes = 1 + (int64_t)(self->random >> 20) % (SS_LARGEST_WAITING_BLOCK + 200);
+            bytes = 1 + (int64_t)(self->random >> 20) % (SS_LARGEST_BUFFERED_BLOCK + 200);
             ss_record_cpu_alloc(heap[slot], (size_t)bytes);
             self->allocations++;
             slot_bytes[slot] = bytes;
@@ -111,7 +112,7 @@ static void test_threads_that_free_each_others_blocks(void)
     update();
     ss_record_cpu_alloc(heap[0], 1);
     ss_record_cpu_free(heap[0]);
-    CHECK(ss_own_writer->next_waiting);
+    CHECK(ss_own_writer->next_buffered);
     worker workers[] = {{1, true, 1, 1}, {2}, {3}};
     pthread_t threads[2];
     for (size_t i = 0; i < SS_COUNT(threads); i++)
@@ -147,7 +148,7 @@ static void test_nothing_is_left_waiting(void)
     CHECK_EQUAL(read_back().bytes, 100);
 
     allocate_and_leave(heap[1]);
-    ss_record_cpu_alloc(heap[2], SS_LARGEST_WAITING_BLOCK + 1);
+    ss_record_cpu_alloc(heap[2], SS_LARGEST_BUFFERED_BLOCK + 1);
     CHECK_EQUAL(read_back().allocations[1], 2);
 
     ss_record_cpu_alloc(heap[3], 100); /* and then the thread hangs */
@@ -193,7 +194,7 @@ static told tell(int64_t *live, size_t slot, uint64_t random)
         fact.bytes = -live[slot];
         ss_record_cpu_free(address);
     } else {
-        fact.bytes = random % 5 ? 1 + (int64_t)(random >> 8) % 300 : SS_LARGEST_WAITING_BLOCK;
+        fact.bytes = random % 5 ? 1 + (int64_t)(random >> 8) % 300 : SS_LARGEST_BUFFERED_BLOCK;
         fact.stack = present_stack = 1 + (uint32_t)(random >> 4) % 3;
         ss_record_cpu_alloc(address, (size_t)fact.bytes);
     }
@@ -233,15 +234,15 @@ static void test_each_block_reads_back_as_it_was_and_within_its_step(void)
     static int64_t live[PLACES];
     start();
     update();
-    ss_session *session = ss_own_writer->session;
+    ss_recording *recording = ss_own_writer->recording;
     for (uint32_t line = 1; line <= 3; line++)
-        CHECK_EQUAL(ss_define_frame(session, (ss_frame_definition){.line = line}), line);
+        CHECK_EQUAL(ss_define_frame(&recording->definitions, (ss_frame_definition){.line = line}), line);
     ss_set_stack_walker(give_present_stack);
     uint64_t random = 1;
     for (told *first = facts; first < facts + SS_COUNT(facts); first += EACH) {
         size_t step = (size_t)(first - facts) / EACH;
         usleep(3 * CLOCK_SLACK_NS / 1000);
-        int64_t earliest = ss_clock_now(&session->clock);
+        int64_t earliest = ss_clock_now(&recording->clock);
         for (size_t i = 0; i < EACH; i++) {
             random = random * 6364136223846793005U + 1442695040888963407U;
             /* Blocks that die at once, that outlive a backlog, and that are freed in the order of their births. */
@@ -252,8 +253,8 @@ static void test_each_block_reads_back_as_it_was_and_within_its_step(void)
         }
         update();
         for (size_t i = 0; i < EACH; i++) {
-            first[i].earliest = session->clock.epoch_origin + earliest - CLOCK_SLACK_NS;
-            first[i].latest = session->clock.epoch_origin + ss_own_writer->position.time;
+            first[i].earliest = recording->clock.epoch_origin + earliest - CLOCK_SLACK_NS;
+            first[i].latest = recording->clock.epoch_origin + ss_own_writer->position.time;
         }
     }
     ss_set_stack_walker(NULL);

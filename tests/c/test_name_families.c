@@ -1,7 +1,7 @@
 /* Which names count as made up without end. */
 #include "base/hash.h"
 #include "check.h"
-#include "record/name_families.h"
+#include "record/store/name_families.h"
 
 #include <inttypes.h>
 

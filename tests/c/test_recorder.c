@@ -4,7 +4,7 @@
 #include "check.h"
 #include "model/cursor.h"
 #include "read/open.h"
-#include "record/writer.h"
+#include "record/thread/writer.h"
 #include "stepscope/record.h"
 
 #include <pthread.h>
@@ -240,7 +240,7 @@ static void await_resumption(void)
     for (int naps = 0;; naps++) {
         ss_writer *writer = ss_writer_enter();
         CHECK(writer && naps < 60000);
-        ss_tail *tail = &writer->session->tail;
+        ss_tail *tail = &writer->recording->tail;
         ss_writer_leave(writer);
         pthread_mutex_lock(&tail->lock);
         bool is_well = !tail->is_interrupted && !tail->is_stuck && !tail->nudged;

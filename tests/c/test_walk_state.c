@@ -1,6 +1,6 @@
 /* A stack is recalled only when every frame above the anchor stands where it stood, and otherwise walked. */
 #include "check.h"
-#include "record/writer.h"
+#include "record/thread/writer.h"
 
 typedef struct frame {
     uintptr_t place;

@@ -3,11 +3,15 @@
 #include "probes/mstx/marks.h"
 
 #include "base/map.h"
+#include "base/names.h"
 #include "probes/mstx/domains.h"
 #include "probes/mstx/lock.h"
 #include "probes/mstx/other_tool.h"
-#include "record/provisional.h"
-#include "record/session.h"
+#include "record/events/activities.h"
+#include "record/session/start.h"
+#include "stepscope/record.h"
+
+#include <stdatomic.h>
 
 #define OWN_ID_FLAG (UINT64_C(1) << 30)
 #define PROBE "stepscope: is mstx on?" /* a question for torch_npu, from python/stepscope/_npu_marks.py */

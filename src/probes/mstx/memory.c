@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "probes/mstx/lock.h"
-#include "record/blocks.h"
+#include "record/events/blocks.h"
 
 #include <stdatomic.h>
 

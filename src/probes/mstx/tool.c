@@ -2,7 +2,7 @@
 #include "probes/mstx/marks.h"
 #include "probes/mstx/memory.h"
 #include "probes/mstx/other_tool.h"
-#include "record/provisional.h"
+#include "record/session/start.h"
 
 static void mark(const char *message, void *stream)
 {

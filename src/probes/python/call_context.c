@@ -1,6 +1,7 @@
 #include "probes/python/call_context.h"
 
 #include "probes/python/stack.h"
+#include "record/events/activities.h"
 
 _Thread_local ss_thread_calls ss_calls;
 

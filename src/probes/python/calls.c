@@ -10,6 +10,8 @@
 #include "probes/python/stack.h"
 #include "probes/python/torch_state.h"
 #include "probes/python/worker_batches.h"
+#include "record/events/activities.h"
+#include "record/session/session.h"
 
 typedef struct call {
     PyObject *function;
@@ -36,8 +38,8 @@ static SS_RARE void define_module_frame(ss_writer *writer, ss_known_object *modu
 {
     if (module->session_number != writer->session_number) {
         module->session_number = writer->session_number;
-        module->path_name = ss_define_name(writer->session, module->path, strlen(module->path));
-        module->class_name = ss_define_name(writer->session, class_name, strlen(class_name));
+        module->path_name = ss_define_name(&writer->recording->definitions, module->path, strlen(module->path));
+        module->class_name = ss_define_name(&writer->recording->definitions, class_name, strlen(class_name));
     }
     module->frame_parent = parent;
     module->frame = ss_python_push_frame(writer, parent, SS_FRAME_MODULE, module->class_name, module->path_name);

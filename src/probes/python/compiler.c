@@ -6,6 +6,8 @@
 #include "probes/python/sampler.h"
 #include "probes/python/stack.h"
 #include "probes/python/torch_state.h"
+#include "record/events/activities.h"
+#include "record/events/notes.h"
 
 static const ss_activity compilation = {.kind = SS_ACTIVITY_COMPILE};
 static PyObject *registrar, *describer;

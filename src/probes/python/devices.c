@@ -3,7 +3,7 @@
 #include "probes/python/observers.h"
 #include "probes/python/recording.h"
 #include "probes/torch/gpu.h"
-#include "record/blocks.h"
+#include "record/events/blocks.h"
 
 static PyObject *probe_gpu_allocator(PyObject *module, PyObject *unused)
 {

@@ -6,7 +6,7 @@
 
 #include <Python.h>
 
-#include "record/walk_state.h"
+#include "record/thread/walk_state.h"
 
 #include <stdbool.h>
 

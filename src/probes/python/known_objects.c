@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/map.h"
-#include "record/usage.h"
+#include "record/os/usage.h"
 
 enum {
     FIRST_SWEEP = 1024,

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "probes/python/torch_state.h"
-#include "record/usage.h"
+#include "record/os/usage.h"
 
 enum {
     DEEPEST_ROUTE = 4, /* containers such as ModuleList are not called themselves */

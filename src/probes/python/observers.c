@@ -4,8 +4,8 @@
 #include "probes/python/sampler.h"
 #include "probes/python/torch_state.h"
 #include "probes/torch/detail.h"
-#include "record/pauses.h"
-#include "record/step_log.h"
+#include "record/events/activities.h"
+#include "record/events/pauses.h"
 
 typedef struct schedule {
     long long count;

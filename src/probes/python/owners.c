@@ -4,8 +4,8 @@
 #include "probes/python/call_context.h"
 #include "probes/python/known_objects.h"
 #include "probes/python/stack.h"
-#include "record/blocks.h"
-#include "record/step_log.h"
+#include "record/events/blocks.h"
+#include "record/events/notes.h"
 
 static PyObject *tag_block(const char *device_name, unsigned long long address, ss_owner owner, const char *label)
 {
@@ -63,7 +63,7 @@ static PyObject *set_label(PyObject *module, PyObject *label)
     ss_follow_greenlets();
     ss_writer *writer = ss_writer_enter();
     if (writer) {
-        writer->walk.label = label == Py_None ? 0 : ss_python_define_text(writer->session, label);
+        writer->walk.label = label == Py_None ? 0 : ss_python_define_text(&writer->recording->definitions, label);
         ss_writer_leave(writer);
     }
     Py_RETURN_NONE;

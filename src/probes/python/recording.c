@@ -6,8 +6,12 @@
 #include "probes/python/sampler.h"
 #include "probes/python/stack.h"
 #include "probes/torch/detail.h"
-#include "record/blocks.h"
-#include "record/native_stack.h"
+#include "record/events/activities.h"
+#include "record/events/blocks.h"
+#include "record/events/native_stack.h"
+#include "record/events/notes.h"
+#include "record/events/ranges.h"
+#include "record/session/session.h"
 
 #include <limits.h>
 

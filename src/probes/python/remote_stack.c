@@ -81,8 +81,8 @@ static ptrdiff_t offset_of(const ss_py_frame *frame, const PyCodeObject *address
 #endif
 }
 
-static bool describe(ss_remote_reader *reader, ss_session *session, const PyCodeObject *address, ptrdiff_t offset,
-                     ss_remote_frame *out)
+static bool describe(ss_remote_reader *reader, ss_definitions *definitions, const PyCodeObject *address,
+                     ptrdiff_t offset, ss_remote_frame *out)
 {
     PyCodeObject code;
     ss_python_watch_code(address);
@@ -107,8 +107,8 @@ static bool describe(ss_remote_reader *reader, ss_session *session, const PyCode
             .code = address,
             .offset = offset,
             .definition = {.kind = ss_python_waits_for_item(words + 2) ? SS_FRAME_ITERATING : SS_FRAME_PYTHON,
-                           .file = ss_python_define_text(session, file),
-                           .function = ss_python_define_text(session, function),
+                           .file = ss_python_define_text(definitions, file),
+                           .function = ss_python_define_text(definitions, function),
                            .line = (uint32_t)(line > 0 ? line : code.co_firstlineno)},
             .is_shim = ss_code_is_shim(&code),
             .fetches = ss_is_fetch_function(plain_text(file), plain_text(function)),
@@ -120,7 +120,8 @@ static bool describe(ss_remote_reader *reader, ss_session *session, const PyCode
     return whole;
 }
 
-static bool look_up(ss_remote_reader *reader, ss_session *session, const ss_py_frame *frame, ss_remote_frame *out)
+static bool look_up(ss_remote_reader *reader, ss_definitions *definitions, const ss_py_frame *frame,
+                    ss_remote_frame *out)
 {
     const PyCodeObject *code = SS_FRAME_CODE(frame);
     ptrdiff_t offset = offset_of(frame, code);
@@ -130,7 +131,7 @@ static bool look_up(ss_remote_reader *reader, ss_session *session, const ss_py_f
         *out = reader->known.items[*index];
         return true;
     }
-    if (!describe(reader, session, code, offset, out))
+    if (!describe(reader, definitions, code, offset, out))
         return false;
     uint64_t *added = ss_vec_push(&reader->known, *out) ? ss_map_put(&reader->by_instruction, key) : NULL;
     if (added)
@@ -157,7 +158,7 @@ static bool copy_frame(ss_remote_reader *reader, ss_py_frame *to, const ss_py_fr
 #endif
 }
 
-bool ss_remote_stack_read(ss_remote_reader *reader, ss_session *session, const PyThreadState *state,
+bool ss_remote_stack_read(ss_remote_reader *reader, ss_definitions *definitions, const PyThreadState *state,
                           const ss_writer *writer, ss_remote_stack *out)
 {
     reader->pid = reader->pid ? reader->pid : getpid();
@@ -176,7 +177,7 @@ bool ss_remote_stack_read(ss_remote_reader *reader, ss_session *session, const P
         ss_py_frame frame;
         ss_remote_frame *found = &out->frames[out->count];
         if (!copy_frame(reader, &frame, address) ||
-            (!ss_frame_is_shim(&frame) && !look_up(reader, session, &frame, found)))
+            (!ss_frame_is_shim(&frame) && !look_up(reader, definitions, &frame, found)))
             return false;
         out->count += !ss_frame_is_shim(&frame) && !found->is_shim;
         address = SS_CALLING_FRAME(&frame);
@@ -188,10 +189,10 @@ bool ss_remote_stack_read(ss_remote_reader *reader, ss_session *session, const P
 
 #else
 
-bool ss_remote_stack_read(ss_remote_reader *reader, ss_session *session, const PyThreadState *state,
+bool ss_remote_stack_read(ss_remote_reader *reader, ss_definitions *definitions, const PyThreadState *state,
                           const ss_writer *writer, ss_remote_stack *out)
 {
-    (void)session, (void)state, (void)writer, (void)out;
+    (void)definitions, (void)state, (void)writer, (void)out;
     reader->forbidden = true;
     return false;
 }

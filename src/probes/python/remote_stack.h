@@ -35,7 +35,7 @@ typedef struct ss_remote_reader {
 } ss_remote_reader;
 
 /* `state` and `writer` are the other thread's, and may be gone. */
-bool ss_remote_stack_read(ss_remote_reader *reader, ss_session *session, const PyThreadState *state,
+bool ss_remote_stack_read(ss_remote_reader *reader, ss_definitions *definitions, const PyThreadState *state,
                           const ss_writer *writer, ss_remote_stack *out);
 void ss_remote_reader_release(ss_remote_reader *reader);
 

@@ -4,8 +4,9 @@
 
 #include "base/hash.h"
 #include "base/system_time.h"
-#include "record/quiet_thread.h"
-#include "record/samples.h"
+#include "record/events/notes.h"
+#include "record/events/samples.h"
+#include "record/os/quiet_thread.h"
 
 #include <time.h>
 
@@ -88,7 +89,7 @@ static bool take_sample(ss_writer *own, ss_remote_reader *reader)
     ss_remote_stack stack;
     bool read = false;
     for (int attempt = 0; attempt < ATTEMPTS && !read; attempt++)
-        read = ss_remote_stack_read(reader, own->session, followed.state, followed.writer, &stack);
+        read = ss_remote_stack_read(reader, &own->recording->definitions, followed.state, followed.writer, &stack);
     if (!read || (!stack.count && !stack.base))
         return false;
     ss_sample_kind kind = SS_SAMPLE_PLAIN;
@@ -97,7 +98,7 @@ static bool take_sample(ss_writer *own, ss_remote_reader *reader)
     uint32_t id = stack.base;
     for (size_t i = stack.count; i-- > 0;) {
         stack.frames[i].definition.parent = id;
-        id = ss_define_frame(own->session, stack.frames[i].definition);
+        id = ss_define_frame(&own->recording->definitions, stack.frames[i].definition);
     }
     ss_write_sample(own, followed.thread, id, kind);
     return !stack.base;
@@ -142,7 +143,7 @@ static void *run(void *session_number)
         bool ours = own && own->session_number == (uintptr_t)session_number;
         if (ours) {
             bool outside = !followed.pauses && take_sample(own, &reader);
-            interval = next_interval(&pacing, outside, own->session->steps.accounted_slices >= ACCOUNTED_RUN);
+            interval = next_interval(&pacing, outside, own->recording->steps.accounted_slices >= ACCOUNTED_RUN);
         }
         if (own)
             ss_writer_leave(own);

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/utf8.h"
+#include "record/os/usage.h"
 
 #include <opcode.h>
 
@@ -38,13 +39,13 @@ static void on_code_freed(PyObject *code)
     free_code(code);
 }
 
-ss_name ss_python_define_text(ss_session *session, PyObject *text)
+ss_name ss_python_define_text(ss_definitions *definitions, PyObject *text)
 {
     if (!text || !PyUnicode_Check(text) || !PyUnicode_IS_COMPACT(text))
         return 0;
     Py_ssize_t length = PyUnicode_GET_LENGTH(text);
     if (PyUnicode_IS_ASCII(text))
-        return ss_define_name(session, PyUnicode_DATA(text), (size_t)length);
+        return ss_define_name(definitions, PyUnicode_DATA(text), (size_t)length);
     char encoded[LONGEST_TEXT + 4];
     size_t used = 0;
     for (Py_ssize_t i = 0; i < length && used < LONGEST_TEXT; i++) {
@@ -54,7 +55,7 @@ ss_name ss_python_define_text(ss_session *session, PyObject *text)
         else
             used += ss_utf8_encode(character, encoded + used);
     }
-    return ss_define_name(session, encoded, used);
+    return ss_define_name(definitions, encoded, used);
 }
 
 SS_HOT bool ss_python_waits_for_item(const uint8_t *instruction)
@@ -84,7 +85,7 @@ SS_HOT bool ss_python_waits_for_item(const uint8_t *instruction)
 
 static uint32_t remember(ss_writer *writer, uint64_t key, ss_frame_definition definition)
 {
-    uint32_t stack = ss_define_frame(writer->session, definition);
+    uint32_t stack = ss_define_frame(&writer->recording->definitions, definition);
     if (writer->walk.frames.count >= MAX_CACHED)
         ss_map_clear(&writer->walk.frames);
     uint64_t *cached = ss_map_put(&writer->walk.frames, key);
@@ -115,8 +116,8 @@ static __attribute__((noinline)) uint32_t define_frame(ss_writer *writer, uint64
     ss_frame_definition definition = {.parent = parent,
                                       .kind = offset >= 0 && ss_python_waits_for_item(instruction) ? SS_FRAME_ITERATING
                                                                                                    : SS_FRAME_PYTHON,
-                                      .file = ss_python_define_text(writer->session, code->co_filename),
-                                      .function = ss_python_define_text(writer->session, function),
+                                      .file = ss_python_define_text(&writer->recording->definitions, code->co_filename),
+                                      .function = ss_python_define_text(&writer->recording->definitions, function),
                                       .line = (uint32_t)(line > 0 ? line : code->co_firstlineno)};
     return remember(writer, key, definition);
 }

@@ -3,7 +3,7 @@
 #define SS_PROBES_PYTHON_STACK_H
 
 #include "probes/python/frames.h"
-#include "record/writer.h"
+#include "record/thread/writer.h"
 
 /* With the GIL. Makes the recorder take Python stacks from now on. */
 void ss_python_stacks_install(void);
@@ -13,7 +13,7 @@ void ss_python_stacks_remove(void);
 /* The calling thread's own stack. Needs no GIL. */
 uint32_t ss_python_stack(ss_writer *writer);
 /* Needs no GIL, and creates no Python object. */
-ss_name ss_python_define_text(ss_session *session, PyObject *text);
+ss_name ss_python_define_text(ss_definitions *definitions, PyObject *text);
 
 /* The generation changes when a watched code object dies, so that caches by its address can be dropped. */
 void ss_python_watch_code(const void *code);

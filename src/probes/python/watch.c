@@ -3,7 +3,7 @@
 #include "probes/python/recording.h"
 #include "probes/torch/detail.h"
 #include "probes/torch/operator_probe.h"
-#include "record/watch_outputs.h"
+#include "record/events/watch_outputs.h"
 
 /* The data pointer is among a c10::StorageImpl's first words in every version. */
 enum { STORAGE_WORDS = 6 };

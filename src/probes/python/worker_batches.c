@@ -1,7 +1,7 @@
 #include "probes/python/worker_batches.h"
 
 #include "probes/python/holders/tensors.h"
-#include "record/step_log.h"
+#include "record/events/activities.h"
 
 /* Stands in for a fetcher's method, and adds no frame to a traceback. */
 static PyObject *fetch(PyObject *original, PyObject *const *args, Py_ssize_t count, PyObject *keywords)

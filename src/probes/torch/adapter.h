@@ -2,7 +2,7 @@
 #ifndef SS_PROBES_TORCH_ADAPTER_H
 #define SS_PROBES_TORCH_ADAPTER_H
 
-#include "record/operator_facts.h"
+#include "record/events/operator_facts.h"
 
 typedef struct ss_adapter_sink {
     void (*operator_begin)(const ss_operator_fact *fact);

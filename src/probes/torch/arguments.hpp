@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/terms.h"
-#include "record/operator_facts.h"
+#include "record/events/operator_facts.h"
 
 #include <ATen/core/Tensor.h>
 #include <ATen/core/function_schema.h>

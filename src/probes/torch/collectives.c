@@ -2,7 +2,7 @@
 
 #include "base/names.h"
 #include "probes/got.h"
-#include "record/step_log.h"
+#include "record/events/activities.h"
 
 #include <errno.h>
 #include <stdatomic.h>

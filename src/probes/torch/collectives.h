@@ -4,7 +4,7 @@
 #define SS_PROBES_TORCH_COLLECTIVES_H
 
 #include "base/error.h"
-#include "record/operator_facts.h"
+#include "record/events/operator_facts.h"
 
 /* From one thread at a time. `threads` are those started since the last call, among them the group's workers. An empty
  * name stands for several groups that cannot be told apart. */

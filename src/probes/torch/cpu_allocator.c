@@ -1,7 +1,7 @@
 #include "probes/torch/cpu_allocator.h"
 
 #include "probes/got.h"
-#include "record/cpu_blocks.h"
+#include "record/events/cpu_blocks.h"
 
 static _Alignas(64) struct {
     ss_function alloc, free;

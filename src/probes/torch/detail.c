@@ -1,8 +1,9 @@
 #include "probes/torch/detail.h"
 
 #include "probes/torch/operator_probe.h"
-#include "record/watch.h"
-#include "record/writer.h"
+#include "record/events/watch.h"
+#include "record/os/usage.h"
+#include "record/thread/writer.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -38,19 +39,19 @@ bool ss_detail_demand_operators(void)
     return plan.present == SS_ADAPTER_OPERATORS || plan.present == SS_ADAPTER_ARGUMENTS;
 }
 
-static void look_for_request(ss_session *session)
+static void look_for_request(ss_recording *recording)
 {
-    int64_t now = ss_clock_now(&session->clock);
+    int64_t now = ss_clock_now(&recording->clock);
     if (now < plan.next_look)
         return;
     plan.next_look = now + LOOK_INTERVAL_NS;
     int saved = errno;
     char path[PATH_MAX];
     char text[24];
-    snprintf(path, sizeof path, "%s/" SS_REQUEST_FILE, session->folder);
+    snprintf(path, sizeof path, "%s/" SS_REQUEST_FILE, recording->folder);
     if (ss_read_proc_text(path, text, sizeof text) && unlink(path) == 0) {
         plan.requested_steps = strtoll(text, NULL, 10);
-        ss_define_property(session, "shapes", "sampled");
+        ss_define_property(&recording->definitions, "shapes", "sampled");
     }
     errno = saved;
 }
@@ -70,9 +71,9 @@ SS_HOT void ss_detail_step_ended(void)
     ss_writer *writer = plan.usual == SS_ADAPTER_OFF ? NULL : ss_writer_enter();
     if (!writer)
         return;
-    look_for_request(writer->session);
+    look_for_request(writer->recording);
     if (!plan.has_trained)
-        count_from_first_training_step(&writer->session->steps);
+        count_from_first_training_step(&writer->recording->steps);
     ss_writer_leave(writer);
 
     ss_adapter_mode mode = plan.usual;

@@ -1,8 +1,8 @@
 #include "probes/torch/gpu.h"
 
 #include "probes/got.h"
-#include "record/blocks.h"
-#include "record/ranges.h"
+#include "record/events/blocks.h"
+#include "record/events/ranges.h"
 
 #define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"

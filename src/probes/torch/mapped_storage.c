@@ -1,7 +1,7 @@
 #include "probes/torch/mapped_storage.h"
 
 #include "probes/got.h"
-#include "record/blocks.h"
+#include "record/events/blocks.h"
 
 #include <errno.h>
 #include <linux/magic.h>

@@ -2,9 +2,9 @@
 
 #include "probes/torch/collectives.h"
 #include "probes/torch/shortcuts.h"
-#include "record/operators.h"
-#include "record/ranges.h"
-#include "record/watch.h"
+#include "record/events/operators.h"
+#include "record/events/ranges.h"
+#include "record/events/watch_outputs.h"
 
 #include <dlfcn.h>
 
@@ -58,12 +58,13 @@ static void begin_while_watching(const ss_operator_fact *fact)
         if (ss_watching) /* another thread has added one meanwhile */
             ss_adapter_follow_watches();
     }
-    ss_watch_operator_begin(fact);
+    ss_watch_outputs_operator_begin(fact);
 }
 
 void ss_adapter_follow_watches(void)
 {
-    use_sink(&(ss_adapter_sink){begin_while_watching, ss_watch_operator_end, ss_watch_range_begin, ss_watch_range_end});
+    use_sink(&(ss_adapter_sink){begin_while_watching, ss_watch_outputs_operator_end, ss_watch_range_begin,
+                                ss_watch_range_end});
 }
 
 bool ss_adapter_set_mode(ss_adapter_mode mode)

@@ -1,4 +1,5 @@
-/* decoder.h - turns one thread's chunks into events. The inverse of record/encoder.h; trusts nothing that it reads. */
+/* decoder.h - turns one thread's chunks into events. The inverse of record/store/encoder.h; trusts nothing that it
+ * reads. */
 #ifndef SS_READ_CAPTURE_DECODER_H
 #define SS_READ_CAPTURE_DECODER_H
 

@@ -8,7 +8,7 @@
 #include "probes/python/holders/limits.h"
 #include "probes/python/holders/rival.h"
 #include "probes/python/holders/tensors.h"
-#include "record/step_log.h"
+#include "record/events/notes.h"
 
 #include <frameobject.h>
 

@@ -4,7 +4,7 @@
 #include "probes/python/collector.h"
 #include "probes/python/holders/tensors.h"
 #include "probes/torch/mapped_storage.h"
-#include "record/growth.h"
+#include "record/events/growth.h"
 
 enum {
     MOST_PLACES = 1500000,

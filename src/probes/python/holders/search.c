@@ -5,9 +5,10 @@
 #include "probes/python/holders/tensors.h"
 #include "probes/python/holders/trial.h"
 #include "probes/torch/mapped_storage.h"
-#include "record/growth.h"
-#include "record/pauses.h"
-#include "record/step_log.h"
+#include "record/events/growth.h"
+#include "record/events/notes.h"
+#include "record/events/pauses.h"
+#include "record/os/usage.h"
 
 /* Times are in nanoseconds; other spans count possible step ends. */
 enum {

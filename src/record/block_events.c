@@ -1,8 +1,0 @@
-#include "record/block_events.h"
-
-ss_write_position ss_write_unseen_free(ss_session *session, ss_write_position position, const ss_block_fact *successor,
-                                       int64_t now)
-{
-    ss_write_free(session, &position, *successor, now);
-    return position;
-}
