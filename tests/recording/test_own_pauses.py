@@ -1,5 +1,7 @@
 """Our own pauses keep to their budget, and the summary owns up to them."""
 
+import collections
+import logging
 import time
 
 import torch
@@ -11,7 +13,7 @@ from helpers import stepscope as command
 from stepscope import _native
 
 
-def leak(steps):
+def leak(steps, keep=None):
     model = torch.nn.Linear(64, 64)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     kept = []
@@ -19,7 +21,7 @@ def leak(steps):
         output = model(torch.ones(256, 64))
         output.sum().backward()
         optimizer.step()
-        kept.append(output.detach())
+        (keep or kept.append)(output.detach())
 
 
 def test_no_search_runs_once_the_budget_is_spent():
@@ -31,6 +33,14 @@ def test_no_search_runs_once_the_budget_is_spent():
     (found,), (unsearched,) = (ask("leaks", capture)["leaks"] for capture in (within, spent))
     assert found["held_by"].startswith("kept") and unsearched["held_by"] is None
     assert found["line"] == unsearched["line"]
+
+
+def test_a_window_in_an_imported_library_is_found_within_the_budget(monkeypatch):
+    monkeypatch.setattr(logging.Filter, "window", collections.deque(maxlen=500), raising=False)
+    with recorded() as capture:
+        leak(20, lambda output: logging.Filter.window.append(output))  # a bound method would lead there
+    answer = ask("leaks", capture)
+    assert answer["leaks"] == [] and "Filter.window (deque" in answer["growth"][0]["held_by"]
 
 
 def test_the_summary_says_when_pauses_were_felt():

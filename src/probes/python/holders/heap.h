@@ -113,9 +113,11 @@ void ss_heap_resume(ss_heap *heap, int64_t time_limit);
 void ss_heap_release(ss_heap *heap);
 
 /* roots.c. The variables of the user's modules and running functions; then those of libraries' running
- * functions; then of their modules. Each walks from the roots that it adds. */
+ * functions; then of the modules that the user's import, with their functions and classes; then of all modules. Each
+ * walks from the roots that it adds. */
 void ss_heap_search_user_code(ss_heap *heap);
 void ss_heap_search_library_calls(ss_heap *heap);
+void ss_heap_search_imports(ss_heap *heap);
 void ss_heap_search_libraries(ss_heap *heap);
 /* In place of those: only the data that is a few steps from the variables of the running functions. */
 void ss_heap_glance(ss_heap *heap);

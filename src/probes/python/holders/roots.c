@@ -208,9 +208,42 @@ void ss_heap_search_library_calls(ss_heap *heap)
     ss_heap_walk(heap);
 }
 
+/* Borrowed: the module itself, or the one that defines a function or class. NULL for anything else. */
+static PyObject *module_of(PyObject *object)
+{
+    PyObject *name = PyFunction_Check(object) ? PyFunction_GET_MODULE(object) : NULL;
+    if (PyType_Check(object) && ((PyTypeObject *)object)->tp_dict)
+        name = PyDict_GetItem(((PyTypeObject *)object)->tp_dict, ss_interned("__module__"));
+    if (name && PyUnicode_CheckExact(name))
+        object = PyDict_GetItem(PyImport_GetModuleDict(), name);
+    return object && PyModule_Check(object) ? object : NULL;
+}
+
+static void add_imports_of(ss_heap *heap, PyObject *importer)
+{
+    PyObject *value;
+    for (Py_ssize_t position = 0; PyDict_Next(PyModule_GetDict(importer), &position, NULL, &value);) {
+        PyObject *module = module_of(value);
+        PyObject *name = module ? PyDict_GetItem(PyModule_GetDict(module), ss_interned("__name__")) : NULL;
+        if (name && PyUnicode_CheckExact(name))
+            add_variables(heap, PyModule_GetDict(module), name);
+    }
+}
+
+void ss_heap_search_imports(ss_heap *heap)
+{
+    PyObject *name;
+    PyObject *module;
+    heap->enters_libraries = true;
+    for (Py_ssize_t position = 0; next_module(&position, &name, &module);)
+        if (!is_library_module(name, module))
+            add_imports_of(heap, module);
+    ss_heap_walk(heap);
+}
+
 void ss_heap_search_libraries(ss_heap *heap)
 {
-    heap->enters_libraries = heap->defers_code = true;
+    heap->defers_code = true;
     add_globals(heap, true);
     ss_heap_walk(heap);
     ss_heap_walk_postponed(heap);

@@ -103,6 +103,8 @@ static void walk_until_explained(ss_heap *heap)
     for (int frozen = 0; frozen <= 1 && !ss_heap_is_explained(heap); frozen++)
         ss_heap_try_recent_garbage(heap, frozen);
     if (!ss_heap_is_explained(heap))
+        ss_heap_search_imports(heap);
+    if (!ss_heap_is_explained(heap))
         ss_heap_search_libraries(heap);
     heap->stopped |= watch.is_brief && !ss_heap_is_explained(heap);
     if (!ss_heap_is_explained(heap))
