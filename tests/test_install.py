@@ -65,6 +65,11 @@ def test_a_wheel_runs_the_main_job_and_a_workload(environment):
     assert (environment.parent / "share/man/man1/stepscope.1").read_text().startswith(".TH STEPSCOPE 1")
     run(environment / "python", "leaky_training.py", STEPSCOPE_OUTPUT="unwrapped", STEPSCOPE_LEVEL="light")
     assert json.loads(run(environment / "stepscope", "leaks", "unwrapped", "--json").stdout)["leaks"]
+    # These two ignore or replace the PYTHONPATH that carries the start-up hook.
+    job = f"{environment / 'python'} %s -c 'import torch; torch.ones(1).sin()'"
+    line = f"{job % '-I'}; PYTHONPATH=. {job % ''}"
+    run(environment / "stepscope", "run", "-o", "hidden", "sh", "-c", line)
+    assert len(list(Path("hidden").glob("*/steps"))) == 2
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this copy is not a git checkout")

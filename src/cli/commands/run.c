@@ -39,7 +39,7 @@ static void finish(const ss_recording *recording, bool prints)
         unlink(recording->run_file);
     if (prints && records == SS_RECORDS_NONE && ss_is_folder(recording->capture))
         ss_print_line(stderr, "stepscope: nothing was recorded: no Python process imported torch, or it was run with "
-                              "-I, -E or -S, which shut out the start-up hook");
+                              "-S, which shuts out the start-up hook");
     else if (prints)
         print_summary(recording->capture, run);
 }
