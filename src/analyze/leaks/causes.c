@@ -1,8 +1,6 @@
 /* One cause is one finding, however many sites feed it. */
 #include "analyze/leaks/groups.h"
 
-enum { SMALLEST_REMARK = 64 * 1024 }; /* harmless growth below this is not worth a word */
-enum { SMALLEST_SLOW_LEAK = 128 * 1024 };
 enum { CURVE_POINTS = 240 };
 
 /* What all the sites of a device hold. */
@@ -13,14 +11,22 @@ typedef struct device_total {
 
 typedef SS_VEC(device_total) device_totals;
 
-ss_growth ss_leak_new_growth(const ss_leak_context *context, ss_verdict verdict, const char *reason)
+ss_growth ss_leak_new_growth(const ss_leak_context *context)
 {
     return (ss_growth){.process = context->process,
-                       .verdict = verdict,
-                       .reason = reason,
                        .per_evaluation = context->per_evaluation,
                        .steps_left = SS_UNKNOWN,
                        .held_at_step = SS_UNKNOWN};
+}
+
+void ss_leak_decide(ss_leak_context *context, ss_growth *growth, ss_traits traits)
+{
+    ss_buffer reason = {0};
+    ss_verdict_explain(&traits, &reason);
+    growth->verdict = ss_verdict_row_of(traits.set)->verdict;
+    growth->reason = ss_leak_say(context, "%s", ss_buffer_text(&reason));
+    context->out_of_memory |= reason.failed;
+    ss_buffer_release(&reason);
 }
 
 double ss_leak_host_rate(const ss_leak_context *context, const ss_process *process)
@@ -117,7 +123,7 @@ static ss_growth add_up(ss_leak_context *context, const ss_groups *group)
 {
     const ss_growing_site *first = group->members.items[0];
     ss_map lines = {0};
-    ss_growth growth = ss_leak_new_growth(context, first->verdict, first->reason);
+    ss_growth growth = ss_leak_new_growth(context);
     growth.device = first->site->device;
     growth.first_step = first->trend.first_step;
     for (size_t i = 0; i < group->members.count; i++) {
@@ -129,7 +135,7 @@ static ss_growth add_up(ss_leak_context *context, const ss_groups *group)
         context->out_of_memory |= !add_to_line(&growth, &lines, growing);
     }
     ss_map_release(&lines);
-    if (growth.verdict == SS_VERDICT_LEAK)
+    if (first->verdict == SS_VERDICT_LEAK)
         ss_leak_charge_forward_lines(context, &growth);
     ss_vec_sort(&growth.lines, by_rate);
     if (first->trend.shape != SS_SHAPE_VARYING)
@@ -168,8 +174,8 @@ static ss_growth_curve draw_curve(ss_leak_context *context, const ss_groups *gro
     return (ss_growth_curve){bytes, bytes ? count : 0, stride};
 }
 
-/* The training steps have already had their say on whatever outlasts an evaluation. */
-static bool is_worth_a_word(const ss_leak_context *context, const ss_growth *growth)
+/* Memory that outlasts an evaluation was already judged over the training steps. */
+static bool is_worth_listing(const ss_leak_context *context, const ss_growth *growth)
 {
     if (growth->verdict == SS_VERDICT_LEAK)
         return true;
@@ -196,26 +202,20 @@ static int64_t held_on_device(ss_leak_context *context, device_totals *totals, s
     return ss_live_totals_at(levels, step).bytes;
 }
 
-/* However slow it is, a leak matters once it has doubled what the job holds. */
-static void judge_slow_leak(ss_leak_context *context, device_totals *totals, ss_growth *growth)
-{
-    if (growth->bytes >= SMALLEST_SLOW_LEAK &&
-        2 * growth->bytes > held_on_device(context, totals, growth->device, growth->last_step)) {
-        growth->reason = "it is slow, but already holds more than all other tensors together";
-    } else {
-        growth->verdict = SS_VERDICT_TRIVIAL;
-        growth->reason = "it would take some ten million steps to matter";
-    }
-}
-
 static void report_group(ss_leak_context *context, const ss_groups *group, device_totals *totals)
 {
     ss_growth growth = add_up(context, group);
-    if (growth.verdict == SS_VERDICT_LEAK && growth.bytes_per_step < SS_TRIVIAL_BYTES_PER_STEP)
-        judge_slow_leak(context, totals, &growth);
+    ss_traits traits = group->members.items[0]->traits;
+    if (growth.bytes_per_step < TRIVIAL_BYTES_PER_STEP)
+        traits.set |= SS_SLOW;
+    if (traits.set & SS_SLOW && growth.bytes >= SMALLEST_SLOW_LEAK &&
+        (double)growth.bytes >
+            SLOW_LEAK_SHARE * (double)held_on_device(context, totals, growth.device, growth.last_step))
+        traits.set |= SS_LARGE;
+    ss_leak_decide(context, &growth, traits);
     if (growth.verdict == SS_VERDICT_LEAK)
         mark_sites(context, group);
-    if (is_worth_a_word(context, &growth)) {
+    if (is_worth_listing(context, &growth)) {
         growth.curve = draw_curve(context, group);
         ss_leak_add_growth(context, &growth);
     } else {

@@ -9,9 +9,6 @@
 #include "capture/holder_note.h"
 #include "model/stack.h"
 
-/* Below this, ten million steps add less than one accelerator holds. */
-enum { SS_TRIVIAL_BYTES_PER_STEP = 4096 };
-
 /* A holder, as one search saw it. */
 typedef struct ss_holder_snapshot {
     const ss_note *note; /* NULL when there was none */
@@ -25,8 +22,8 @@ typedef struct ss_growing_site {
     const ss_frame *frame;
     ss_trend trend;
     ss_holder_snapshot snapshot;
-    ss_verdict verdict;
-    const char *reason;
+    ss_traits traits;
+    ss_verdict verdict;                       /* of this site alone; sites are grouped by it */
     bool follows_batch_size, is_concatenated; /* of one that grows */
     bool is_grouped;                          /* growing sites of one group become one finding */
 } ss_growing_site;
@@ -37,7 +34,7 @@ static inline uint64_t ss_growing_site_line(const ss_growing_site *growing)
     return growing->frame ? ss_map_key(growing->frame->file, growing->frame->line) : 0;
 }
 
-/* The same for all growing sites with one holder. It must have been sighted. */
+/* The same for all growing sites with one holder. It must have a holder. */
 static inline uint64_t ss_growing_site_holder(const ss_growing_site *growing)
 {
     return ss_hash_bytes(growing->snapshot.holder.identity, strlen(growing->snapshot.holder.identity));
@@ -82,19 +79,21 @@ void ss_leak_find_growing_sites(ss_leak_context *context);
 /* concatenation.c: sets `is_concatenated` in the growing sites that follow the batch size. */
 void ss_leak_find_concatenations(ss_leak_context *context);
 
-/* verdicts.c: gives each its holder and its verdict. */
+/* traits.c: gives each its holder, its traits and its verdict. */
 void ss_leak_judge_growing_sites(ss_leak_context *context);
-/* The verdict on steady growth at this rate, given what holds it. */
-ss_verdict ss_leak_judge_holder(ss_leak_context *context, const ss_holder_snapshot *snapshot, ss_device device,
-                                double bytes_per_step, const char **reason);
+/* Of steady growth at this rate, as far as its holder tells. */
+ss_traits ss_leak_holder_traits(const ss_leak_context *context, const ss_holder_snapshot *snapshot, ss_device device,
+                                double bytes_per_step);
 
-/* refills.c: calls a growing growing site bounded when another shrinks as much. */
-void ss_leak_excuse_refills(ss_leak_context *context);
+/* refills.c: gives SS_REFILL to a site that grows as much as another shrinks. */
+void ss_leak_find_refills(ss_leak_context *context);
 
 /* causes.c: joins growing sites that have one cause, and adds them to the result. */
 void ss_leak_report_growing_sites(ss_leak_context *context);
 /* A growth of this process with nothing known about it yet. */
-ss_growth ss_leak_new_growth(const ss_leak_context *context, ss_verdict verdict, const char *reason);
+ss_growth ss_leak_new_growth(const ss_leak_context *context);
+/* Gives it the verdict and the reason that go with these traits. */
+void ss_leak_decide(ss_leak_context *context, ss_growth *growth, ss_traits traits);
 /* Takes over its lines. */
 void ss_leak_add_growth(ss_leak_context *context, ss_growth *growth);
 /* Bytes per step of the growth on the host that was already added for a process. */

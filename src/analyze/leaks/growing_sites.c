@@ -3,7 +3,6 @@
 #include "model/stack.h"
 
 enum {
-    THREAD_LAG = 4,
     MOST_PASSES = 4, /* over the events, for a rise that is due just after the last step */
     LONGEST_RUN_REREAD = 1000
 };

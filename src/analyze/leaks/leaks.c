@@ -1,13 +1,6 @@
 #include "analyze/leaks/conclusion.h"
 #include "analyze/leaks/context.h"
 
-const char *ss_verdict_name(ss_verdict verdict)
-{
-    static const char *const names[] = {"level",   "leak",     "untracked", "undecided", "garbage",
-                                        "bounded", "sawtooth", "warm-up",   "trivial"};
-    return names[verdict];
-}
-
 bool ss_leaks_has_site(const ss_leaks *leaks, const ss_process *process, ss_stack stack, ss_device device)
 {
     return ss_map_get(&leaks->sites, ss_leaking_site_key(process, stack, device));

@@ -3,18 +3,7 @@
 #define SS_ANALYZE_LEAKS_H
 
 #include "analyze/doubts.h"
-
-typedef enum ss_verdict {
-    SS_VERDICT_LEVEL, /* nothing to report */
-    SS_VERDICT_LEAK,
-    SS_VERDICT_UNTRACKED, /* the process grows, and tensors do not explain it */
-    SS_VERDICT_UNDECIDED,
-    SS_VERDICT_GARBAGE,
-    SS_VERDICT_BOUNDED,
-    SS_VERDICT_SAWTOOTH,
-    SS_VERDICT_WARM_UP,
-    SS_VERDICT_TRIVIAL
-} ss_verdict;
+#include "analyze/leaks/verdicts.h"
 
 typedef struct ss_growth_line {
     const ss_frame *frame; /* the user's; NULL when there is no stack */
@@ -69,7 +58,5 @@ void ss_leaks_release(ss_leaks *leaks);
 
 /* Whether blocks allocated at `stack` feed one of the leaks. Those of them that are never freed are the leaked ones. */
 bool ss_leaks_has_site(const ss_leaks *leaks, const ss_process *process, ss_stack stack, ss_device device);
-
-const char *ss_verdict_name(ss_verdict verdict);
 
 #endif

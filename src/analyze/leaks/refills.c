@@ -60,19 +60,18 @@ static bool is_refill(const ss_growing_site *growing, const losses *lost)
                              ss_live_totals_at(&growing->site->levels, trend->first_step).blocks);
     const ss_holder *holder = &growing->snapshot.holder;
     bool has_older_items = holder->filled && SS_MAX(holder->items, holder->limit) > holder->filled + 1;
-    return has_key_between(&lost->bytes, 0.85 * gained, 1.15 * gained) ||
-           (has_older_items && has_key_between(&lost->blocks, blocks - 2, blocks + 2));
+    return has_key_between(&lost->bytes, (1 - REFILL_MARGIN) * gained, (1 + REFILL_MARGIN) * gained) ||
+           (has_older_items && has_key_between(&lost->blocks, blocks - REFILL_BLOCKS, blocks + REFILL_BLOCKS));
 }
 
-void ss_leak_excuse_refills(ss_leak_context *context)
+void ss_leak_find_refills(ss_leak_context *context)
 {
     growing_site_list sites = {0};
     growing_site_list falling = {0};
     losses lost = {0};
     bool fits = true;
     SS_VEC_EACH (ss_growing_site, growing, &context->growing_sites) {
-        bool may_leak = growing->verdict == SS_VERDICT_LEAK || growing->verdict == SS_VERDICT_UNDECIDED;
-        if (may_leak && growing->trend.shape == SS_SHAPE_GROWING)
+        if (growing->trend.shape == SS_SHAPE_GROWING)
             fits &= ss_vec_push(&sites, growing);
         if (ever_falls_twice(&growing->site->levels))
             fits &= ss_vec_push(&falling, growing);
@@ -82,10 +81,8 @@ void ss_leak_excuse_refills(ss_leak_context *context)
         ss_growing_site *growing = sites.items[i];
         if (!i || by_window(&sites.items[i - 1], &sites.items[i]))
             fits = find_losses(&falling, growing, &lost);
-        if (fits && is_refill(growing, &lost)) {
-            growing->verdict = SS_VERDICT_BOUNDED;
-            growing->reason = "it replaces blocks that were allocated elsewhere";
-        }
+        if (fits && is_refill(growing, &lost))
+            growing->traits.set |= SS_REFILL;
     }
     context->out_of_memory |= !fits;
     ss_vec_release(&sites);

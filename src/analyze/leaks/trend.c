@@ -1,16 +1,6 @@
 #include "analyze/leaks/trend.h"
 
-enum {
-    FEWEST_RISES = 3,
-    FEWEST_UNEVEN_RISES = 6,
-    MOST_SETTLING = 3,
-    SHORTEST_WINDOW = 5,
-    CONVINCING_WINDOW = 100, /* however long the run was level before */
-    SHORTEST_TOOTH = 3,
-    LONGEST_PERIOD = 32 /* of those that are tried for an exact pace */
-};
-
-typedef struct survey {
+typedef struct moves {
     const ss_live_totals *levels;
     bool by_blocks;
     ss_live_totals rises; /* of the floor: when, and to what */
@@ -18,18 +8,18 @@ typedef struct survey {
     int64_t patience;     /* the longest that anything was held and then given back */
     int64_t falls, climbs, longest_climb;
     ss_live_total climb_foot, climb_top; /* of the longest climb that ended in a fall */
-} survey;
+} moves;
 
 typedef struct spacing {
     int64_t least, most;
 } spacing;
 
-static int64_t height(const survey *seen, ss_live_total level)
+static int64_t height(const moves *seen, ss_live_total level)
 {
     return seen->by_blocks ? level.blocks : level.bytes;
 }
 
-static void count_moves(survey *seen)
+static void count_moves(moves *seen)
 {
     ss_live_total before = {0};
     ss_live_total foot = {0};
@@ -52,7 +42,7 @@ static void count_moves(survey *seen)
 }
 
 /* The rises are a stack: a level pops every earlier one that it undercuts. */
-static bool find_floor(survey *seen, int64_t step_count)
+static bool find_floor(moves *seen, int64_t step_count)
 {
     ss_live_totals *rises = &seen->rises;
     SS_VEC_EACH (const ss_live_total, level, seen->levels) {
@@ -71,7 +61,7 @@ static bool find_floor(survey *seen, int64_t step_count)
 
 static bool is_even(spacing gaps)
 {
-    return gaps.most - gaps.least <= gaps.least / 4;
+    return (double)(gaps.most - gaps.least) <= EVEN_SPREAD * (double)gaps.least;
 }
 
 static spacing spacing_of(const ss_live_total *rises, size_t count)
@@ -97,13 +87,13 @@ static size_t count_settling(const ss_live_totals *rises)
         if (rises->count < skipped + FEWEST_UNEVEN_RISES)
             continue;
         int64_t pause = rises->items[skipped].step - rises->items[skipped - 1].step;
-        if (pause > 2 * spacing_of(rises->items + skipped, rises->count - skipped).most)
+        if ((double)pause > LONG_PAUSE * (double)spacing_of(rises->items + skipped, rises->count - skipped).most)
             return skipped;
     }
     return 0;
 }
 
-static double late_share(const survey *seen, int64_t first_step)
+static double late_share(const moves *seen, int64_t first_step)
 {
     int64_t half = (seen->end - 1 - first_step) / 2;
     int64_t start = height(seen, ss_live_totals_at(&seen->rises, first_step));
@@ -112,7 +102,7 @@ static double late_share(const survey *seen, int64_t first_step)
     return early > 0 ? (double)late / (double)early : 1;
 }
 
-static int64_t gain(const survey *seen, int64_t step, int64_t period)
+static int64_t gain(const moves *seen, int64_t step, int64_t period)
 {
     return height(seen, ss_live_totals_at(seen->levels, step)) -
            height(seen, ss_live_totals_at(seen->levels, step - period));
@@ -120,7 +110,7 @@ static int64_t gain(const survey *seen, int64_t step, int64_t period)
 
 /* A loop that has settled gains the same in each of its periods. Where one is found, it gives the rate, free of a
  * buffer that was filling at first and of where in a period the run stopped. */
-static void find_exact_pace(const survey *seen, int64_t step_count, ss_trend *trend)
+static void find_exact_pace(const moves *seen, int64_t step_count, ss_trend *trend)
 {
     int64_t last = step_count - 1;
     int64_t window = last - trend->first_step;
@@ -129,7 +119,8 @@ static void find_exact_pace(const survey *seen, int64_t step_count, ss_trend *tr
         int64_t span = period;
         while (each > 0 && span < window && gain(seen, last - (span + 1 - period), period) == each)
             span++;
-        if (span < SS_MAX(SS_MAX(FEWEST_RISES * SS_MAX(period, seen->patience), window / 3), SS_FEWEST_STEPS))
+        if (span < SS_MAX(SS_MAX(FEWEST_RISES * SS_MAX(period, seen->patience), window / WINDOW_PER_EXACT_RATE),
+                          SS_FEWEST_STEPS))
             continue;
         span -= span % period;
         int64_t bytes =
@@ -141,18 +132,18 @@ static void find_exact_pace(const survey *seen, int64_t step_count, ss_trend *tr
     }
 }
 
-static ss_shape shape_of_rises(const survey *seen, const ss_live_total *rises, size_t count, int64_t step_count)
+static ss_shape shape_of_rises(const moves *seen, const ss_live_total *rises, size_t count, int64_t step_count)
 {
     spacing gaps = spacing_of(rises, count);
     bool even = is_even(gaps);
     int64_t window = rises[count - 1].step - rises[0].step;
     int64_t quiet = seen->end - 1 - rises[count - 1].step;
-    if (quiet > (even ? gaps.most : 2 * gaps.most))
+    if ((double)quiet > (even ? 1 : LONG_PAUSE) * (double)gaps.most)
         return SS_SHAPE_STOPPED;
     if (count < (even ? FEWEST_RISES : FEWEST_UNEVEN_RISES) || window < SHORTEST_WINDOW ||
-        window < SS_MIN(step_count / 6, CONVINCING_WINDOW) || window < seen->patience)
+        window < SS_MIN(step_count / RUN_PER_WINDOW, CONVINCING_WINDOW) || window < seen->patience)
         return SS_SHAPE_BRIEF;
-    return !even && late_share(seen, rises[0].step) < SS_SLOWING_SHARE ? SS_SHAPE_SLOWING : SS_SHAPE_GROWING;
+    return !even && late_share(seen, rises[0].step) < SLOWING_SHARE ? SS_SHAPE_SLOWING : SS_SHAPE_GROWING;
 }
 
 static void set_window(ss_trend *trend, ss_live_total from, ss_live_total to)
@@ -163,7 +154,7 @@ static void set_window(ss_trend *trend, ss_live_total from, ss_live_total to)
 }
 
 /* What is kept once an epoch is kept for the last time after the last step. */
-static bool add_final_rise(survey *seen, ss_live_total afterwards)
+static bool add_final_rise(moves *seen, ss_live_total afterwards)
 {
     ss_live_totals *rises = &seen->rises;
     if (seen->falls || rises->count < 2 || rises->count > FEWEST_RISES)
@@ -175,7 +166,7 @@ static bool add_final_rise(survey *seen, ss_live_total afterwards)
     return !due || height(seen, afterwards) < height(seen, next) || ss_vec_push(rises, next);
 }
 
-static void judge(const survey *seen, int64_t step_count, ss_trend *out)
+static void judge(const moves *seen, int64_t step_count, ss_trend *out)
 {
     size_t skipped = count_settling(&seen->rises);
     size_t count = seen->rises.count - skipped;
@@ -190,7 +181,7 @@ static void judge(const survey *seen, int64_t step_count, ss_trend *out)
         find_exact_pace(seen, step_count, out);
     }
     /* A block that is rebuilt to hold more never shrinks; one that follows the batch does. */
-    bool follows_batch = !seen->by_blocks && seen->falls * 4 > seen->climbs;
+    bool follows_batch = !seen->by_blocks && (double)seen->falls > VARYING_FALLS * (double)seen->climbs;
     if (follows_batch) {
         out->shape = count >= FEWEST_RISES ? SS_SHAPE_VARYING : SS_SHAPE_LEVEL;
     } else if (out->shape != SS_SHAPE_GROWING && seen->longest_climb >= SHORTEST_TOOTH &&
@@ -204,7 +195,7 @@ static void judge(const survey *seen, int64_t step_count, ss_trend *out)
 static bool trend_by(const ss_live_totals *levels, bool by_blocks, int64_t step_count, ss_live_total afterwards,
                      ss_trend *out)
 {
-    survey seen = {.levels = levels, .by_blocks = by_blocks};
+    moves seen = {.levels = levels, .by_blocks = by_blocks};
     *out = (ss_trend){.piles_up = by_blocks};
     count_moves(&seen);
     bool fits = find_floor(&seen, step_count) && add_final_rise(&seen, afterwards);

@@ -6,11 +6,7 @@
 #define SS_ANALYZE_LEAKS_TREND_H
 
 #include "analyze/leaks/series.h"
-
-enum { SS_FEWEST_STEPS = 8 }; /* for any verdict */
-
-/* Growth is slowing when its `late_share` is under this. */
-#define SS_SLOWING_SHARE 0.55
+#include "analyze/leaks/thresholds.h"
 
 typedef enum ss_shape {
     SS_SHAPE_LEVEL,

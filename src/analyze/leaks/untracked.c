@@ -1,23 +1,12 @@
 /* Growth that no allocator reported: autograd nodes, Python objects, arrays, native libraries. */
 #include "analyze/leaks/context.h"
-#include "base/units.h"
 
 #include <math.h>
-
-enum {
-    STRETCHES = 5, /* the run after its warm-up is cut into this many, and each must lie above the one before */
-    FEWEST_SAMPLES = 5,
-    LONG_SERIES = 60,
-    STRANDING = 20, /* ever larger blocks fit no hole left by the last, so RSS can outgrow the peak many times */
-    SMALLEST_GROWTH = 4 << 20,            /* less is within what malloc keeps for itself */
-    SMALLEST_EXPLAINED_GROWTH = 64 << 10, /* once a growing graph has been seen */
-    UNEVENNESS = 4                        /* the slowest stretch may grow this many times less than the mean */
-};
 
 static bool grows_steadily(const ss_live_totals *levels, size_t skipped, int64_t smallest, ss_growth *growth)
 {
     size_t count = levels->count - skipped;
-    if (count < FEWEST_SAMPLES)
+    if (count < STRETCHES)
         return false;
     ss_live_total lows[STRETCHES];
     for (size_t part = 0; part < STRETCHES; part++) {
@@ -44,7 +33,7 @@ static bool grows_steadily(const ss_live_totals *levels, size_t skipped, int64_t
 /* `levels` are samples of RSS. Growth shows only once malloc has used up what it had to spare, which may be late. */
 static bool find_steady_growth(const ss_live_totals *levels, int64_t smallest, ss_growth *growth)
 {
-    return grows_steadily(levels, levels->count / 6, smallest, growth) ||
+    return grows_steadily(levels, levels->count / RUN_PER_WARM_UP, smallest, growth) ||
            (levels->count >= LONG_SERIES && grows_steadily(levels, levels->count / 2, smallest, growth));
 }
 
@@ -72,7 +61,7 @@ static bool subtract_tensors(const ss_leak_context *context, ss_growth *growth)
     double tensors = ss_leak_host_rate(context, growth->process);
     double transients = fmax(peak_growth(context, growth) - tensors, 0);
     double rest = growth->bytes_per_step - tensors;
-    if (rest < 2 * tensors + STRANDING * transients || rest < SS_TRIVIAL_BYTES_PER_STEP)
+    if (rest < BEYOND_TENSORS * tensors + STRANDING * transients || rest < TRIVIAL_BYTES_PER_STEP)
         return false;
     growth->bytes = (int64_t)((double)growth->bytes * rest / growth->bytes_per_step);
     growth->bytes_per_step = rest;
@@ -103,17 +92,15 @@ static bool measure_own_growth(ss_leak_context *context, int64_t smallest, ss_gr
     return grows;
 }
 
-/* Searches become rare as a run goes on, but one that is older than this says nothing about its end. */
 static bool is_recent(const ss_leak_context *context, const ss_holder_snapshot *snapshot)
 {
-    return snapshot->note && 3 * (snapshot->step + 1) >= context->series.step_count;
+    return snapshot->note && RUN_PER_SEARCH * (snapshot->step + 1) >= context->series.step_count;
 }
 
 static bool is_reported(const ss_leak_context *context, const ss_holder_snapshot *graph)
 {
     SS_VEC_EACH (const ss_growing_site, growing, &context->growing_sites)
-        if (growing->snapshot.note && growing->verdict != SS_VERDICT_TRIVIAL &&
-            growing->trend.bytes_per_step >= SS_TRIVIAL_BYTES_PER_STEP &&
+        if (growing->snapshot.note && growing->trend.bytes_per_step >= TRIVIAL_BYTES_PER_STEP &&
             (growing->snapshot.holder.flags & SS_HOLDER_GRAPH ||
              strcmp(growing->snapshot.holder.identity, graph->holder.identity) == 0))
             return true;
@@ -123,19 +110,19 @@ static bool is_reported(const ss_leak_context *context, const ss_holder_snapshot
 /* Tensors that borrow their memory, as from NumPy, are counted only when a search meets them. */
 static void report_borrowed_tensors(ss_leak_context *context)
 {
-    ss_growth growth = ss_leak_new_growth(context, SS_VERDICT_LEAK, NULL);
+    ss_growth growth = ss_leak_new_growth(context);
     double rate = 0;
     ss_holder_snapshot snapshot = ss_leak_growing_holder(context, SS_NOTE_FOREIGN_HOLDER, &rate);
-    if (!is_recent(context, &snapshot) || rate < SS_TRIVIAL_BYTES_PER_STEP)
+    if (!is_recent(context, &snapshot) || rate < TRIVIAL_BYTES_PER_STEP)
         return;
     int64_t steps = (int64_t)SS_MIN((double)snapshot.note->value / rate, (double)snapshot.step + 1);
-    if (steps < SS_FEWEST_STEPS || 2 * steps < snapshot.step)
+    if (steps < SS_FEWEST_STEPS || (double)steps < LASTING_SHARE * (double)snapshot.step)
         return;
     /* Slices of one array that was there all along cost nothing to keep. */
     const ss_step *last = &context->series.steps[context->series.step_count - 1];
-    if ((double)last->anonymous_rss - (double)last[1 - steps].anonymous_rss < rate * (double)steps / 2)
+    if ((double)last->anonymous_rss - (double)last[1 - steps].anonymous_rss < EXPLAINED_SHARE * rate * (double)steps)
         return;
-    growth.verdict = ss_leak_judge_holder(context, &snapshot, 0, rate, &growth.reason);
+    ss_leak_decide(context, &growth, ss_leak_holder_traits(context, &snapshot, 0, rate));
     growth.reason = ss_leak_say(context, "%s; the tensors borrow their memory, as from NumPy", growth.reason);
     growth.bytes = snapshot.note->value;
     growth.bytes_per_step = rate;
@@ -151,13 +138,11 @@ static bool blame_arrays(ss_leak_context *context, ss_growth *growth)
 {
     double rate;
     ss_holder_snapshot arrays = ss_leak_growing_holder(context, SS_NOTE_ARRAY_HOLDER, &rate);
-    if (!arrays.note || 2 * rate < growth->bytes_per_step)
+    if (!arrays.note || rate < EXPLAINED_SHARE * growth->bytes_per_step)
         return false;
-    ss_verdict verdict = ss_leak_judge_holder(context, &arrays, 0, rate, &growth->reason);
-    if (verdict == SS_VERDICT_LEAK)
-        growth->reason = "arrays or byte strings pile up";
-    else
-        growth->verdict = verdict;
+    ss_traits traits = ss_leak_holder_traits(context, &arrays, 0, rate);
+    traits.set |= SS_ARRAYS;
+    ss_leak_decide(context, growth, traits);
     ss_leak_name_holder(context, &arrays, 0, growth);
     return true;
 }
@@ -169,7 +154,7 @@ static bool blame_graph(ss_leak_context *context, ss_growth *growth)
     if (!is_recent(context, &graph) || is_reported(context, &graph) || graph.holder.items < graph.holder.limit)
         return false;
     int64_t steps = (int64_t)SS_MIN((double)graph.note->value / nodes + SS_GRAPH_GRACE, (double)graph.step + 1);
-    if (2 * steps < graph.step)
+    if ((double)steps < LASTING_SHARE * (double)graph.step)
         return false; /* it is dropped now and then */
     if (!measure_own_growth(context, SMALLEST_EXPLAINED_GROWTH, growth)) {
         growth->bytes_per_step = NAN;
@@ -177,8 +162,7 @@ static bool blame_graph(ss_leak_context *context, ss_growth *growth)
         growth->first_step = graph.step + 1 - steps;
         growth->last_step = graph.step;
     }
-    growth->reason = ss_leak_say(context, "an autograd graph gains %s nodes a step; keep .detach() or .item() instead",
-                                 ss_format_count(llround(nodes)).text);
+    ss_leak_decide(context, growth, (ss_traits){SS_GRAPH_NODES, llround(nodes)});
     ss_leak_name_holder(context, &graph, steps, growth);
     return true;
 }
@@ -187,7 +171,6 @@ static bool blame_graph(ss_leak_context *context, ss_growth *growth)
  * times the tensors' peak. */
 static bool may_be_holes(const ss_leak_context *context, const ss_growth *growth)
 {
-    enum { SETTLING_STEPS = 100, SETTLED_PEAKS = 3 };
     if (growth->bytes_per_step <= STRANDING * ss_leak_host_rate(context, growth->process))
         return true;
     SS_VEC_EACH (const ss_device_peak, peak, &context->process->peaks)
@@ -196,24 +179,29 @@ static bool may_be_holes(const ss_leak_context *context, const ss_growth *growth
     return false;
 }
 
+static void report(ss_leak_context *context, ss_growth *growth, unsigned trait)
+{
+    ss_leak_decide(context, growth, (ss_traits){trait});
+    ss_leak_add_growth(context, growth);
+}
+
 static void report_own_growth(ss_leak_context *context)
 {
-    ss_growth growth = ss_leak_new_growth(context, SS_VERDICT_UNTRACKED, "tensors do not explain it");
+    ss_growth growth = ss_leak_new_growth(context);
     bool measured = measure_own_growth(context, SMALLEST_GROWTH, &growth);
-    bool stands_alone = measured && !may_be_holes(context, &growth);
-    if ((measured && blame_arrays(context, &growth)) || blame_graph(context, &growth) || stands_alone)
+    if ((measured && blame_arrays(context, &growth)) || blame_graph(context, &growth))
         ss_leak_add_growth(context, &growth);
+    else if (measured && !may_be_holes(context, &growth))
+        report(context, &growth, SS_ANONYMOUS);
 }
 
 /* Either may only be a data set that is opened piece by piece, so neither is called a leak. */
 static void doubt_shared_memory_and_descriptors(ss_leak_context *context)
 {
-    enum { FEWEST_DESCRIPTORS = 16 };
-    ss_growth growth =
-        ss_leak_new_growth(context, SS_VERDICT_UNDECIDED, "shared memory keeps growing, and tensors do not explain it");
+    ss_growth growth = ss_leak_new_growth(context);
     if (measure_usage(context, offsetof(ss_step, shared_rss), SMALLEST_GROWTH, &growth) &&
         subtract_tensors(context, &growth))
-        ss_leak_add_growth(context, &growth);
+        report(context, &growth, SS_SHARED);
     ss_growth opened = {0};
     if (measure_usage(context, offsetof(ss_step, descriptors), FEWEST_DESCRIPTORS, &opened))
         ss_doubts_add(&context->leaks->doubts, context->process->rank, SS_DOUBT_LEAKS,
@@ -230,10 +218,10 @@ static void report_helper(ss_leak_context *context, const ss_process *worker)
         ss_live_total level = {SS_MAX(ss_memory_series_step_at(&context->series, note->time) - 1, 0), note->value};
         context->out_of_memory |= level.bytes > 0 && level.bytes < INT64_MAX >> 8 && !ss_vec_push(&levels, level);
     }
-    ss_growth growth = ss_leak_new_growth(context, SS_VERDICT_UNTRACKED, "tensors do not explain it");
+    ss_growth growth = ss_leak_new_growth(context);
     growth.process = worker;
     if (find_steady_growth(&levels, SMALLEST_GROWTH, &growth) && subtract_tensors(context, &growth))
-        ss_leak_add_growth(context, &growth);
+        report(context, &growth, SS_ANONYMOUS);
     ss_vec_release(&levels);
 }
 
