@@ -38,7 +38,7 @@ def test_no_search_runs_once_the_budget_is_spent():
 def test_a_window_in_an_imported_library_is_found_within_the_budget(monkeypatch):
     monkeypatch.setattr(logging.Filter, "window", collections.deque(maxlen=500), raising=False)
     with recorded() as capture:
-        leak(20, lambda output: logging.Filter.window.append(output))  # a bound method would lead there
+        leak(20, lambda output: logging.Filter.window.append(output))  # noqa: PLW0108 - or a local would lead there
     answer = ask("leaks", capture)
     assert answer["leaks"] == [] and "Filter.window (deque" in answer["growth"][0]["held_by"]
 
