@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-/* `stack` may be 0. docs/format.md lists the topics. */
+/* `stack` may be 0. docs/internals/format.md lists the topics. */
 SS_API void ss_record_note(const char *topic, const char *text, uint32_t stack, int64_t value);
 SS_API void ss_record_property(const char *key, const char *value);
 
