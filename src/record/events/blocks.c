@@ -17,8 +17,7 @@ SS_INLINE bool record_block(ss_writer *writer, ss_block_fact fact, bool replaces
         stack = ss_native_stack(&recording->definitions, stack, native_depth);
     bool recorded = ss_make_room(writer, 2 * (size_t)SS_EVENT_ROOM);
     if (SS_LIKELY(recorded)) {
-        bool just_timed = writer->depth && writer->open[writer->depth - 1].only_allocates;
-        int64_t now = just_timed ? writer->position.time : ss_clock_now(&recording->clock);
+        int64_t now = writer->innermost->name.only_allocates ? writer->position.time : ss_clock_now(&recording->clock);
         ss_lock_state(recording);
         recorded = replaces || !ss_block_link(&recording->state, fact);
         if (recorded)

@@ -8,8 +8,14 @@ _Static_assert((int)SS_FACT_INTEGERS == SS_STORED_INTEGERS && (int)SS_FACT_IN_LI
 
 enum { ARGUMENT_ROOM = 24, ROOM_FOR_ARGUMENTS = 20 * 1024 };
 
-/* A name's memo is its id, these two bits, and the number of the session that it holds for. */
-enum { MEMO_IS_NATIVE = 2 * SS_MAX_DEFINITION_ID, MEMO_ONLY_ALLOCATES = 2 * MEMO_IS_NATIVE, MEMO_SESSION_SHIFT = 32 };
+/* What an operator's `name_memo` holds. Ids start again in each session, so it is valid for only one. */
+typedef union name_memo {
+    uint64_t word;
+    struct {
+        ss_operator_name name;
+        uint32_t session_number;
+    };
+} name_memo;
 
 static size_t stored_values(const ss_argument_fact *argument)
 {
@@ -28,19 +34,19 @@ static size_t measure_arguments(const ss_operator_fact *fact, size_t *room)
 static inline void put_arguments(ss_encoder *encoder, ss_writer *writer, const ss_argument_fact *arguments,
                                  size_t count)
 {
-    ss_put(encoder, count);
+    ss_put_small(encoder, count);
     for (const ss_argument_fact *argument = arguments; argument < arguments + count; argument++) {
-        ss_put(encoder, argument->kind);
-        ss_put(encoder, argument->position);
+        ss_put_small(encoder, argument->kind);
+        ss_put_small(encoder, argument->position);
         if ((argument->kind & 3) == SS_STORED_OTHER)
             continue;
         size_t values = stored_values(argument);
-        ss_put(encoder, values);
+        ss_put_small(encoder, values);
         for (size_t i = 0; i < values; i++)
             ss_put_signed(encoder, argument->values[i]);
         if ((argument->kind & 3) == SS_STORED_TENSOR) {
-            ss_put(encoder, argument->scalar_type);
-            ss_put(encoder, argument->device);
+            ss_put_small(encoder, argument->scalar_type);
+            ss_put_small(encoder, argument->device);
             ss_put_address(encoder, &writer->position, argument->address);
         }
     }
@@ -57,22 +63,17 @@ static inline void watch_graph(ss_writer *writer, bool inside_native)
 
 static __attribute__((noinline)) ss_operator_name look_up_name(ss_writer *writer, const ss_operator_fact *fact)
 {
-    ss_operator_name name = ss_operator_name_of(&writer->names, &writer->recording->definitions, fact->name);
+    name_memo memo = {.name = ss_operator_name_of(&writer->names, &writer->recording->definitions, fact->name),
+                      .session_number = (uint32_t)writer->session_number};
     if (fact->name_memo)
-        __atomic_store_n(fact->name_memo,
-                         writer->session_number << MEMO_SESSION_SHIFT |
-                             (name.only_allocates ? MEMO_ONLY_ALLOCATES : 0) | (name.is_native ? MEMO_IS_NATIVE : 0) |
-                             name.id,
-                         __ATOMIC_RELEASE);
-    return name;
+        __atomic_store_n(fact->name_memo, memo.word, __ATOMIC_RELEASE);
+    return memo.name;
 }
 
 static inline ss_operator_name name_of(ss_writer *writer, const ss_operator_fact *fact)
 {
-    uint64_t memo = fact->name_memo ? __atomic_load_n(fact->name_memo, __ATOMIC_ACQUIRE) : 0;
-    if (memo >> MEMO_SESSION_SHIFT != writer->session_number)
-        return look_up_name(writer, fact);
-    return (ss_operator_name){memo % MEMO_IS_NATIVE, memo & MEMO_IS_NATIVE, memo & MEMO_ONLY_ALLOCATES};
+    name_memo memo = {fact->name_memo ? __atomic_load_n(fact->name_memo, __ATOMIC_ACQUIRE) : 0};
+    return memo.session_number == writer->session_number ? memo.name : look_up_name(writer, fact);
 }
 
 /* Compiled twice, so that the usual path is small. */
@@ -90,25 +91,15 @@ SS_INLINE void write_begin(ss_writer *writer, const ss_operator_fact *fact, bool
     if (!ss_make_room(writer, room))
         return;
 
-    ss_open_operator *open = &writer->open[writer->depth];
-    bool inside_native = writer->depth && open[-1].is_native;
+    bool inside_native = writer->innermost->name.is_native;
     unsigned opcode = SS_OP_BEGIN | (inside_native ? 0 : SS_BEGIN_STACK) | (fact->is_node ? SS_BEGIN_NODE : 0) |
                       (fact->sequence >= 0 ? SS_BEGIN_SEQUENCE : 0) |
                       (fact->forward_thread ? SS_BEGIN_FORWARD_THREAD : 0) | (with_arguments ? SS_BEGIN_ARGUMENTS : 0);
     uint64_t id = ss_operator_id(writer->serial, (uint64_t)(writer->position.pattern - writer->position.chunk->bytes));
     ss_encoder encoder = ss_open_event(&writer->position, opcode, now);
-    *open = (ss_open_operator){fact->key,
-                               id,
-                               writer->position.time,
-                               fact->sequence,
-                               name.id,
-                               stack,
-                               (uint32_t)fact->forward_thread,
-                               fact->is_node,
-                               name.is_native,
-                               name.only_allocates};
-    writer->depth++;
-    ss_put(&encoder, open->name);
+    *++writer->innermost = (ss_open_operator){fact->key, id,    writer->position.time,          fact->sequence,
+                                              name,      stack, (uint32_t)fact->forward_thread, fact->is_node};
+    ss_put(&encoder, name.id);
     if (opcode & SS_BEGIN_STACK)
         ss_put(&encoder, stack);
     if (opcode & SS_BEGIN_SEQUENCE) {
@@ -118,7 +109,7 @@ SS_INLINE void write_begin(ss_writer *writer, const ss_operator_fact *fact, bool
             watch_graph(writer, inside_native);
     }
     if (opcode & SS_BEGIN_FORWARD_THREAD)
-        ss_put(&encoder, fact->forward_thread);
+        ss_put_small(&encoder, fact->forward_thread);
     if (with_arguments)
         put_arguments(&encoder, writer, fact->arguments, argument_count);
     ss_commit_event(&writer->position, encoder);
@@ -134,9 +125,10 @@ SS_HOT void ss_record_operator_begin(const ss_operator_fact *fact)
     ss_writer *writer = ss_writer_enter();
     if (!writer)
         return;
-    if (SS_LIKELY(writer->depth < SS_MAX_DEPTH && !fact->arguments))
+    bool fits = writer->innermost < &writer->open[SS_MAX_DEPTH];
+    if (SS_LIKELY(fits && !fact->arguments))
         write_begin(writer, fact, false);
-    else if (writer->depth < SS_MAX_DEPTH)
+    else if (fits)
         write_begin_with_arguments(writer, fact);
     ss_writer_leave(writer);
 }
@@ -144,16 +136,17 @@ SS_HOT void ss_record_operator_begin(const ss_operator_fact *fact)
 /* A range that was opened in a generator can outlive the ones around it. */
 static __attribute__((noinline)) void write_end_out_of_order(ss_writer *writer, const void *key)
 {
-    size_t index = writer->depth;
-    while (index > 0 && writer->open[index - 1].key != key)
-        index--;
-    if (!index || !ss_make_room(writer, SS_EVENT_ROOM))
+    ss_open_operator *ending = writer->innermost;
+    while (ending > writer->open && ending->key != key)
+        ending--;
+    if (ending == writer->open || !ss_make_room(writer, SS_EVENT_ROOM))
         return;
+    size_t inside = (size_t)(writer->innermost - ending);
     ss_encoder encoder = ss_open_event(&writer->position, SS_OP_END_AT, ss_clock_now(&writer->recording->clock));
-    ss_put(&encoder, writer->depth - index);
+    ss_put(&encoder, inside);
     ss_commit_event(&writer->position, encoder);
-    memmove(&writer->open[index - 1], &writer->open[index], (writer->depth - index) * sizeof *writer->open);
-    writer->depth--;
+    memmove(ending, ending + 1, inside * sizeof *ending);
+    writer->innermost--;
 }
 
 SS_HOT void ss_record_operator_end(const void *key)
@@ -161,12 +154,12 @@ SS_HOT void ss_record_operator_end(const void *key)
     ss_writer *writer = ss_writer_enter();
     if (!writer)
         return;
-    if (SS_UNLIKELY(!writer->depth || writer->open[writer->depth - 1].key != key)) {
+    if (SS_UNLIKELY(writer->innermost->key != key)) {
         write_end_out_of_order(writer, key);
     } else if (ss_make_room(writer, SS_EVENT_ROOM)) {
         ss_commit_event(&writer->position,
                         ss_open_event(&writer->position, SS_OP_END, ss_clock_now(&writer->recording->clock)));
-        writer->depth--;
+        writer->innermost--;
     }
     ss_writer_leave(writer);
 }

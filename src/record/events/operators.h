@@ -6,7 +6,7 @@
 #include "record/events/operator_facts.h"
 
 SS_API void ss_record_operator_begin(const ss_operator_fact *fact);
-/* Does nothing for an operator that this thread was not seen to begin. */
+/* `key` is not NULL. Does nothing for an operator that this thread was not seen to begin. */
 SS_API void ss_record_operator_end(const void *key);
 
 #endif

@@ -23,10 +23,10 @@ static stored_name prepare_name(ss_writer *writer, const char *text, size_t leng
 
 static SS_HOT void put_name(ss_encoder *encoder, stored_name name)
 {
-    ss_put(encoder, name.defined);
+    ss_put_small(encoder, name.defined);
     if (name.defined)
         return;
-    ss_put(encoder, name.length);
+    ss_put_small(encoder, name.length);
     if (name.length)
         memcpy(encoder->pattern, name.text, name.length);
     encoder->pattern += name.length;
@@ -54,8 +54,8 @@ SS_HOT uint64_t ss_write_range_begin(ss_writer *writer, const ss_range_fact *fac
     ss_encoder encoder = ss_open_event(&writer->position, SS_OP_RANGE_BEGIN, begin);
     ss_put_signed(&encoder, (int64_t)(id - writer->range_id));
     writer->range_id = id;
-    ss_put(&encoder, fact->category);
-    ss_put(&encoder, flags | (collective ? SS_STORED_COLLECTIVE : 0U));
+    ss_put_small(&encoder, fact->category);
+    ss_put_small(&encoder, flags | (collective ? SS_STORED_COLLECTIVE : 0U));
     ss_put(&encoder, stack);
     put_name(&encoder, name);
     if (collective) {

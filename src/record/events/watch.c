@@ -158,14 +158,14 @@ static bool find_culprit(const void *key, culprit *who)
     ss_writer *writer = ss_writer_enter();
     if (!writer)
         return false;
-    size_t depth = writer->depth;
-    bool ends = key && depth && writer->open[depth - 1].key == key;
-    size_t around = depth - ends;
-    bool is_due = (ends || !key) && !(around && writer->open[around - 1].is_native);
-    *who = (culprit){.count = SS_MIN(depth, (size_t)MAX_NAMED_OPERATORS), .has_stack = depth > 0};
+    const ss_open_operator *innermost = writer->innermost;
+    size_t depth = (size_t)(innermost - writer->open);
+    bool ends = key && innermost->key == key;
+    bool is_due = (ends || !key) && !(innermost - ends)->name.is_native;
+    *who = (culprit){
+        .count = SS_MIN(depth, (size_t)MAX_NAMED_OPERATORS), .stack = innermost->stack, .has_stack = depth > 0};
     for (size_t i = 0; i < who->count; i++)
-        who->names[i] = writer->open[depth - who->count + i].name;
-    who->stack = depth ? writer->open[depth - 1].stack : 0;
+        who->names[i] = writer->open[depth + 1 - who->count + i].name.id;
     ss_writer_leave(writer);
     return is_due;
 }

@@ -35,7 +35,7 @@ static inline int64_t time_at(const batch *self, size_t place)
 
 static inline uint8_t *latest_at(batch *self, uint64_t address)
 {
-    return &self->latest[ss_ledger_hash(address) >> 24];
+    return &self->latest[(uint32_t)address * 0x9e3779b1U >> 24];
 }
 
 static inline void keep(batch *self, size_t place, uint64_t address, size_t number)
@@ -46,9 +46,8 @@ static inline void keep(batch *self, size_t place, uint64_t address, size_t numb
     self->number[place] = (uint8_t)number;
 }
 
-static inline void forget(batch *self, uint8_t *link)
+static inline void forget(batch *self, uint8_t *link, size_t place)
 {
-    size_t place = *link;
     *link = self->shadowed[place];
     self->number[place] = 0;
 }
@@ -56,9 +55,10 @@ static inline void forget(batch *self, uint8_t *link)
 /* False when nothing waits. */
 static inline bool begin(batch *self, ss_backlog *backlog, ss_state *state, const ss_clock *clock)
 {
-    size_t last = backlog->written;
-    while (address_of(&backlog->blocks[last + 1]))
-        last++;
+    const ss_buffered_block *end = &backlog->blocks[backlog->written + 1];
+    while (address_of(end))
+        end++;
+    size_t last = (size_t)(end - backlog->blocks) - 1;
     int64_t count = (int64_t)(last - backlog->written);
     int64_t since = SS_MAX(backlog->looked_at, SS_MAX(state->time, backlog->position.time));
     backlog->looked_at = ss_clock_now(clock);
@@ -85,7 +85,7 @@ static inline uint64_t release(batch *self, ss_backlog *backlog, ss_state *state
         if (address_of(&blocks[*link]) == address) {
             uint64_t id = self->id_before + self->number[*link];
             total->bytes -= blocks[*link].bytes;
-            forget(self, link);
+            forget(self, link, *link);
             return id;
         }
     }
@@ -123,8 +123,8 @@ static SS_HOT __attribute__((noinline)) size_t write_short(batch *restrict self,
     int64_t level = total->bytes;
     int64_t highest = total->recent_peak;
     size_t born = self->born;
-    for (; place <= self->last; place++) {
-        const ss_buffered_block *block = &backlog->blocks[place];
+    const ss_buffered_block *blocks = backlog->blocks;
+    for (const ss_buffered_block *block = &blocks[place]; place <= self->last; block++, place++) {
         uint64_t address = address_of(block);
         uint64_t bytes = block->bytes;
         if (bytes) {
@@ -134,18 +134,20 @@ static SS_HOT __attribute__((noinline)) size_t write_short(batch *restrict self,
             level += (int64_t)bytes;
             highest = SS_MAX(highest, level);
             newest = address;
-            uint64_t fields = SS_OP_SHORT_ALLOC | (bytes - 1) << 8 | (uint64_t)block->stack << 24;
+            uint64_t fields = ((((uint64_t)block->stack << 16) + bytes - 1) << 8) + SS_OP_SHORT_ALLOC;
             memcpy(pattern, &fields, sizeof fields);
             pattern += SS_SHORT_ALLOC_SIZE;
             memcpy(noise -= sizeof(uint32_t), &address, sizeof(uint32_t));
         } else {
             uint8_t *link = latest_at(self, address);
-            const ss_buffered_block *freed = &backlog->blocks[*link];
-            size_t age = born - self->number[*link];
-            if (SS_UNLIKELY(address_of(freed) != address || age > UINT8_MAX - SS_OP_SHORT_FREE))
+            size_t freed = *link;
+            if (SS_UNLIKELY(address_of(&blocks[freed]) != address))
                 break;
-            level -= freed->bytes;
-            forget(self, link);
+            size_t age = born - self->number[freed];
+            if (SS_UNLIKELY(age > UINT8_MAX - SS_OP_SHORT_FREE))
+                break;
+            level -= blocks[freed].bytes;
+            forget(self, link, freed);
             *pattern++ = (uint8_t)(SS_OP_SHORT_FREE + age);
         }
     }

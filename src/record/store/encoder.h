@@ -42,10 +42,19 @@ static inline void ss_put(ss_encoder *encoder, uint64_t value)
         encoder->pattern = ss_put_long_varint(encoder->pattern, value);
         return;
     }
-    unsigned takes_two = value >= 0x80;
+    uint64_t takes_two = (value + 0x3f80) >> 14; /* 1 from 128 up */
     uint16_t bytes = (uint16_t)(value + (value & 0x3f80) + (takes_two << 7));
     memcpy(encoder->pattern, &bytes, sizeof bytes);
     encoder->pattern += 1 + takes_two;
+}
+
+/* For a value that is nearly always below 128. */
+static inline void ss_put_small(ss_encoder *encoder, uint64_t value)
+{
+    if (SS_LIKELY(value < 0x80))
+        *encoder->pattern++ = (uint8_t)value;
+    else
+        encoder->pattern = ss_put_long_varint(encoder->pattern, value);
 }
 
 static inline void ss_put_signed(ss_encoder *encoder, int64_t value)

@@ -7,7 +7,7 @@ enum { FEWEST_PLACES = 128 };
 SS_HOT bool ss_start_buffering(ss_writer *writer)
 {
     ss_recording *recording = writer->recording;
-    if (writer->depth || atomic_load_explicit(&recording->native_depth, memory_order_relaxed) ||
+    if (writer->innermost != writer->open || atomic_load_explicit(&recording->native_depth, memory_order_relaxed) ||
         !ss_make_room(writer, FEWEST_PLACES * (size_t)ROOM_PER_BLOCK) || ss_write_position_room(&writer->position) <= 0)
         return false;
     ss_backlog *backlog = &recording->backlog;

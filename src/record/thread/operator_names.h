@@ -12,9 +12,9 @@
 #endif
 
 typedef struct ss_operator_name {
-    ss_name id;
-    bool is_native;      /* no Python runs inside it, so its stack serves for all that it does */
-    bool only_allocates; /* so its beginning is the time of the allocation too */
+    ss_name id : 30;
+    bool is_native : 1;      /* no Python runs inside it, so its stack serves for all that it does */
+    bool only_allocates : 1; /* so its beginning is the time of the allocation too */
 } ss_operator_name;
 
 enum { SS_RECENT_NAMES = 512 };

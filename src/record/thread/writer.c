@@ -90,7 +90,7 @@ bool ss_writer_join(ss_writer *writer, uint64_t session_number)
     writer->next_buffered = writer->end_of_buffer = NULL;
     writer->position = (ss_write_position){0};
     writer->may_buffer = false;
-    writer->depth = 0;
+    writer->innermost = writer->open;
     writer->graph = (ss_graph_watch){0};
     writer->prelude = 0;
     writer->knows_autograd_id = false;
@@ -105,9 +105,9 @@ bool ss_writer_join(ss_writer *writer, uint64_t session_number)
 
 static void restate_open_operators(ss_writer *writer)
 {
-    for (const ss_open_operator *open = writer->open; open < writer->open + writer->depth; open++) {
-        const uint64_t fields[] = {SS_OP_OPEN, open->id,    (uint64_t)open->begin,     open->is_node,
-                                   open->name, open->stack, ss_zigzag(open->sequence), open->forward_thread};
+    for (const ss_open_operator *open = writer->open + 1; open <= writer->innermost; open++) {
+        const uint64_t fields[] = {SS_OP_OPEN,    open->id,    (uint64_t)open->begin,     open->is_node,
+                                   open->name.id, open->stack, ss_zigzag(open->sequence), open->forward_thread};
         for (size_t i = 0; i < SS_COUNT(fields); i++)
             writer->position.pattern = ss_put_varint(writer->position.pattern, fields[i]);
     }

@@ -15,9 +15,9 @@ typedef struct ss_open_operator {
     const void *key;
     uint64_t id;
     int64_t begin, sequence;
-    uint32_t name, stack, forward_thread;
+    ss_operator_name name;
+    uint32_t stack, forward_thread;
     bool is_node;
-    bool is_native, only_allocates; /* see ss_operator_name */
 } ss_open_operator;
 
 /* An operator states the number that autograd's next node will get, so a larger one shows that the last made a node. */
@@ -37,7 +37,7 @@ typedef struct ss_writer {
     ss_walk_state walk;
 
     ss_write_position position;
-    size_t depth;
+    ss_open_operator *innermost; /* points into `open` */
     uint64_t serial;
     /* Stored as differences, like the write position's. */
     int64_t sequence;
@@ -50,7 +50,7 @@ typedef struct ss_writer {
     atomic_bool discards; /* the tail has had no chunk for it, so its write position is in `scratch` */
     ss_chunk *scratch;
     struct ss_writer *next, *previous;
-    ss_open_operator open[SS_MAX_DEPTH];
+    ss_open_operator open[1 + SS_MAX_DEPTH]; /* outermost first; open[0] stays empty, and stands for none */
     ss_operator_names names;
 } ss_writer;
 
@@ -139,9 +139,7 @@ SS_INLINE uint32_t ss_writer_walk(ss_writer *writer)
 
 static inline uint32_t ss_writer_stack(ss_writer *writer)
 {
-    if (writer->depth && writer->open[writer->depth - 1].is_native)
-        return writer->open[writer->depth - 1].stack;
-    return ss_writer_walk(writer);
+    return writer->innermost->name.is_native ? writer->innermost->stack : ss_writer_walk(writer);
 }
 
 #endif
