@@ -1,8 +1,7 @@
 #include "capture/framing.h"
 
-#include "capture/checksum.h"
-
 #include <string.h>
+#include <zlib.h>
 
 enum { SYNC_FIRST = 0xf5, SYNC_SECOND = 0x9c };
 
@@ -38,7 +37,7 @@ SS_HOT uint8_t *ss_record_open(uint8_t *out, ss_record_type type, size_t length)
 
 SS_HOT size_t ss_record_seal(const uint8_t *out, uint8_t *payload_end)
 {
-    uint32_t crc = ss_checksum(out, (size_t)(payload_end - out));
+    uint32_t crc = (uint32_t)crc32_z(0, out, (size_t)(payload_end - out));
     memcpy(payload_end, &crc, sizeof crc);
     return (size_t)(payload_end - out) + sizeof crc;
 }
@@ -63,7 +62,7 @@ static bool read_here(ss_scanner *bytes, unsigned *type, ss_scanner *payload)
     if (rest.failed)
         return false;
     memcpy(&crc, stored.at, sizeof crc);
-    if (crc != ss_checksum(head.at, (size_t)(stored.at - head.at)))
+    if (crc != (uint32_t)crc32_z(0, head.at, (size_t)(stored.at - head.at)))
         return false;
     *type = head.at[2];
     *bytes = rest;

@@ -1,11 +1,12 @@
 #include "present/digest.h"
 
 #include "analyze/ranks/findings.h"
-#include "capture/checksum.h"
 #include "capture/compression.h"
 #include "capture/statements.h"
 #include "export/output.h"
 #include "model/stored_digest.h"
+
+#include <zlib.h>
 
 static void put_text(ss_buffer *out, const char *text)
 {
@@ -81,7 +82,7 @@ static ss_status write_file(const char *path, const ss_buffer *packed, ss_error 
     SS_TRY(ss_output_open(&output, path, err));
     ss_buffer_append_string(&output.pending, SS_DIGEST_MAGIC);
     ss_buffer_varint(&output.pending, SS_DIGEST_VERSION);
-    ss_buffer_varint(&output.pending, ss_checksum(packed->bytes, packed->length));
+    ss_buffer_varint(&output.pending, crc32_z(0, packed->bytes, packed->length));
     ss_buffer_append(&output.pending, packed->bytes, packed->length);
     return ss_output_commit(&output, err);
 }

@@ -1,10 +1,10 @@
 #include "read/digest/digest.h"
 
-#include "capture/checksum.h"
 #include "capture/compression.h"
 #include "model/stored_digest.h"
 
 #include <limits.h>
+#include <zlib.h>
 
 enum { MAGIC_LENGTH = sizeof SS_DIGEST_MAGIC - 1, LARGEST_FILE = 1 << 30 };
 
@@ -78,7 +78,7 @@ static ss_status read_ranks(ss_load *load, ss_scanner file, ss_error *err)
     if (version > SS_DIGEST_VERSION)
         return ss_fail(err, SS_ERR_VERSION, "the digest's format is too new; upgrade stepscope");
     uint64_t checksum = ss_scan_varint(&file);
-    if (!ss_scan_left(&file) || checksum != ss_checksum(file.at, ss_scan_left(&file)))
+    if (!ss_scan_left(&file) || checksum != crc32_z(0, file.at, ss_scan_left(&file)))
         return fail_damaged(err);
     ss_compression compression = {0};
     ss_buffer block = {0};
