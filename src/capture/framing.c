@@ -50,6 +50,13 @@ SS_HOT size_t ss_record_write(uint8_t *out, ss_record_type type, const void *pay
     return ss_record_seal(out, at + length);
 }
 
+void ss_record_append(ss_buffer *out, ss_record_type type, const void *payload, size_t length)
+{
+    uint8_t *room = ss_buffer_reserve(out, length + SS_RECORD_OVERHEAD);
+    if (room)
+        out->length += ss_record_write(room, type, payload, length);
+}
+
 static bool read_here(ss_scanner *bytes, unsigned *type, ss_scanner *payload)
 {
     ss_scanner rest = *bytes;

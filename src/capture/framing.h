@@ -16,6 +16,8 @@ ss_status ss_file_header_check(const void *bytes, size_t length, ss_error *err);
 
 /* `out` has room for length + SS_RECORD_OVERHEAD. Returns the bytes used. */
 size_t ss_record_write(uint8_t *out, ss_record_type type, const void *payload, size_t length);
+/* Appends it to a buffer. Failure shows in out->failed. */
+void ss_record_append(ss_buffer *out, ss_record_type type, const void *payload, size_t length);
 /* The same in two halves, for a payload that is written in place. The first returns where that goes. */
 uint8_t *ss_record_open(uint8_t *out, ss_record_type type, size_t length);
 size_t ss_record_seal(const uint8_t *out, uint8_t *payload_end);

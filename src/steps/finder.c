@@ -141,7 +141,7 @@ static bool is_lone_forward(const finder *f, size_t index)
     return has(f, index, SS_SLICE_FORWARD) && !has(f, index, TRAINS);
 }
 
-static bool survey_modules(finder *f)
+static bool gather_module_facts(finder *f)
 {
     size_t step = 1;
     for (size_t i = 0; i < f->count; i++) {
@@ -267,7 +267,7 @@ ss_status ss_place_slices(const ss_slice *slices, size_t count, ss_placement *pl
     }
     if (*basis == SS_BASIS_BACKWARD)
         place_by_backward(&f);
-    bool fits = (*basis != SS_BASIS_UPDATE || place_by_update(&f)) && survey_modules(&f);
+    bool fits = (*basis != SS_BASIS_UPDATE || place_by_update(&f)) && gather_module_facts(&f);
     if (fits)
         place_evaluations(&f);
     ss_map_release(&f.module_index);

@@ -277,20 +277,13 @@ static void forget_after_fork(void)
     ss_watching = expecting = false;
 }
 
-static void register_fork_handler(void)
+__attribute__((constructor)) static void follow_forks(void)
 {
     pthread_atfork(NULL, NULL, forget_after_fork);
 }
 
-static void follow_forks(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_fork_handler);
-}
-
 void ss_watch_expect(void)
 {
-    follow_forks();
     pthread_mutex_lock(&shared.lock);
     ss_watching = expecting = true;
     pthread_mutex_unlock(&shared.lock);
@@ -303,7 +296,6 @@ bool ss_watch_is_expected(void)
 
 ss_status ss_watch_add(const ss_watch_request *request, int64_t *number, ss_error *err)
 {
-    follow_forks();
     *number = 0;
     pthread_mutex_lock(&shared.lock);
     if (!shared.watches.count) {

@@ -26,15 +26,13 @@ static void forget_after_fork(void)
     shared = (__typeof__(shared)){PTHREAD_MUTEX_INITIALIZER};
 }
 
-static void register_fork_handler(void)
+__attribute__((constructor)) static void follow_forks(void)
 {
     pthread_atfork(NULL, NULL, forget_after_fork);
 }
 
 void ss_watch_outputs(const ss_outputs_request *request)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_fork_handler);
     ss_watch_expect();
     pthread_mutex_lock(&shared.lock);
     shared.request = *request;

@@ -36,10 +36,8 @@ static void release_buffers(ss_drain *drain)
 
 static void add_record(ss_drain *drain, ss_record_type type)
 {
-    uint8_t *room = ss_buffer_reserve(&drain->output, drain->payload.length + SS_RECORD_OVERHEAD);
+    ss_record_append(&drain->output, type, drain->payload.bytes, drain->payload.length);
     drain->output.failed |= drain->payload.failed;
-    if (room)
-        drain->output.length += ss_record_write(room, type, drain->payload.bytes, drain->payload.length);
     drain->payload.length = 0;
 }
 
@@ -252,34 +250,16 @@ static ss_status resume(ss_drain *drain, ss_error *err)
     return SS_OK;
 }
 
-static ss_status catch_up(ss_log *log, pthread_mutex_t *lock, ss_error *err)
+/* Calls ss_log_catch_up() or ss_log_flush() on both logs. Definitions go first, because the step log uses their ids. */
+static ss_status on_both_logs(ss_recording *recording, ss_status (*action)(ss_log *, ss_error *), ss_error *err)
 {
-    pthread_mutex_lock(lock);
-    ss_status status = ss_log_catch_up(log, err);
-    pthread_mutex_unlock(lock);
-    return status;
-}
-
-static ss_status catch_up_logs(ss_drain *drain, ss_error *err)
-{
-    ss_recording *recording = drain->recording;
-    ss_status status = catch_up(&recording->steps.log, &recording->steps.lock, err);
-    SS_TRY(catch_up(&recording->definitions.log, &recording->definitions.lock, err));
-    return status;
-}
-
-/* Without shared mappings, only what has been written out survives a kill. */
-static ss_status store_logs(ss_drain *drain, ss_error *err)
-{
-    ss_recording *recording = drain->recording;
     pthread_mutex_lock(&recording->definitions.lock);
-    ss_status status = ss_log_flush(&recording->definitions.log, err);
+    ss_status status = action(&recording->definitions.log, err);
     pthread_mutex_unlock(&recording->definitions.lock);
-    SS_TRY(status);
     pthread_mutex_lock(&recording->steps.lock);
-    status = ss_log_flush(&recording->steps.log, err);
+    ss_status second = action(&recording->steps.log, status == SS_OK ? err : NULL);
     pthread_mutex_unlock(&recording->steps.lock);
-    return status;
+    return status == SS_OK ? second : status;
 }
 
 static ss_status do_round(ss_drain *drain, ss_tail_news news, ss_error *err)
@@ -290,7 +270,7 @@ static ss_status do_round(ss_drain *drain, ss_tail_news news, ss_error *err)
     int64_t now = ss_clock_now(&recording->clock);
     char segment[PATH_MAX];
     name_segment(drain, segment);
-    SS_TRY(catch_up_logs(drain, err));
+    SS_TRY(on_both_logs(recording, ss_log_catch_up, err));
     if (drain->failed_at) /* far cheaper than packing a batch to find out */
         SS_TRY(ss_store_bytes(segment, 0, drain->place.segment_size, NULL, 0, err));
     if (drain->needs_keyframe || recording->tail.is_interrupted)
@@ -298,7 +278,7 @@ static ss_status do_round(ss_drain *drain, ss_tail_news news, ss_error *err)
     bool store_is_due = recording->tail.file.is_private && now - drain->stored_at >= STORE_NS;
     if (store_is_due) {
         drain->stored_at = now;
-        SS_TRY(store_logs(drain, err));
+        SS_TRY(on_both_logs(recording, ss_log_flush, err));
     }
     bool sends = ss_write_back_is_due(&drain->write_back, recording->folder, &recording->steps.log, now);
     if (sends) {
@@ -406,7 +386,7 @@ ss_status ss_drain_start(ss_drain *drain, ss_recording *recording, ss_cap *cap, 
     drain->segment_limit = (size_t)limit;
     take_keyframe(drain);
     SS_TRY(open_segment(drain, 0, err));
-    SS_TRY(store_logs(drain, err));
+    SS_TRY(on_both_logs(recording, ss_log_flush, err));
 
     if (!ss_start_quiet_thread(&drain->thread, "stepscope", run, drain))
         return ss_fail_errno(err, "cannot start a thread");
@@ -417,7 +397,7 @@ static ss_status write_the_rest(ss_drain *drain, ss_error *err)
 {
     ss_error interruption;
     state_losses(drain, ss_tail_interruption(&drain->recording->tail, &interruption) ? &interruption : NULL);
-    SS_TRY(catch_up_logs(drain, err));
+    SS_TRY(on_both_logs(drain->recording, ss_log_catch_up, err));
     return drain->needs_keyframe ? SS_OK : drain_once(drain, true, err);
 }
 

@@ -36,14 +36,14 @@ typedef struct contents {
     int64_t essential, tail, step_log; /* parts of the bytes */
 } contents;
 
-typedef struct survey {
+typedef struct inventory {
     const char *folder;
     const ss_room_rules *rules;
     ss_arena arena;
     SS_VEC(candidate) candidates;
     int64_t bytes, set_aside;
     ss_room room;
-} survey;
+} inventory;
 
 int64_t ss_room_for_worker(int64_t max_size)
 {
@@ -66,7 +66,7 @@ static worth worth_of(const ss_room_rules *rules, uint64_t segment)
 }
 
 /* With `by_segment`, each segment becomes a candidate, apart from the last, which is being written. */
-static contents survey_files(survey *self, const char *folder, bool by_segment)
+static contents measure_files(inventory *self, const char *folder, bool by_segment)
 {
     contents found = {.bytes = FOLDER_BYTES};
     candidate segment = {0};
@@ -99,9 +99,9 @@ static contents survey_files(survey *self, const char *folder, bool by_segment)
     return found;
 }
 
-static void survey_rank(survey *self)
+static void measure_rank(inventory *self)
 {
-    contents found = survey_files(self, self->folder, true);
+    contents found = measure_files(self, self->folder, true);
     if (self->candidates.count)
         ss_vec_last(&self->candidates)->worth = ESSENTIAL; /* the latest steps */
     /* Thinning makes a copy of the step log, of a quarter of its size. */
@@ -152,7 +152,7 @@ size_t ss_count_earlier_workers(const char *folder)
 }
 
 /* Returns how many there are. A finished one can go once its own workers have. */
-static size_t survey_workers(survey *self, const char *parent, int depth)
+static size_t measure_workers(inventory *self, const char *parent, int depth)
 {
     ss_paths enrolments = {0};
     if (depth < DEEPEST_WORKER)
@@ -165,8 +165,8 @@ static size_t survey_workers(survey *self, const char *parent, int depth)
         if (!folder)
             break;
         bool is_running = may_be_running(folder, self->folder);
-        bool can_go = !survey_workers(self, folder, depth + 1) && !is_running;
-        contents found = survey_files(self, folder, !can_go);
+        bool can_go = !measure_workers(self, folder, depth + 1) && !is_running;
+        contents found = measure_files(self, folder, !can_go);
         self->room.running_workers += is_running;
         self->set_aside += is_running ? SS_MAX(ss_room_for_worker(self->rules->max_size) - found.essential, 0) : 0;
         candidate whole = {folder, self->folder, enrolments.items[i], found.bytes, found.written};
@@ -202,10 +202,10 @@ static bool drop(const candidate *chosen)
 
 ss_room ss_room_make(const char *folder, const ss_room_rules *rules, bool with_workers, int64_t coming)
 {
-    survey self = {.folder = folder, .rules = rules, .bytes = coming};
-    survey_rank(&self);
+    inventory self = {.folder = folder, .rules = rules, .bytes = coming};
+    measure_rank(&self);
     if (with_workers)
-        survey_workers(&self, folder, 0);
+        measure_workers(&self, folder, 0);
     int64_t share = rules->max_size / 16;
     if (self.bytes + self.set_aside > HIGH_MARK * share) {
         ss_vec_sort(&self.candidates, compare_candidates);

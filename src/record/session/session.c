@@ -50,14 +50,14 @@ static void forget_in_child(void)
     pthread_mutex_init(&lifecycle, NULL);
 }
 
+__attribute__((constructor)) static void follow_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_in_child);
+}
+
 bool ss_session_parent_had_failed(void)
 {
     return parent_had_failed;
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, forget_in_child);
 }
 
 static ss_status open_files(ss_session *session, const char *capture, int64_t max_size, ss_error *err)
@@ -96,8 +96,6 @@ static ss_status start_locked(const char *capture, ss_level level, int64_t max_s
 
 ss_status ss_session_start(const char *capture, ss_level level, int64_t max_size, ss_error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     pthread_mutex_lock(&lifecycle);
     ss_status status = start_locked(capture, level, max_size, err);
     pthread_mutex_unlock(&lifecycle);

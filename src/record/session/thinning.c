@@ -35,18 +35,11 @@ typedef struct ss_thinning_pass {
     ss_map peak_index;
 } pass;
 
-static void put_record(pass *self, unsigned type, const void *payload, size_t length)
-{
-    uint8_t *room = ss_buffer_reserve(&self->output, length + SS_RECORD_OVERHEAD);
-    if (room)
-        self->output.length += ss_record_write(room, type, payload, length);
-}
-
 static void put_and_empty(pass *self, ss_record_type type, ss_buffer *payload)
 {
     self->output.failed |= payload->failed;
     if (payload->length)
-        put_record(self, type, payload->bytes, payload->length);
+        ss_record_append(&self->output, type, payload->bytes, payload->length);
     payload->length = 0;
 }
 
@@ -149,7 +142,7 @@ static void take_record(pass *self, unsigned type, ss_scanner payload)
     } else if (type == SS_RECORD_NOTE && is_batch_note(payload)) {
         keep_latest(&self->batch_note, payload);
     } else {
-        put_record(self, type, payload.at, ss_scan_left(&payload));
+        ss_record_append(&self->output, type, payload.at, ss_scan_left(&payload));
     }
 }
 
@@ -182,7 +175,7 @@ static ss_status copy_piece(pass *self, const char *path, size_t stored, ss_erro
             self->thinned_size = self->written + self->output.length;
         } else {
             put_digest(self);
-            put_record(self, type, payload.at, ss_scan_left(&payload));
+            ss_record_append(&self->output, type, payload.at, ss_scan_left(&payload));
         }
         self->read = start + self->input.length - ss_scan_left(&records.bytes);
     }

@@ -40,13 +40,11 @@ static inline void advance(ss_log *log, size_t added)
 
 static SS_RARE bool keep_waiting(ss_log *log, ss_record_type type, size_t size)
 {
-    uint8_t *room = log->waiting.length + size < MOST_WAITING && !log->payload.failed
-                        ? ss_buffer_reserve(&log->waiting, size + SS_RECORD_OVERHEAD)
-                        : NULL;
-    if (room)
-        log->waiting.length += ss_record_write(room, type, log->payload.bytes, size);
+    size_t before = log->waiting.length;
+    if (before + size < MOST_WAITING && !log->payload.failed)
+        ss_record_append(&log->waiting, type, log->payload.bytes, size);
     log->waiting.failed = log->payload.failed = false;
-    return room != NULL;
+    return log->waiting.length > before;
 }
 
 SS_HOT bool ss_log_append(ss_log *log, ss_record_type type)

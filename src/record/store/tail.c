@@ -7,8 +7,8 @@
 #include <sys/resource.h>
 
 enum {
-    CHUNKS_PER_BATCH = 32, /* each batch finds its code and buffers cold, which is much of its cost */
-    MAX_BACKLOG = 384,     /* 12 MiB */
+    CHUNKS_PER_BATCH = 32,  /* each batch finds its code and buffers cold, which is much of its cost */
+    MOST_FULL_CHUNKS = 384, /* 12 MiB */
     FEW_CHUNKS = 4096
 };
 
@@ -21,15 +21,14 @@ static size_t offset_of(size_t index)
 
 size_t ss_tail_most_full(int64_t max_size)
 {
-    size_t eighth = (size_t)max_size / 8 / SS_CHUNK_SIZE;
-    return eighth < MAX_BACKLOG ? eighth : MAX_BACKLOG;
+    return SS_MIN((size_t)max_size / 8 / SS_CHUNK_SIZE, (size_t)MOST_FULL_CHUNKS);
 }
 
 void ss_tail_fit(ss_tail *tail, int64_t max_size)
 {
     pthread_mutex_lock(&tail->lock);
     tail->most_full = ss_tail_most_full(max_size);
-    tail->batch_chunks = tail->most_full / 4 < CHUNKS_PER_BATCH ? tail->most_full / 4 : CHUNKS_PER_BATCH;
+    tail->batch_chunks = SS_MIN(tail->most_full / 4, (size_t)CHUNKS_PER_BATCH);
     if (tail->full_count >= tail->batch_chunks)
         pthread_cond_signal(&tail->filled);
     pthread_mutex_unlock(&tail->lock);
