@@ -18,7 +18,7 @@
 enum { SS_GRAPH_GRACE = 4 };
 
 enum {
-    SS_HOLDER_GRAPH = 1,          /* the memory hangs on an autograd graph that starts at the holder */
+    SS_HOLDER_GRAPH = 1,          /* an autograd graph that starts at the holder keeps the memory alive */
     SS_HOLDER_GARBAGE = 2,        /* nothing reaches it: it waits for the collector */
     SS_HOLDER_COLLECTOR_OFF = 4,  /* gc.disable() */
     SS_HOLDER_LIMIT_GUESSED = 8,  /* `limit` is read from the source, or an attribute such as "capacity" */
@@ -27,10 +27,10 @@ enum {
     SS_HOLDER_KEYED = 64,         /* a dict or a list with empty slots, as a cache would be */
     SS_HOLDER_TRAINABLE = 128,    /* the tensors are leaves that require gradients */
     SS_HOLDER_NATIVE = 256,       /* no variable leads to it */
-    SS_HOLDER_IN_PART = 512       /* the search was cut short, and this holds what it found */
+    SS_HOLDER_IN_PART = 512       /* the search was cut short, so the result may be partial */
 };
 
-/* A holder's `limit` when its code cuts it back, to a length that only running that code would tell. */
+/* A holder's `limit` when the code trims it to a length that is only known at run time. */
 #define SS_COMPUTED_LIMIT INT64_C(999999999999999999)
 
 #define SS_HOLDER_ITEMS " items)" /* follows the count in a chain */
@@ -43,8 +43,8 @@ typedef struct ss_holder {
     const char *context;  /* what follows the chain and any graph: "via trainer in main()" */
     const char *dtype, *shape;
     /* Older notes end before these. */
-    int64_t filled; /* of the items, those that hold the memory; 0 when an item is itself a container that can grow */
-    int64_t share;  /* its part of the note's bytes, when a bounded container has them too; otherwise 0 */
+    int64_t filled; /* how many items hold the memory; 0 when an item is itself a container that can grow */
+    int64_t share;  /* its part of the note's bytes, when a bounded container holds some too; otherwise 0 */
 } ss_holder;
 
 /* Fields are separated by tabs, so none may contain one. An empty string says that a field is not known. */

@@ -27,7 +27,7 @@ ss_name_template ss_unique_name_template(void)
 static ss_status create_captures_folder(ss_error *err)
 {
     SS_TRY(ss_folder_create(SS_CAPTURES_FOLDER, 0777, err));
-    /* It usually appears inside the user's repository. */
+    /* The folder is usually inside the user's repository. */
     int ignore = open(SS_CAPTURES_FOLDER "/.gitignore", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (ignore >= 0) {
         ss_file_write_all(ignore, "*\n", 2);
@@ -52,7 +52,7 @@ ss_status ss_new_capture(char *path, size_t size, ss_error *err)
     return SS_OK;
 }
 
-/* Only a link to a folder, or to one that has gone, can be ours. */
+/* `latest` is ours only if it is a link to a folder, or a dangling link. Otherwise another name is used. */
 static const char *latest_link(void)
 {
     static const char usual[] = SS_CAPTURES_FOLDER "/latest";

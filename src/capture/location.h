@@ -16,9 +16,9 @@ typedef struct ss_name_template {
 ss_name_template ss_unique_name_template(void);
 /* Creates a folder named after the date and time. */
 ss_status ss_new_capture(char *path, size_t size, ss_error *err);
-/* Does what it can: the capture is no worse for a missing link. */
+/* Failures are ignored, since the capture is complete without the link. */
 void ss_set_latest_capture(const char *path);
-/* For a run that has no capture, so that an earlier one is not taken for it. */
+/* Call it when a run has no capture, so that commands do not show an earlier one instead. */
 void ss_forget_latest_capture(void);
 /* The latest capture made from the current folder. */
 ss_status ss_latest_capture(char *path, size_t size, ss_error *err);

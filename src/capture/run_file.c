@@ -15,7 +15,7 @@
 
 enum { LARGEST_FILE = 4096 };
 
-/* The job runs and ends as it would even when nothing can be written, as under `ulimit -f 0`. */
+/* SIGXFSZ is ignored meanwhile, so that the job still runs under `ulimit -f 0`. */
 SS_PRINTF(2) static void write_and_close(int descriptor, const char *format, ...)
 {
     struct sigaction before;

@@ -1,7 +1,7 @@
 /* run_file.h - what `stepscope run` leaves in a capture about itself. docs/internals/format.md lists the lines.
  *
- * It covers what no recorded process can say: that the job is between two processes, that it recorded nothing, or how
- * a killed process ended. A run whose processes all closed their records needs none, and removes it. */
+ * It holds what no recorded process can say: that the job is between two processes, that it recorded nothing, or how a
+ * killed process ended. The file is removed if all the run's processes closed their records. */
 #ifndef SS_CAPTURE_RUN_FILE_H
 #define SS_CAPTURE_RUN_FILE_H
 
@@ -18,7 +18,7 @@ typedef struct ss_run_file {
     const char *host;
     int64_t begin;
     int64_t end;      /* 0 until the command has ended */
-    int64_t oom_kill; /* the kernel had killed for want of memory by this time; 0 when it did not */
+    int64_t oom_kill; /* the kernel's OOM killer had struck by this time; 0 if it did not */
     ss_liveness liveness;
 } ss_run_file;
 
@@ -29,7 +29,7 @@ ss_status ss_run_file_create(const char *capture, char path[PATH_MAX], ss_error 
 void ss_run_file_end(const char *path, int64_t oom_kill);
 /* The run's name, inside `path`. NULL when that is no run file's. */
 const char *ss_run_name(const char *path);
-/* Appends the capture's. False when memory runs out. */
+/* Appends the capture's run files. False when memory runs out. */
 bool ss_run_files_read(const char *capture, ss_arena *arena, ss_run_files *out);
 
 #endif

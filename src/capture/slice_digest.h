@@ -1,7 +1,7 @@
 /* slice_digest.h - many consecutive slices in one record, for a step log that must be thinned.
  *
- * It keeps the order of the slices' kinds (flags, module and optimizer), so the same steps are found in it, and for
- * each kind one slice of means. */
+ * Slices with the same flags, module and optimizer are of one kind. A digest keeps the mean slice of each kind, and the
+ * order of the kinds. So the reader finds the same steps in it. */
 #ifndef SS_CAPTURE_SLICE_DIGEST_H
 #define SS_CAPTURE_SLICE_DIGEST_H
 
@@ -19,13 +19,14 @@ typedef struct ss_slice_digest {
     ss_buffer order; /* a kind per slice */
 } ss_slice_digest;
 
-/* False when the slice does not follow on, or there is no room for it. An empty digest takes any. */
+/* False when the slice overlaps the previous one, or the digest is full. An empty digest takes any slice. */
 bool ss_digest_add(ss_slice_digest *digest, const ss_slice *slice);
-/* Empties it. Returns when its last slice will be read as ending: means are rounded down. */
+/* Also empties it. Returns the time at which a reader will end its last slice. That is early, since means are rounded
+ * down. */
 int64_t ss_digest_encode(ss_slice_digest *digest, ss_compression *compression, ss_buffer *out);
 
 bool ss_digest_decode(ss_scanner payload, ss_compression *compression, ss_slice_digest *digest);
-/* Of a decoded one. Call it for each index below order.length in turn. */
+/* The next slice of a decoded digest. Call it for each index below order.length, in turn. */
 ss_slice ss_digest_next(ss_slice_digest *digest, size_t index);
 
 #endif

@@ -1,4 +1,4 @@
-/* statements.h - how a running program's word on its tensors is spelt in a capture. */
+/* statements.h - the names of notes, properties and files that both the recorder and the readers use. */
 #ifndef SS_CAPTURE_STATEMENTS_H
 #define SS_CAPTURE_STATEMENTS_H
 
@@ -43,7 +43,7 @@
 
 /* The reader gives it to an unclosed rank when the kernel killed for want of memory during its run (run_file.h). */
 #define SS_PROPERTY_OOM_KILLED "oom_killed"
-/* Where older captures say so. It holds the times of the run's start and end. */
+/* Format 1 says so in this file, which holds the times of the run's start and end. */
 #define SS_OOM_KILL_FILE ".oom-kill"
 
 /* See base/process_start.h. */

@@ -1,4 +1,4 @@
-/* watch_note.h - how the life of a watched tensor is spelt in the notes of a step log.
+/* watch_note.h - the notes in the step log that follow a watched tensor.
  *
  * A note's value is the watch's number. Its stack ends in a native frame for each operator that was open. */
 #ifndef SS_CAPTURE_WATCH_NOTE_H
@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 
 #define SS_NOTE_WATCH "watch"
-/* The reader's word on where a process's folder is now. */
+/* The reader sets this property to the present path of the process's folder. */
 #define SS_PROPERTY_CAPTURE_FOLDER "capture_folder"
 /* Inside a process's folder. It takes the watch's number and the change's, which is 0 for the start. */
 #define SS_WATCH_FOLDER "watch"

@@ -87,8 +87,9 @@ static void place_by_backward(finder *f)
     }
 }
 
-/* An update joins the step before it when its optimizer takes turns with that step's. One that takes over for good,
- * as in a second stage of training, starts a step of its own. Both maps hold slice indexes plus one. */
+/* With several optimizers, an update joins the step before it if its optimizer takes turns with that step's. An
+ * optimizer that takes over for good, as in a second stage of training, starts a new step. `final` maps each optimizer
+ * to its last slice in the run, and `latest` is this optimizer's previous slice. Both hold indexes plus one. */
 static bool joins_step(const finder *f, size_t update, size_t first, size_t previous, const ss_map *final,
                        uint64_t latest)
 {
@@ -179,7 +180,7 @@ static bool is_evaluation(const finder *f, size_t index, size_t stretch_end)
     return has_own_batch || module->steps_called * 2 <= f->step_count;
 }
 
-/* The module whose return begins each batch: the first one that is called again. */
+/* The module that is called first in each evaluation batch: the first one in the stretch that is called again. */
 static int64_t find_leader(finder *f, size_t from, size_t to)
 {
     int64_t leader = f->slices[from].module;

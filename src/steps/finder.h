@@ -1,5 +1,4 @@
-/* finder.h - groups a run's slices into training steps and evaluation batches. docs/reference/steps.md gives the rules.
- */
+/* finder.h - groups a run's slices into training steps and evaluation batches, as docs/reference/steps.md says. */
 #ifndef SS_STEPS_FINDER_H
 #define SS_STEPS_FINDER_H
 
@@ -17,7 +16,7 @@ typedef struct ss_placement {
     bool closes; /* the last slice of its step or batch */
 } ss_placement;
 
-/* Fills one placement for each slice, and says what the steps were told by. */
+/* Fills one placement for each slice. *basis says what marked the ends of steps. */
 ss_status ss_place_slices(const ss_slice *slices, size_t count, ss_placement *placements, ss_step_basis *basis,
                           ss_error *err);
 

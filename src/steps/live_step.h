@@ -1,7 +1,7 @@
-/* live_step.h - sums slices into steps as they come, for a logger that cannot wait for hindsight (finder.h).
+/* live_step.h - sums slices into steps as they come, for a logger that cannot wait for the reader's rules (finder.h).
  *
- * A step ends at the program's own word once it has given one, and until then at an update that follows a backward
- * pass. A zeroed one is ready. */
+ * A step ends at an update that follows a backward pass. Once the program has marked a step, only its marks count. A
+ * zeroed one is ready. */
 #ifndef SS_STEPS_LIVE_STEP_H
 #define SS_STEPS_LIVE_STEP_H
 
@@ -10,7 +10,7 @@
 
 typedef struct ss_live_step {
     ss_slice open, ended; /* sums */
-    ss_slice doubtful;    /* a batch without gradients: evaluation, if the next slice fetches another; or no flags */
+    ss_slice doubtful;    /* a batch without gradients, or no flags; it is evaluation if the next slice fetches too */
     int64_t count;        /* of steps that have ended */
     bool is_told;
     /* Of the steps that have been read: */
@@ -19,7 +19,8 @@ typedef struct ss_live_step {
 } ss_live_step;
 
 void ss_live_step_add(ss_live_step *live, const ss_slice *slice);
-/* The step that ended last. Batches that the loop made itself become data here, so that only a reader pays for it. */
+/* The step that ended last. Time in which the loop made its own batches moves to `data` here, so only a caller pays for
+ * that. */
 const ss_slice *ss_live_step_read(ss_live_step *live);
 
 #endif

@@ -7,7 +7,8 @@
 enum { SMALLEST_SIZE_NS = 16384, REMEMBERED_SAMPLES = 512, MOST_VOTES = 4 };
 static const double history_weight = 0.5; /* in samples */
 
-/* Each size is four times the one before. A checkpoint's long stretch thus says nothing about the short ones. */
+/* Stretches are grouped by length, each group four times as long as the last. So a checkpoint does not affect short
+ * ones. */
 static size_t size_of(int64_t length)
 {
     size_t size = 0;
@@ -21,7 +22,8 @@ static uint32_t votes_of(uint32_t part, uint32_t all)
     return all > MOST_VOTES ? (uint32_t)(((uint64_t)part * MOST_VOTES + all / 2) / all) : part;
 }
 
-/* A stretch that lost its core for a while has many samples, and must not outvote the usual ones. */
+/* A stretch that lost its core has many samples, and must not outweigh the usual ones. So each counts for at most
+ * four. */
 static void add(ss_sample_count *sum, ss_sample_count count)
 {
     sum->fetching += votes_of(count.fetching, count.all);
@@ -45,7 +47,7 @@ SS_HOT ss_loose_parts ss_split_loose_time(ss_fetch_history *history, const ss_lo
     while (sizes[size].all > REMEMBERED_SAMPLES)
         sizes[size] = (ss_sample_count){sizes[size].fetching / 2, sizes[size].all / 2, sizes[size].preparing / 2};
     ss_sample_count like = sizes[size];
-    /* On a busy machine the same code takes longer at times, and the sampler may not have run either. */
+    /* With no samples of this size, use a neighbouring size. On a busy machine the same code sometimes takes longer. */
     for (size_t shorter = size; !like.all && shorter-- > 0;)
         like = sizes[shorter];
     if (!like.all && size + 1 < SS_LOOSE_SIZES)

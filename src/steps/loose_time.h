@@ -1,7 +1,7 @@
-/* loose_time.h - the training thread's time between activities, and what it turns out to have been.
+/* loose_time.h - "loose time" is the training thread's time between two activities.
  *
- * It counts as `other` at first. Once the next activity begins, stack samples tell how much of it was a wait for an
- * iterator, and autograd's numbers how much was a forward pass that called no module. */
+ * It counts as `other` at first, and is split when the next activity begins. Stack samples tell how much was a wait for
+ * an iterator. Autograd's node numbers tell how much was a forward pass that called no module. */
 #ifndef SS_STEPS_LOOSE_TIME_H
 #define SS_STEPS_LOOSE_TIME_H
 
@@ -10,16 +10,16 @@
 
 typedef struct ss_sample_count {
     uint32_t fetching, all;
-    uint32_t preparing; /* in no iterator, but between the top of the loop and its next pass */
+    uint32_t preparing; /* outside any iterator, between the top of the loop and its next pass */
 } ss_sample_count;
 
-/* One stretch. */
+/* The loose time between two activities. */
 typedef struct ss_loose_time {
     int64_t length;
     ss_sample_count samples;
     bool after_forward; /* a forward pass came just before, so this may be the loss */
     bool builds_graph;
-    int64_t before_graph; /* the part of `length` before the first operator that did */
+    int64_t before_graph; /* the part of `length` before the graph began to grow */
 } ss_loose_time;
 
 enum { SS_LOOSE_PLACES = 4, SS_LOOSE_SIZES = 10 };
@@ -33,7 +33,8 @@ typedef struct ss_loose_parts {
     int64_t fetching, preparing;
 } ss_loose_parts;
 
-/* Stretches like it stand in for the samples that it lacks. */
+/* Splits a stretch by its stack samples. Most stretches have few or none, so those of similar earlier stretches count
+ * too. */
 ss_loose_parts ss_split_loose_time(ss_fetch_history *history, const ss_loose_time *loose, bool before_pass);
 
 #endif

@@ -1,7 +1,8 @@
-/* slice.h - the stretch of the training thread's time from one possible step boundary to the next.
+/* slice.h - the training thread's time from one possible step boundary to the next.
  *
- * Whether a boundary is a real one depends on what comes later: a second optimizer, more backward passes, a call of
- * step(). So the recorder only cuts slices (slicer.h), and the reader groups them with hindsight (finder.h). */
+ * Whether a boundary is real depends on what comes later: a second optimizer, more backward passes, a call of step().
+ * So the recorder only cuts slices (slicer.h), and the reader groups them into steps afterwards (finder.h). Old
+ * captures then gain from better rules too. */
 #ifndef SS_STEPS_SLICE_H
 #define SS_STEPS_SLICE_H
 
@@ -9,14 +10,14 @@
 
 enum {
     SS_SLICE_FETCH = 1,
-    SS_SLICE_FORWARD = 2, /* a top-level module with parameters was called, with these two of the last call: */
+    SS_SLICE_FORWARD = 2, /* a top-level module with parameters was called; the next two describe the last call */
     SS_SLICE_NO_GRAD = 4,
     SS_SLICE_EVAL_MODE = 8,
     SS_SLICE_TRAINING_FORWARD = 16, /* some call had gradients on and was in training mode */
     SS_SLICE_BACKWARD = 32,
     SS_SLICE_UPDATE = 64,       /* it ends with an optimizer step, taken or skipped */
-    SS_SLICE_STEP_END = 128,    /* the program said so */
-    SS_SLICE_STEP_BEGINS = 256, /* likewise: what follows this slice opens a step */
+    SS_SLICE_STEP_END = 128,    /* the program marked the end of a step */
+    SS_SLICE_STEP_BEGINS = 256, /* the program marked the start of a step, which follows this slice */
     SS_SLICE_GRADIENT = 1024,   /* torch.autograd.grad, in a program that has not called backward or an optimizer */
     SS_SLICE_LAST = 512         /* the rest of the recording */
 };
@@ -33,7 +34,7 @@ typedef struct ss_usage {
 typedef struct ss_slice {
     int64_t flags;
     int64_t begin, end;
-    int64_t phases[SS_PHASE_COUNT]; /* with own_pause, they fill the slice */
+    int64_t phases[SS_PHASE_COUNT]; /* these and own_pause add up to the slice's length */
     int64_t own_pause, collector;
     int64_t lead_in;       /* `other` time before the first activity, which is set-up when it precedes the first step */
     int64_t lead_in_pause; /* and our own pauses in that stretch */

@@ -35,7 +35,7 @@ static bool is_inside(const ss_slicer *slicer, ss_activity_kind kind)
     return false;
 }
 
-/* Gives the time since the last fact to the innermost phase. */
+/* Gives the time since the last call to the innermost phase. */
 static SS_HOT void advance(ss_slicer *slicer, int64_t time)
 {
     if (time <= slicer->now)
@@ -85,8 +85,9 @@ static bool is_training(const ss_activity *forward)
     return !forward->no_grad && !forward->eval_mode;
 }
 
-/* What runs between a forward pass and the backward pass that follows is the loss, and so part of forward. So is
- * whatever builds the graph with no module. Where no operators are seen, all before a lone backward pass must do. */
+/* How much of the loose time counts as forward. Code between a forward and a backward pass is the loss, so it counts.
+ * So does code that builds the graph without calling a module. When operators are not recorded, all the time before a
+ * backward pass with no forward pass counts. */
 static int64_t loose_forward_time(const ss_slicer *slicer, ss_activity_kind next)
 {
     const ss_loose_time *loose = &slicer->loose;
@@ -108,7 +109,7 @@ static SS_HOT void settle_loose_time(ss_slicer *slicer, int64_t forward, bool be
     if (slicer->loose_phase == SS_PHASE_OTHER)
         parts = ss_split_loose_time(&slicer->history, &loose, before_pass);
     int64_t data = parts.fetching;
-    /* Where the graph began is measured, and the fetch only estimated. */
+    /* The start of the graph is measured, and the fetch is only estimated. So the graph wins where they overlap. */
     if (forward < loose.length && data > loose.length - forward)
         data = loose.length - forward;
     if (forward > loose.length - data)
@@ -116,7 +117,7 @@ static SS_HOT void settle_loose_time(ss_slicer *slicer, int64_t forward, bool be
     phases[slicer->loose_phase] -= data + forward;
     phases[SS_PHASE_DATA] += data;
     phases[SS_PHASE_FORWARD] += forward;
-    /* A forward pass that calls no module is also above the next pass, which is then backward. */
+    /* A forward pass that calls no module is sampled as `preparing` too, since it comes before the backward pass. */
     if (parts.preparing > forward)
         slicer->slice.preparing += parts.preparing - forward;
     slicer->loose = (ss_loose_time){0};

@@ -1,4 +1,4 @@
-/* slicer.h - the state machine that turns the training thread's raw facts into slices. A zeroed slicer starts at 0. */
+/* slicer.h - the state machine that turns the training thread's activities into slices. A zeroed slicer starts at 0. */
 #ifndef SS_STEPS_SLICER_H
 #define SS_STEPS_SLICER_H
 
@@ -39,29 +39,30 @@ typedef struct ss_slicer {
     int64_t seen; /* the flags of all slices so far */
     bool active;  /* the slice has had an activity */
     ss_loose_time loose;
-    ss_phase loose_phase; /* that has been given that time so far */
-    ss_phase last_phase;  /* of the activity before that time */
+    ss_phase loose_phase; /* the phase that holds the loose time for now */
+    ss_phase last_phase;  /* the phase of the activity before the loose time */
     ss_fetch_history history;
     bool sees_graphs, has_greenlets;
 } ss_slicer;
 
-/* What was seen since the last fact; state it just before the next. `graph_began` is when an operator first added to
- * the autograd graph after the last pass, fetch or update, or 0. */
+/* Call it just before an activity begins or ends, with the stack samples since the last one. `graph_began` is when an
+ * operator first added to the autograd graph after the last pass, fetch or update, or 0. */
 void ss_slicer_observe(ss_slicer *slicer, ss_sample_count samples, int64_t graph_began, int64_t time);
 void ss_slicer_begin(ss_slicer *slicer, const ss_activity *activity, int64_t time);
 /* True when the slice ends here; take it with ss_slicer_cut(). */
 bool ss_slicer_end(ss_slicer *slicer, const ss_activity *activity, int64_t time);
 /* For a switch of greenlets: exchanges the open activities for the `depth` in `open`. Returns how many there were. */
 size_t ss_slicer_exchange(ss_slicer *slicer, ss_activity_kind open[SS_MAX_OPEN_ACTIVITIES], size_t depth, int64_t time);
-/* The time since the last activity ended was still part of it. */
+/* Adds the time since the last activity ended to that activity's phase. */
 void ss_slicer_prolong(ss_slicer *slicer, int64_t time);
 ss_slice ss_slicer_cut(ss_slicer *slicer, int64_t flags, int64_t time);
-/* Whether, by what is known so far, this slice ends a step or an evaluation batch. Every true end is among these. */
+/* Whether this slice may end a step or an evaluation batch. It is true for every slice that the reader will find to end
+ * one. */
 bool ss_slicer_may_end_step(const ss_slicer *slicer, const ss_slice *slice);
 
 /* SS_PHASE_COUNT for the collector, the compiler and our own pauses, which interrupt a phase without changing it. */
 ss_phase ss_activity_phase(ss_activity_kind kind);
-/* Whether the loose time before such an activity goes on after it. */
+/* Whether the loose time before such an activity continues after it. */
 bool ss_activity_interrupts(ss_activity_kind kind);
 
 #endif

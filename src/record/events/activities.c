@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The thread that runs backward passes and updates is the one that trains. Until one has, the main thread is preferred
- * to, say, one that prefetches batches. */
+/* The training thread is the one that runs backward passes and updates. Until one has, the main thread is preferred
+ * over others, such as one that prefetches batches. */
 static bool is_training_thread(ss_step_log *steps, const ss_writer *writer, ss_activity_kind kind)
 {
     if (steps->training_thread == writer->thread)
@@ -55,7 +55,7 @@ static ss_range_fact describe(ss_activity_kind kind)
     return fact;
 }
 
-/* The step that runs out of memory may never log its slice. */
+/* The size goes in a note at once, because a step that runs out of memory may never log its slice. */
 static void note_batch_size(ss_recording *recording)
 {
     ss_step_log *steps = &recording->steps;
@@ -106,8 +106,8 @@ SS_HOT ss_activity_ticket ss_record_activity_begin(const ss_activity *activity)
         writer->may_buffer = writer->recording->level == SS_LEVEL_LIGHT;
         bool wrapped = activity->kind == SS_ACTIVITY_UPDATE || ss_activity_phase(activity->kind) == SS_PHASE_BACKWARD;
         int64_t time = wrapped && writer->prelude ? writer->prelude : writer->position.time;
-        /* A lone operator, such as a compiled function, may have no numbered one after it to show that it made a node.
-         */
+        /* A lone operator, such as a compiled function, has no later operator to show that it made a node. Assume that
+         * it did. */
         if (ss_activity_phase(activity->kind) == SS_PHASE_BACKWARD && !writer->graph.began &&
             writer->graph.candidate < time)
             writer->graph.began = writer->graph.candidate;
@@ -238,7 +238,7 @@ void ss_record_wait_for_collective(int64_t began, bool only_queued)
     pthread_mutex_lock(&steps->lock);
     bool is_first_queued = only_queued && !steps->queues_collectives;
     steps->queues_collectives |= only_queued;
-    /* A range that lasted past other facts was no single call. */
+    /* If other activities began or ended meanwhile, this range was more than the call that queued the collective. */
     if (steps->training_thread == writer->thread && (!only_queued || steps->slicer.now <= began)) {
         atomic_store_explicit(&steps->samples, 0, memory_order_relaxed);
         ss_slicer_begin(&steps->slicer, &wait, began);

@@ -1,13 +1,15 @@
-/* blocks.h - records memory. Report an allocation after it is made and a free before it is, or another thread could be
- * seen to take an address that is still in use. Nothing here waits for the GIL. */
+/* blocks.h - records allocations and frees. Nothing here waits for the GIL.
+ *
+ * Report an allocation after the memory is allocated, and a free before it is freed. Otherwise another thread could
+ * appear to get an address that is still in use. */
 #ifndef SS_RECORD_EVENTS_BLOCKS_H
 #define SS_RECORD_EVENTS_BLOCKS_H
 
 #include "record/store/ledger.h"
 
-/* A live block at the same address must have been freed unseen, and is recorded so. */
+/* If a block at that address is still live, its free was missed, and is recorded first. */
 SS_API void ss_record_alloc(const ss_block_fact *fact);
-/* For a block that is met and not seen to be made. False, and nothing is recorded, when the address is known. */
+/* For a block that exists but whose allocation we did not see. Returns false, and records nothing, if it is known. */
 SS_API bool ss_record_adopt(const ss_block_fact *fact);
 /* Ignores `bytes`, and an address that is not live. */
 SS_API void ss_record_free(const ss_block_fact *fact);
@@ -16,8 +18,8 @@ void ss_write_cpu_alloc(uint64_t address, size_t bytes);
 void ss_write_cpu_free(uint64_t address);
 /* A request that failed. Ignores `address`. */
 SS_API void ss_record_oom(const ss_block_fact *fact);
-/* States a live block's owner, its label or both; SS_OWNER_OTHER and NULL leave them as they are. SS_OWNER_INPUT
- * displaces no other owner. False when there is no block at that address. */
+/* Sets a live block's owner, its label or both. SS_OWNER_OTHER and NULL leave them as they are. SS_OWNER_INPUT never
+ * replaces another owner. False when there is no block at that address. */
 SS_API bool ss_record_tag(ss_device device, uint64_t address, ss_owner owner, const char *label);
 
 #endif

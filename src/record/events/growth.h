@@ -9,14 +9,14 @@
 typedef struct ss_watched_site {
     int64_t bytes, blocks; /* at the latest check */
     int64_t most_bytes, blocks_at_most;
-    bool swells;                         /* its latest high was reached with no more blocks than the one before */
-    int64_t searched_at, searched_bytes; /* the caller's: when it last looked for the holder, and most_bytes then */
+    bool swells; /* its latest high had no more blocks than the one before: one block is growing */
+    int64_t searched_at, searched_bytes; /* set by the caller: the time of its last search, and most_bytes then */
     uint32_t stack;
     uint32_t highs; /* checks, after the first, at which it held more than ever before */
     ss_device device;
 } ss_watched_site;
 
-/* By the ledger's site numbers, so it is good for one recording. A zeroed one is empty. */
+/* Indexed by the ledger's site numbers, so it is valid for one recording. A zeroed one is empty. */
 typedef SS_VEC(ss_watched_site) ss_growth_watch;
 
 typedef struct ss_found_block {

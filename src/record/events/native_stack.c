@@ -20,7 +20,7 @@ void ss_record_native_depth(unsigned depth)
     ss_writer_leave(writer);
 }
 
-/* The names of the library and of the place in it, as one number; 0 for our own code. */
+/* Returns two name ids in one number: the library's, and that of the symbol and offset. Returns 0 for our own code. */
 static uint64_t describe(ss_definitions *definitions, const char *address)
 {
     static const char anchor;
@@ -36,7 +36,8 @@ static uint64_t describe(ss_definitions *definitions, const char *address)
            ss_define_name(definitions, place, strlen(place));
 }
 
-/* dladdr() reads a library's whole symbol table, and takes the loader's lock, so ours is not held meanwhile. */
+/* The result is cached, since dladdr() reads a whole symbol table. It also takes the loader's lock, so ours is released
+ * first. */
 static uint64_t look_up(ss_definitions *definitions, const void *address)
 {
     pthread_mutex_lock(&definitions->lock);

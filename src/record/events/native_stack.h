@@ -1,4 +1,4 @@
-/* native_stack.h - the C stack of an allocation, for those who ask: it costs microseconds each time. */
+/* native_stack.h - the C stack of an allocation. It is off by default, because it costs microseconds each time. */
 #ifndef SS_RECORD_EVENTS_NATIVE_STACK_H
 #define SS_RECORD_EVENTS_NATIVE_STACK_H
 

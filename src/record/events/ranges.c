@@ -4,7 +4,7 @@
 
 enum {
     LONGEST_INLINE_NAME = 2048,
-    SESSION_SHIFT = 44 /* an id that we hand out holds its session's number above its own */
+    SESSION_SHIFT = 44 /* the ids that callers get have the session's number in their high bits */
 };
 
 #define OWN_NUMBER(id) ((id) & ((UINT64_C(1) << SESSION_SHIFT) - 1))

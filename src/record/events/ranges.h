@@ -13,7 +13,7 @@ SS_API uint64_t ss_record_range_begin(const ss_range_fact *fact);
 SS_API void ss_record_range_end(uint64_t id);
 SS_API void ss_record_mark(const char *name, size_t length);
 
-/* For callers that have entered already. The event's time is then writer->write position.time. */
+/* For callers that have entered already. The event's time is left in writer->position.time. */
 uint64_t ss_write_range_begin(ss_writer *writer, const ss_range_fact *fact);
 /* False when nothing was written. */
 bool ss_write_range_end(ss_writer *writer, uint64_t id);

@@ -5,10 +5,10 @@
 
 #include <errno.h>
 
-enum { SNAPSHOTS_PER_FULL_ONE = 512 }; /* so that a damaged record misleads for only so long */
+enum { SNAPSHOTS_PER_FULL_ONE = 512 }; /* all sites are logged this often, which limits the harm of a damaged record */
 enum { NEGLIGIBLE_PART = 20 };
 
-/* Writes each device's peak that has risen. The log may have to grow, so that is done outside the state lock. */
+/* Logs each device's peak if it has risen. The append may grow the file, so it is done outside the state lock. */
 static void log_peaks(ss_recording *recording)
 {
     for (size_t i = 0;; i++) {

@@ -5,13 +5,13 @@
 
 enum { PIECE = 4096 };
 
-/* Hands out the elements in pieces of one size, and copies only those that do not lie side by side. */
+/* Hands out the elements in pieces of 4 KiB. It copies only those that are not contiguous. */
 typedef struct reader {
     const ss_view *view;
-    size_t outer;  /* the dimensions that are left once the innermost dense ones have become a run */
-    size_t run;    /* its bytes */
+    size_t outer;  /* how many dimensions lie outside the innermost contiguous run */
+    size_t run;    /* the bytes in one run */
     size_t offset; /* of the present run */
-    size_t used;   /* of it */
+    size_t used;   /* bytes of the present run */
     size_t index[SS_VIEW_MAX_DIMENSIONS];
     bool done;
     uint8_t gathered[PIECE];

@@ -24,7 +24,7 @@ typedef struct watch {
     int64_t noted_flags;
 } watch;
 
-/* Who is to blame for a change that is found now. Names go from the outermost operator inwards. */
+/* The operators to blame for a change that is found now, from the outermost inwards. */
 typedef struct culprit {
     ss_name names[MAX_NAMED_OPERATORS];
     size_t count;
@@ -39,8 +39,8 @@ static struct {
     pthread_mutex_t lock;
     SS_VEC(watch) watches;
     int64_t last_number;
-    uint64_t period;    /* counts the stretches in which anything was watched */
-    size_t running;     /* threads inside a native operator that began in this one */
+    uint64_t period;    /* rises each time that the list of watches stops being empty */
+    size_t running;     /* threads inside a native operator that began in this period */
     ss_map collectives; /* those that are running: the name, by range */
 } shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -151,8 +151,8 @@ static void finish(size_t index, ss_watch_event reason)
     end_watch(index, reason);
 }
 
-/* Names the thread's open operators. False when no check is due, because nothing is being recorded or a native
- * operator encloses the boundary: what such an operator calls is its own work. `key` is that of one that is ending. */
+/* Names the thread's open operators. `key` is that of an operator that is ending, or NULL. Returns false when no check
+ * is due: nothing is being recorded, or we are inside a native operator, which is blamed for all that it calls. */
 static bool find_culprit(const void *key, culprit *who)
 {
     ss_writer *writer = ss_writer_enter();
@@ -269,7 +269,7 @@ static ss_status add(const ss_watch_request *request, int64_t *number, ss_error 
     return SS_OK;
 }
 
-/* Another thread may have held the lock or been changing the lists, so they are dropped, not released. */
+/* At the fork, another thread may have held the lock or been changing the lists. So they are abandoned, not freed. */
 static void forget_after_fork(void)
 {
     shared =

@@ -15,7 +15,7 @@ static struct {
 
 static _Thread_local struct {
     const void *maker, *ender; /* the keys of the thread's open operators with the two names */
-    uint64_t last_block;       /* as the maker began */
+    uint64_t last_block;       /* the latest block's id when the maker began */
     uint32_t stack;
 } running;
 
@@ -66,7 +66,8 @@ static int by_id(const void *left, const void *right)
     return SS_COMPARE(((const ss_live_block *)left)->id, ((const ss_live_block *)right)->id);
 }
 
-/* The stack tells them from other threads' blocks, unless C frames have been added to it. */
+/* The outputs are the new blocks with the operator's stack. When C frames are recorded the stacks differ, so any will
+ * do. */
 static void find_outputs(block_list *outputs)
 {
     ss_writer *writer = ss_writer_enter();

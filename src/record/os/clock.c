@@ -26,7 +26,7 @@ static bool counter_is_trusted(void)
     return listed && ss_clock_ticks();
 }
 
-/* Of a few tries, the one that was interrupted least. */
+/* Reads the counter and the system's clock together. It tries five times, and keeps the fastest try. */
 static int64_t read_both(const ss_clock *clock, uint64_t *ticks)
 {
     uint64_t narrowest = UINT64_MAX;
@@ -88,6 +88,6 @@ void ss_clock_calibrate(ss_clock *clock)
         publish(clock, ticks, time, (double)atomic_load(&line->rate));
         return;
     }
-    /* Steer towards the system's clock instead of jumping, so that no duration is bent. */
+    /* Change the rate instead of jumping, since a jump would distort the durations that span it. */
     publish(clock, ticks, shown, measured_rate(clock, ticks, time) * (1 + (double)(time - shown) / STEERING_TIME));
 }

@@ -1,6 +1,8 @@
 /* clock.h - nanoseconds since the recording began, from the processor's counter where that can be trusted.
  *
- * The counter's rate is measured again and again against CLOCK_MONOTONIC. Any thread may read the clock. */
+ * The counter is converted when it is read, and its rate is steered towards CLOCK_MONOTONIC. So a capture holds only
+ * nanoseconds, and a reader needs no calibration data that a lost segment could take with it. Any thread may read the
+ * clock. */
 #ifndef SS_RECORD_OS_CLOCK_H
 #define SS_RECORD_OS_CLOCK_H
 
@@ -18,7 +20,7 @@ typedef struct ss_clock_line {
 
 typedef struct ss_clock {
     _Atomic(ss_clock_line *) line; /* NULL when the system's clock is used */
-    ss_clock_line lines[4];        /* in turn, so that a reader never sees one being written */
+    ss_clock_line lines[4];        /* used in turn, so that no thread reads one that is being written */
     unsigned turn;
     uint64_t first_ticks;
     int64_t first_time, calibrated;
@@ -26,7 +28,7 @@ typedef struct ss_clock {
 } ss_clock;
 
 void ss_clock_start(ss_clock *clock);
-/* From one thread, every so often. */
+/* Only one thread may call this. The drain thread does, about four times a second. */
 void ss_clock_calibrate(ss_clock *clock);
 int64_t ss_clock_system_now(const ss_clock *clock);
 

@@ -27,7 +27,7 @@ static SS_RARE int64_t measure(ss_delay_meter *meter, int64_t now)
     ss_delay_meter before = *meter;
     bool continues = before.started && pthread_equal(before.thread, pthread_self());
     bool slept = usage.ru_nvcsw != before.sleeps;
-    /* The file costs ten times as much, and cannot have changed unless the thread left its core. */
+    /* Reading schedstat costs ten times as much. It only changes when the thread has left its core. */
     int64_t queued = !continues || slept || usage.ru_nivcsw != before.preemptions ? read_queued() : before.queued;
     *meter = (ss_delay_meter){.usual = {before.usual[0], before.usual[1]},
                               .thread = pthread_self(),
@@ -40,7 +40,8 @@ static SS_RARE int64_t measure(ss_delay_meter *meter, int64_t now)
                               .preemptions = usage.ru_nivcsw};
     if (queued < 0 || !continues)
         return queued < 0 ? -1 : 0;
-    /* A thread that never slept was delayed whenever it did not run, which takes in a hypervisor's share too. */
+    /* If the thread never slept, all the time that it did not run is delay. That includes time taken by a
+     * hypervisor. */
     int64_t delay = slept ? queued - before.queued : (now - before.time) - (meter->cpu_time - before.cpu_time);
     return SS_MAX(delay, 0);
 }
@@ -49,7 +50,7 @@ SS_HOT int64_t ss_delay_take(ss_delay_meter *meter, const ss_slice *slice)
 {
     int64_t length = slice->end - slice->begin;
     int64_t *usual = &meter->usual[(slice->flags & SS_SLICE_UPDATE) != 0];
-    /* Asking the system costs a short slice a part in a few hundred. One that is as quick as usual lost no core. */
+    /* Measuring costs about 1% of a short slice. A slice that took its usual time cannot have been delayed. */
     bool as_usual = length < SHORT_SLICE_NS && length <= *usual + *usual / 4;
     *usual = *usual ? SS_MIN(length, *usual + *usual / 32) : length;
     if (as_usual && meter->started && slice->end - meter->time < LONGEST_UNMEASURED_NS)

@@ -1,4 +1,4 @@
-/* delay.h - for how long the calling thread was ready to run but had no core: time that is the machine's fault. */
+/* delay.h - measures how long the calling thread was ready to run but had no core. */
 #ifndef SS_RECORD_OS_DELAY_H
 #define SS_RECORD_OS_DELAY_H
 
@@ -13,11 +13,12 @@ typedef struct ss_delay_meter {
     pthread_t thread;
     bool started, unavailable;
     int64_t time, cpu_time, queued;
-    int64_t usual[2]; /* about the least length of recent slices, without an update and with one */
+    int64_t usual[2]; /* roughly the shortest recent slice: without an update, and with one */
     long sleeps, preemptions;
 } ss_delay_meter;
 
-/* In the slice that has just ended; 0 if the last was on another thread, and -1 when the system does not tell. */
+/* Returns the delay in the slice that has just ended. It is 0 if the previous slice ended on another thread, and -1 if
+ * the system does not tell. */
 int64_t ss_delay_take(ss_delay_meter *meter, const ss_slice *slice);
 
 #endif

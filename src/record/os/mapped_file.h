@@ -1,8 +1,8 @@
 /* mapped_file.h - a growing file written through memory, so that what is stored survives SIGKILL.
  *
- * It never moves, and no descriptor stays open: a program that closes all of its own would leave us writing into
- * whatever took the number. Space is allocated before it is mapped, so a full disk is an error and not a SIGBUS.
- * Where the file system cannot share a mapping, the memory is private, and its owner has to store it. */
+ * The mapping never moves. No descriptor stays open: if the program closed it, we would write into whatever file took
+ * its number. Space is allocated before it is mapped, so a full disk is an error and not a SIGBUS. Where the file
+ * system cannot share a mapping, the memory is private, and the caller must write it out. */
 #ifndef SS_RECORD_OS_MAPPED_FILE_H
 #define SS_RECORD_OS_MAPPED_FILE_H
 
@@ -23,10 +23,10 @@ typedef struct ss_mapped_file {
 /* Creates the file with a header, and reserves addresses for `limit` bytes. */
 ss_status ss_mapped_file_create(ss_mapped_file *file, const char *folder, const char *name, size_t limit,
                                 ss_error *err);
-/* To at least `size` bytes. */
+/* Grows it to at least `size` bytes. */
 ss_status ss_mapped_file_grow(ss_mapped_file *file, size_t size, ss_error *err);
-/* Shows the file from about `offset` to its new `size`, giving up the memory of what lies before. Private memory must
- * have been stored, and what it held is lost. */
+/* Maps the file from about `offset` to its new `size`, and unmaps the rest. Write private memory out first, because its
+ * contents are lost. */
 ss_status ss_mapped_file_slide(ss_mapped_file *file, size_t offset, size_t size, ss_error *err);
 /* Cuts the file to `length`, or removes it when that is 0. */
 void ss_mapped_file_trim(ss_mapped_file *file, size_t length);

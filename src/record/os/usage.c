@@ -12,12 +12,12 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* A reading is a few parts in a hundred of a 2 ms step, so short steps share one. */
+/* A reading costs a few percent of a 2 ms step, so short steps share one. */
 enum {
     STEPS_ALWAYS_READ = 32,
     SHORT_STEP_NS = 10000000,
     OLDEST_READING_NS = 250000000,
-    RUNS_PER_GAP = 16 /* however fast the steps are, no reading is older than this part of the run */
+    RUNS_PER_GAP = 16 /* a reading is due once the run has grown by 1/16 */
 };
 
 static _Atomic int64_t counted_memory;
@@ -73,7 +73,7 @@ static int64_t count_descriptors(void)
     DIR *folder = opendir("/proc/self/fd");
     if (!folder)
         return -1;
-    int64_t count = -1; /* the listing's own */
+    int64_t count = -1; /* opendir()'s own descriptor does not count */
     for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
         count += entry->d_name[0] != '.';
     closedir(folder);
@@ -109,7 +109,7 @@ ss_usage ss_usage_read(ss_usage_meter *meter, size_t own_heap, size_t own_files)
         return usage;
     int64_t own = (int64_t)own_heap + atomic_load(&counted_memory);
     usage.anonymous_rss = SS_MAX((resident_pages - mapped_pages) * sysconf(_SC_PAGESIZE) - own, 0);
-    /* Only `status` tells shared memory from files, and it costs several times as much. */
+    /* Only `status` tells shared memory from mapped files. It costs several times as much as `statm`. */
     if (mapped_pages != meter->mapped_pages || meter->shared_rss < 0)
         meter->shared_rss = read_shared_rss();
     meter->mapped_pages = mapped_pages;

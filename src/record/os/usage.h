@@ -16,15 +16,15 @@ typedef struct ss_usage_meter {
 } ss_usage_meter;
 
 void ss_usage_meter_start(ss_usage_meter *meter, const char *folder);
-/* Call it as each step ends. */
+/* Whether to take a new reading. Call it at the end of every step. */
 bool ss_usage_is_due(ss_usage_meter *meter, int64_t now);
-/* Less the bytes that we hold ourselves, on the heap and in mapped files. */
+/* The result leaves out the bytes that we hold ourselves, on the heap and in mapped files. */
 ss_usage ss_usage_read(ss_usage_meter *meter, size_t own_heap, size_t own_files);
-/* Adds to the heap memory that we hold, which readings leave out. Negative gives some back. */
+/* Counts heap memory that we hold, so that readings leave it out. `bytes` is negative when we free some. */
 SS_API void ss_count_own_memory(int64_t bytes);
-/* Of any process, with nothing taken off; -1 when it has gone. */
+/* The whole anonymous RSS of any process; -1 when it has gone. */
 SS_API int64_t ss_anonymous_rss(pid_t process);
-/* A small file, in one read. */
+/* Reads a small file with one system call. */
 bool ss_read_proc_text(const char *path, char *text, size_t size);
 /* How many more bytes the limits on address space and on data allow; -1 when there are none. */
 int64_t ss_usage_room(void);

@@ -18,12 +18,13 @@ enum {
     MOST_FIRST_SEGMENTS = 6,
     USUAL_THREADS = 3,
     SMALLEST_LOG_SHARE = 256 << 10,
-    ROOMY_CAP = 64 << 20, /* takes any DataLoader's workers without a look */
-    NS_PER_BYTE = 30,     /* the fastest that other children are taken to write */
-    REST_PER_WORK = 50    /* so that thousands of folders cannot make looking at them costly */
+    ROOMY_CAP = 64 << 20, /* from this size on, every worker is admitted without a check */
+    NS_PER_BYTE = 30,     /* we assume that other children write no faster than this */
+    REST_PER_WORK = 50    /* times the cost of a check, which is high with thousands of folders */
 };
 
-/* Parts of the cap. A rank writes at most one of UNSEEN_SHARES between two looks, and its workers another. */
+/* Divisors of the cap. Between two checks a rank writes at most 1/UNSEEN_SHARES of it, and so do its workers
+ * together. */
 enum { CHILD_SHARES = 8, WORKER_TAIL_SHARES = 64, WORKER_LOG_SHARES = 32, UNSEEN_SHARES = 32, MANY_WORKERS = 32 };
 
 int64_t ss_cap_share_of_child(int64_t max_size)
@@ -63,7 +64,7 @@ void ss_cap_enrol(ss_cap *cap, const char *parent)
         ss_store_bytes(cap->enrolment, O_CREAT, 0, NULL, 0, NULL);
 }
 
-/* A rank that has left no rules yet has nothing to lose. */
+/* If the rank has stored no rules yet, no segment of its needs protecting. */
 static ss_room make_room_in_rank(const ss_cap *cap, int64_t coming)
 {
     char path[PATH_MAX];
@@ -82,7 +83,7 @@ static int64_t in_whole_mebibytes(int64_t bytes)
     return (bytes + (1 << 20) - 1) >> 20;
 }
 
-/* The first worker to leave the mark speaks for all. */
+/* Only the worker that creates the marker file prints the warning. */
 static void turn_away(const ss_cap *cap, int64_t fitting, int64_t all, int64_t needed)
 {
     char path[PATH_MAX];
@@ -102,7 +103,7 @@ bool ss_cap_admit_worker(ss_cap *cap, ss_tail *tail, size_t index, size_t count)
     ss_tail_fit(tail, SS_MAX(cap->max_size / WORKER_TAIL_SHARES, (int64_t)SS_SMALLEST_MAX_SIZE));
     if (!cap->parent || cap->max_size >= ROOMY_CAP)
         return true;
-    /* Those before it in its own loader may not have enrolled yet. */
+    /* Earlier workers of the same loader may not have enrolled yet, so its index counts too. */
     size_t earlier = ss_count_earlier_workers(cap->parent);
     int64_t place = (int64_t)SS_MAX(earlier, index) + 1;
     int64_t each = ss_room_for_worker(cap->max_size);
@@ -137,7 +138,7 @@ static void follow_training(ss_cap *cap, ss_step_log *steps, uint32_t segment)
     cap->has_workload = seen || boundaries;
     if (!cap->has_workload)
         cap->rules.first_steps_from = segment;
-    /* Their events may still be in the tail, and so go into the next one. */
+    /* The first steps' events may still be in the tail, and so go into the next segment. */
     if (!cap->has_first_steps)
         cap->rules.first_steps_to = SS_MIN(segment + 1, cap->rules.first_steps_from + MOST_FIRST_SEGMENTS);
     cap->has_first_steps = boundaries >= FIRST_BOUNDARIES;
@@ -160,7 +161,7 @@ static void store_rules(ss_cap *cap)
     cap->stored_rules = cap->rules;
 }
 
-/* Stopping would lose the very record of a leak that has filled the cap with its blocks. */
+/* It only warns. If a leak's blocks have filled the cap, stopping would lose the record of that leak. */
 static void warn_if_too_small(ss_cap *cap, int64_t essential)
 {
     if (essential <= cap->max_size || cap->has_warned)
@@ -181,7 +182,7 @@ static void look(ss_cap *cap, uint64_t written, int64_t coming)
         return;
     }
     int64_t work_before = ss_system_time(CLOCK_THREAD_CPUTIME_ID);
-    /* With no workload it is a launcher, and its children are ranks. */
+    /* A process with no workload is a launcher. Its children are ranks, which have caps of their own. */
     ss_room room = ss_room_make(cap->folder, &cap->rules, cap->has_workload, coming);
     int64_t work = ss_system_time(CLOCK_THREAD_CPUTIME_ID) - work_before;
     warn_if_too_small(cap, room.essential);

@@ -15,12 +15,12 @@
 
 enum {
     SEGMENT_SIZE = 1 << 20,
-    OPENINGS_PER_SEGMENT = 8, /* so that keyframes stay a small share however many blocks are alive */
+    OPENINGS_PER_SEGMENT = 8, /* a segment may grow to 8 times its keyframe, so that keyframes stay a small share */
     LARGE_BUFFER = 4 << 20,
     WAKE_NS = 250000000,
     SOONEST_RETRY_NS = 2000000,
-    RETRIES_PER_OUTAGE = 64, /* so that the gap is little longer than its cause */
-    REST_PER_RETRY = 20,     /* times what it cost */
+    RETRIES_PER_OUTAGE = 64, /* retry after 1/64 of the outage so far, so that the gap ends soon after it */
+    REST_PER_RETRY = 20,     /* but wait at least 20 times as long as the last try took */
     STORE_NS = 1000000000,
     SEGMENTS_PER_CAP = 64
 };
@@ -46,7 +46,7 @@ static void name_segment(const ss_drain *drain, char path[PATH_MAX])
     snprintf(path, PATH_MAX, "%s/%06" PRIu64 SS_SEGMENT_SUFFIX, drain->recording->folder, drain->place.segments);
 }
 
-/* After a failure the place is `before` again, and the next attempt writes over whatever part got through. */
+/* After a failure it goes back to `before`, so the next attempt overwrites any part that was written. */
 static ss_status append_to_segment(ss_drain *drain, ss_drain_place before, ss_error *err)
 {
     size_t length = drain->output.length;
@@ -97,7 +97,8 @@ static bool is_in_batch(const ss_piece *piece, bool opens_segment)
     return opens_segment ? !piece->full : pattern_bytes(piece) > piece->drained;
 }
 
-/* A chunk is stored from its start, with how much of it earlier batches held, since it only decodes from there. */
+/* A chunk only decodes from its start, so all of it is stored. `drained` tells readers which part they have already
+ * seen. */
 static void add_piece(ss_drain *drain, const ss_chunk *chunk, const ss_piece *piece, size_t drained)
 {
     const uint64_t fields[] = {chunk->thread, atomic_load(&chunk->serial), (uint64_t)chunk->begin,
@@ -107,7 +108,7 @@ static void add_piece(ss_drain *drain, const ss_chunk *chunk, const ss_piece *pi
     ss_buffer_append(&drain->pattern, chunk->bytes, pattern_bytes(piece));
 }
 
-/* All but the noise itself, whose length it returns. */
+/* Encodes all of a batch but its noise, and returns the length of the noise. */
 static size_t begin_batch(ss_drain *drain, size_t count, bool opens_segment)
 {
     size_t noise = 0;
@@ -122,12 +123,13 @@ static size_t begin_batch(ss_drain *drain, size_t count, bool opens_segment)
     ss_buffer_varint(&drain->payload, ++drain->place.batches);
     ss_pack_uncompressed(&drain->directory, &drain->payload);
     ss_pack(&drain->compression, &drain->pattern, &drain->payload);
+    /* The noise is stored unpacked. zstd would save a quarter of a capture, but cost several times as much. */
     ss_buffer_varint(&drain->payload, noise);
-    ss_buffer_varint(&drain->payload, noise); /* packed, it would be a quarter smaller at several times the cost */
+    ss_buffer_varint(&drain->payload, noise);
     return noise;
 }
 
-/* The noise is nearly all of it, so that goes straight from the chunks into the record. */
+/* The noise is nearly all of a batch, so it is copied straight from the chunks into the record. */
 static void add_batch(ss_drain *drain, size_t count, bool opens_segment)
 {
     size_t noise = begin_batch(drain, count, opens_segment);
@@ -221,14 +223,14 @@ static ss_status drain_once(ss_drain *drain, bool last, ss_error *err)
         add_record(drain, SS_RECORD_CLOSE);
     hold_cap(drain, drain->output.length + (rolls ? drain->place.opening_size : 0));
     SS_TRY(append_to_segment(drain, before, err));
-    ss_status status = rolls ? open_segment(drain, count, err) : SS_OK; /* failing that, the old one goes on */
+    ss_status status = rolls ? open_segment(drain, count, err) : SS_OK; /* after a failure, the old one is used */
     ss_tail_drained(&recording->tail, drain->pieces, count, drain->place.batches);
     account_for_buffers(drain);
     return status;
 }
 
-/* Writes what the tail kept from before its interruption, and starts again from a keyframe. The batch number that is
- * left out marks the gap. */
+/* Writes the events from before the tail's interruption, and starts again from a keyframe. It skips one batch number,
+ * which marks the gap. */
 static ss_status resume(ss_drain *drain, ss_error *err)
 {
     ss_recording *recording = drain->recording;
@@ -265,7 +267,7 @@ static ss_status on_both_logs(ss_recording *recording, ss_status (*action)(ss_lo
 static ss_status do_round(ss_drain *drain, ss_tail_news news, ss_error *err)
 {
     ss_recording *recording = drain->recording;
-    ss_flush_backlog(recording); /* should their thread be stuck */
+    ss_flush_backlog(recording); /* in case the training thread hangs */
     ss_clock_calibrate(&recording->clock);
     int64_t now = ss_clock_now(&recording->clock);
     char segment[PATH_MAX];
@@ -285,7 +287,7 @@ static ss_status do_round(ss_drain *drain, ss_tail_news news, ss_error *err)
         ss_write_back_log(&recording->definitions.log);
         ss_write_back_log(&recording->steps.log);
     }
-    /* Events go by way of a segment: a thread would have to wait for a page of the tail that is being sent. */
+    /* Events are sent as a segment. Syncing the tail would make a thread wait for each page that is being sent. */
     if (news == SS_TAIL_FILLED || store_is_due || sends)
         SS_TRY(drain_once(drain, false, err));
     SS_TRY(ss_thinning_advance(&drain->thinning, &recording->steps, ss_cap_share_of_log(drain->cap), err));
@@ -298,7 +300,7 @@ static bool is_gone(const char *path)
     return access(path, F_OK) != 0 && errno == ENOENT;
 }
 
-/* Files that were deleted stay deleted, and a limit of our own stays too. */
+/* Whether a retry may succeed. It cannot once a file has been deleted, or one of our own limits is reached. */
 static bool can_pass(const ss_drain *drain, ss_status status)
 {
     char segment[PATH_MAX];
@@ -356,7 +358,8 @@ static int64_t attempt_round(ss_drain *drain, ss_tail_news news)
         drain->failed_at = 0;
         return drain->thinning.pass ? 0 : WAKE_NS;
     }
-    /* A cause that lets the drain write but no thread, such as a tail that cannot grow, is retried as seldom. */
+    /* Back off after an interruption too. The drain thread may be able to write while threads cannot, as when the tail
+     * cannot grow. */
     int64_t now = ss_system_time(CLOCK_MONOTONIC);
     drain->failed_at = drain->failed_at ? drain->failed_at : now;
     ss_thinning_abandon(&drain->thinning);
@@ -411,7 +414,7 @@ void ss_drain_stop(ss_drain *drain)
     ss_error err;
     ss_status status = drain->broken ? SS_OK : write_the_rest(drain, &err);
     drain->broken |= status != SS_OK;
-    /* Events that stay in a shared tail are read from there. */
+    /* If only events could not be written, nothing is lost: readers find them in the tail. */
     if (status != SS_OK && (recording->steps.log.waiting.length || recording->definitions.log.waiting.length ||
                             recording->tail.file.is_private || !can_pass(drain, status)))
         give_up(drain, &err, true);

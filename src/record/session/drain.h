@@ -1,5 +1,5 @@
-/* drain.h - the background thread that moves events from the tail into segments, holds the size cap and keeps the
- * clock true. After a write has failed it tries again, for as long as the job runs. */
+/* drain.h - the background thread. It moves events from the tail into segments, enforces the size cap and calibrates
+ * the clock. After a failed write it keeps trying for as long as the job runs. */
 #ifndef SS_RECORD_SESSION_DRAIN_H
 #define SS_RECORD_SESSION_DRAIN_H
 
@@ -29,8 +29,8 @@ typedef struct ss_drain {
     ss_thinning thinning;
     ss_write_back write_back;
     size_t segment_limit;
-    int64_t failed_at;      /* when the rounds that have failed in a row began; 0 when the last did not */
-    bool needs_keyframe;    /* what the tail holds follows a gap */
+    int64_t failed_at;      /* when the present series of failed rounds began; 0 after a good round */
+    bool needs_keyframe;    /* there has been a gap, and no segment has been opened since */
     bool broken;            /* it has given up, so the events stay in the tail */
     unsigned stated_losses; /* the kinds that the capture already has a property for */
     bool has_reported_gap;  /* on stderr */
@@ -40,7 +40,7 @@ typedef struct ss_drain {
 } ss_drain;
 
 ss_status ss_drain_start(ss_drain *drain, ss_recording *recording, ss_cap *cap, ss_error *err);
-/* Once no thread writes any more: drains the rest, seals the last segment and removes the tail. */
+/* Call it once no thread writes any more. It logs the last slice, closes the last segment and removes the tail. */
 void ss_drain_stop(ss_drain *drain);
 void ss_drain_release(ss_drain *drain);
 

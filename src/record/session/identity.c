@@ -39,7 +39,7 @@ static void define_number(ss_definitions *definitions, const char *key, int64_t 
     ss_define_property(definitions, key, text);
 }
 
-/* More is read than is kept, since only what follows a secret may show that it is one, as the @ in a URL does. */
+/* More is read than is kept, since later text may reveal a secret, as the @ in a URL does. */
 enum { MOST_KEPT = 4096, MOST_READ = 4 * MOST_KEPT };
 
 static void define_command_line(ss_definitions *definitions)
@@ -58,7 +58,7 @@ static void define_command_line(ss_definitions *definitions)
     ss_buffer_release(&command);
 }
 
-/* What the launcher says. The first variable of a row that is set wins. */
+/* Copies the launcher's variables. In each row, the first variable that is set wins. */
 static void define_launch(ss_definitions *definitions)
 {
     static const struct {
@@ -81,7 +81,8 @@ static void define_launch(ss_definitions *definitions)
         if (value)
             ss_define_property(definitions, rows[row].key, value);
     }
-    /* A batch script is task 0 of the whole allocation even when it starts no others, so only later tasks tell. */
+    /* Slurm makes a batch script task 0 of the allocation even if it starts no other task. So only other tasks can
+     * trust SLURM_NTASKS. */
     const char *task = getenv("SLURM_PROCID");
     const char *tasks = getenv("SLURM_NTASKS");
     if (task && tasks && strcmp(task, "0") != 0 && !getenv("WORLD_SIZE") && !getenv("SLURM_STEP_NUM_TASKS"))

@@ -16,7 +16,7 @@
 
 enum { DEEPEST_WORKER = 4, FOLDER_BYTES = 8192, SMALLEST_WORKER = 512 << 10, WORKER_SHARES = 256 };
 
-/* Shares of the cap, in 16ths. What lies above the mark is room for what is written between two looks. */
+/* In 16ths of the cap. Deleting starts above this mark, which leaves room for what is written between two checks. */
 enum { HIGH_MARK = 14 };
 
 typedef enum worth { ORDINARY, NEAR_PEAK, FIRST, ESSENTIAL } worth;
@@ -25,7 +25,7 @@ static const int dropped_down_to[] = {[ORDINARY] = 12, [NEAR_PEAK] = HIGH_MARK, 
 
 typedef struct candidate {
     const char *path;
-    const char *folder;    /* the one that lacks something once it has gone */
+    const char *folder;    /* gets the marker file when this is deleted */
     const char *enrolment; /* set when it is a finished worker's whole folder */
     int64_t bytes, written;
     worth worth;
@@ -50,7 +50,7 @@ int64_t ss_room_for_worker(int64_t max_size)
     return SS_MAX(max_size / WORKER_SHARES, (int64_t)SMALLEST_WORKER);
 }
 
-/* The steps around a peak tell what its blocks are for. */
+/* A peak's neighbours are kept too, because they show what its blocks are for. */
 static worth worth_of(const ss_room_rules *rules, uint64_t segment)
 {
     bool is_first = segment == 1 || (segment >= rules->first_steps_from && segment <= rules->first_steps_to);
@@ -151,7 +151,7 @@ size_t ss_count_earlier_workers(const char *folder)
     return count;
 }
 
-/* Returns how many there are. A finished one can go once its own workers have. */
+/* Returns the number of workers. A finished worker's folder can be deleted once it has no workers of its own. */
 static size_t measure_workers(inventory *self, const char *parent, int depth)
 {
     ss_paths enrolments = {0};
@@ -184,11 +184,12 @@ static int compare_candidates(const void *left, const void *right)
     if (a->worth != b->worth)
         return SS_COMPARE(a->worth, b->worth);
     if (a->worth == FIRST)
-        return strcmp(b->path, a->path); /* the very first go last */
+        return strcmp(b->path, a->path); /* the earliest are deleted last */
     return a->written != b->written ? SS_COMPARE(a->written, b->written) : strcmp(a->path, b->path);
 }
 
-/* True when it has gone, by whichever process. The mark comes first, so that no reader takes the gap for damage. */
+/* True when it is gone, even if another process deleted it. The marker file is made first, so that no reader takes the
+ * gap for damage. */
 static bool drop(const candidate *chosen)
 {
     char mark[PATH_MAX];
@@ -210,7 +211,7 @@ ss_room ss_room_make(const char *folder, const ss_room_rules *rules, bool with_w
     if (self.bytes + self.set_aside > HIGH_MARK * share) {
         ss_vec_sort(&self.candidates, compare_candidates);
         SS_VEC_EACH (const candidate, each, &self.candidates) {
-            /* What matters most is not given up for room that may never be needed. */
+            /* An essential segment is deleted only for bytes that are on disk, not for room that is set aside. */
             int64_t taken = self.bytes + (each->worth == ESSENTIAL ? 0 : self.set_aside);
             if (taken > dropped_down_to[each->worth] * share && drop(each))
                 self.bytes -= each->bytes;

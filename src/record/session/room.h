@@ -1,6 +1,6 @@
-/* room.h - measures a process's folder with those of its workers, and deletes what has to go for the size cap.
+/* room.h - measures a process's folder and those of its workers, and deletes files to stay under the size cap.
  *
- * It works from the files alone, so a DataLoader's worker can do it for its rank, even while the rank does. */
+ * It works from the files alone, so a rank and its DataLoader workers can all do this at the same time. */
 #ifndef SS_RECORD_SESSION_ROOM_H
 #define SS_RECORD_SESSION_ROOM_H
 
@@ -8,18 +8,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* What only the rank knows. Segments go by their numbers. */
+/* What only the rank knows. Segments are given by their numbers. */
 typedef struct ss_room_rules {
     int64_t max_size;
-    int64_t largest_tail; /* that it can grow to between two looks */
+    int64_t largest_tail; /* the most that the tail can grow to between two checks */
     uint32_t first_steps_from, first_steps_to;
-    uint32_t peaks[UINT8_MAX + 1]; /* like the ledger's totals */
+    uint32_t peaks[UINT8_MAX + 1]; /* the segment with each device's peak */
 } ss_room_rules;
 
 typedef struct ss_room {
-    int64_t spare;     /* before anything more has to go */
+    int64_t spare;     /* bytes that can be written before the next deletion */
     int64_t essential; /* bytes on disk that cannot be deleted */
-    int64_t rank_need; /* the rank's part of those, at the most that it can grow to between two looks */
+    int64_t rank_need; /* the rank's part of those, with room to grow until the next check */
     size_t running_workers;
 } ss_room;
 

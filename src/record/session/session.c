@@ -21,7 +21,7 @@ typedef struct ss_session {
 static pthread_mutex_t lifecycle = PTHREAD_MUTEX_INITIALIZER;
 static ss_session *current;
 static uint64_t sessions_started;
-static const char *forked_from; /* the name of the parent's folder, in its abandoned session */
+static const char *forked_from; /* the name of the parent's folder; points into its abandoned session */
 static bool parent_had_failed;
 
 static void destroy(ss_session *session)

@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-static _Atomic pid_t owner; /* so that a forked child has none */
+static _Atomic pid_t owner; /* a pid, so that a forked child does not inherit it */
 
 bool ss_is_provisional(void)
 {

@@ -1,6 +1,7 @@
-/* provisional.h - a recording that a probe begins under `stepscope run`, in a program that has not begun one.
+/* start.h - provisional recordings. start.c also has the public ss_start() and ss_stop().
  *
- * It is closed at exit, unless ss_start() takes it over first, as it does when the program goes on to import torch. */
+ * A probe begins a provisional recording under `stepscope run`, in a program that has not begun one. It is closed at
+ * exit, unless ss_start() takes it over first. That happens when the program goes on to import torch. */
 #ifndef SS_RECORD_SESSION_START_H
 #define SS_RECORD_SESSION_START_H
 

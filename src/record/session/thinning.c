@@ -28,7 +28,7 @@ typedef struct ss_thinning_pass {
     ss_compression compression;
     ss_slice_digest digest, earlier;
     bool ends_step; /* the digest's last slice does */
-    /* The latest of each, within the digest. */
+    /* The latest site totals, batch note and peaks among the digest's records. */
     SS_VEC(site_row) sites;
     ss_map site_index;
     ss_buffer batch_note, peaks[UINT8_MAX + 1];
@@ -64,7 +64,7 @@ static void put_digest(pass *self)
         put_and_empty(self, SS_RECORD_PEAK, &self->peaks[i]);
 }
 
-/* Digests end with a step where they can, so that the totals are taken at like moments. */
+/* A digest ends with a step if it can, so that the totals are always taken at the same point of a step. */
 static bool is_digest_due(const pass *self)
 {
     return self->digest.order.length >= (self->ends_step ? 1 : 2) * self->run_length;
@@ -120,7 +120,7 @@ static bool is_batch_note(ss_scanner payload)
     return ss_scan_left(&topic) == strlen(SS_NOTE_BATCH) && memcmp(topic.at, SS_NOTE_BATCH, strlen(SS_NOTE_BATCH)) == 0;
 }
 
-/* A slice comes after its totals, and a digest before them. */
+/* In the log, a slice comes after its totals, and a digest comes before them. */
 static void take_record(pass *self, unsigned type, ss_scanner payload)
 {
     ss_slice slice;
@@ -161,7 +161,7 @@ static ss_status read_piece(pass *self, const char *path, size_t length, ss_erro
     return whole ? SS_OK : ss_fail(err, SS_ERR_IO, "cannot read %s", path);
 }
 
-/* Goes through the whole records among the next bytes of the log, which is on disk up to `stored`. */
+/* Copies the complete records in the next piece of the log. The log is on disk up to `stored`. */
 static ss_status copy_piece(pass *self, const char *path, size_t stored, ss_error *err)
 {
     size_t start = self->read;

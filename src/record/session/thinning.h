@@ -1,8 +1,8 @@
-/* thinning.h - rewrites a step log that has outgrown its share of the size cap. For the drain thread.
+/* thinning.h - rewrites a step log that has outgrown its share of the size cap. Only the drain thread calls this.
  *
- * The first and the latest records stay as they are. Between them, runs of slices become digests, each followed by the
- * sites' totals as it ends. The copy is made a piece at a time, so that events keep draining, and then takes the log's
- * name, so that a kill leaves one or the other whole. */
+ * The first and the latest records are kept. Between them, each run of slices becomes a digest, followed by the sites'
+ * totals at its end. The copy is made a piece at a time, so that events keep draining. It is then renamed over the log,
+ * so a kill leaves one whole file or the other. */
 #ifndef SS_RECORD_SESSION_THINNING_H
 #define SS_RECORD_SESSION_THINNING_H
 
@@ -11,7 +11,7 @@
 /* A zeroed one is valid. */
 typedef struct ss_thinning {
     struct ss_thinning_pass *pass; /* NULL unless one is under way */
-    uint64_t written;              /* by all of them */
+    uint64_t written;              /* bytes, by all passes */
     size_t run_length;             /* slices in a digest */
 } ss_thinning;
 

@@ -6,7 +6,7 @@
 #define FIRST_WAIT_NS INT64_C(2000000000)
 #define LAST_WAIT_NS (8 * FIRST_WAIT_NS)
 
-/* Lustre, GPFS and Ceph are not among them: they fetch a changed page from its writer. */
+/* Lustre, GPFS and Ceph need no help: they fetch a changed page from its writer. */
 static bool sends_late(const char *folder)
 {
     enum { NFS = 0x6969, FUSE = 0x65735546 };
@@ -33,7 +33,7 @@ bool ss_write_back_is_due(ss_write_back *state, const char *folder, const ss_log
 
 void ss_write_back_log(const ss_log *log)
 {
-    /* All the reserved addresses, since another thread may be changing the size. Those that show no file are skipped.
-     */
+    /* Syncs all the reserved addresses, since another thread may be changing the size. The kernel skips those with no
+     * file. */
     (void)msync(log->file.bytes, log->file.limit, MS_SYNC);
 }

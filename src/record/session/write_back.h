@@ -1,7 +1,6 @@
 /* write_back.h - lets other machines see the end of a record when the job has stopped making steps, as in a hang.
  *
- * A network file system sends a mapped file's changes only every half minute or so. Only the drain thread calls this.
- */
+ * A network file system sends a mapped file's changes only about every 30 s. Only the drain thread calls this. */
 #ifndef SS_RECORD_SESSION_WRITE_BACK_H
 #define SS_RECORD_SESSION_WRITE_BACK_H
 

@@ -4,10 +4,10 @@
 
 #include <limits.h>
 
-/* The waiting blocks that are written together. They share the time since the backlog was last looked at.
+/* The buffered blocks that are written together. A block's `place` is its index in the backlog.
  *
- * Most are freed among themselves, and need never enter the ledger. So only one that outlives the rest shows that an
- * older block at its address was freed unseen. */
+ * Only blocks that outlive the batch enter the ledger. So only those can reveal that an older block at the same address
+ * was freed without our seeing it. */
 typedef struct batch {
     size_t first, last; /* places */
     int64_t origin, gap;
@@ -15,9 +15,9 @@ typedef struct batch {
     size_t born;
     int64_t last_gap; /* of the latest event */
 
-    uint8_t latest[256];                   /* by the hash of an address: the place of the last live block to get it */
-    uint8_t number[SS_BACKLOG_SIZE + 1];   /* by place, like the next: its id less `id_before`; 0 once it is freed */
-    uint8_t shadowed[SS_BACKLOG_SIZE + 1]; /* what `latest` held before */
+    uint8_t latest[256];                   /* a hash table: the place of the newest live block in each bucket */
+    uint8_t number[SS_BACKLOG_SIZE + 1];   /* by place: the block's id less `id_before`; 0 once it is freed */
+    uint8_t shadowed[SS_BACKLOG_SIZE + 1]; /* by place: the next older block in its bucket */
 } batch;
 
 _Static_assert(SS_BACKLOG_SIZE == UINT8_MAX, "a place is a byte, and `number` is read in whole words");
@@ -52,7 +52,7 @@ static inline void forget(batch *self, uint8_t *link, size_t place)
     self->number[place] = 0;
 }
 
-/* False when nothing waits. */
+/* False when no new block is buffered. */
 static inline bool begin(batch *self, ss_backlog *backlog, ss_state *state, const ss_clock *clock)
 {
     const ss_buffered_block *end = &backlog->blocks[backlog->written + 1];
@@ -93,7 +93,7 @@ static inline uint64_t release(batch *self, ss_backlog *backlog, ss_state *state
     return link ? ss_ledger_remove(&state->ledger, link) : 0;
 }
 
-/* Any block, in the usual form. False when it made no event. */
+/* Writes one block as an ordinary event. False when it is the free of an unknown block. */
 static inline bool write_one(batch *self, ss_backlog *backlog, ss_state *state, ss_device_total *total, size_t place)
 {
     ss_write_position *position = &backlog->position;
@@ -113,7 +113,8 @@ static inline bool write_one(batch *self, ss_backlog *backlog, ss_state *state, 
     return id != 0;
 }
 
-/* As many as have a short form, which is much cheaper. Returns the place of the first that has none. */
+/* Writes blocks as short events, which are much cheaper. Returns the place of the first block that needs an ordinary
+ * one. */
 static SS_HOT __attribute__((noinline)) size_t write_short(batch *restrict self, ss_backlog *backlog,
                                                            ss_device_total *total, size_t place)
 {
@@ -134,6 +135,7 @@ static SS_HOT __attribute__((noinline)) size_t write_short(batch *restrict self,
             level += (int64_t)bytes;
             highest = SS_MAX(highest, level);
             newest = address;
+            /* From the low end: the opcode, 16 bits of size less one, and 24 bits of stack. */
             uint64_t fields = ((((uint64_t)block->stack << 16) + bytes - 1) << 8) + SS_OP_SHORT_ALLOC;
             memcpy(pattern, &fields, sizeof fields);
             pattern += SS_SHORT_ALLOC_SIZE;
@@ -201,7 +203,7 @@ SS_HOT void ss_backlog_write(ss_backlog *backlog, ss_state *state, const ss_cloc
         return;
     for (size_t place = self.first; place <= self.last;) {
         bool written = write_one(&self, backlog, state, total, place++);
-        /* A short event leans on the gap before the last event, and on the last allocation. */
+        /* A short event repeats the previous event's gap, and counts its id from the previous allocation. */
         if (written && self.last_gap == self.gap && self.born)
             place = write_short(&self, backlog, total, place);
     }

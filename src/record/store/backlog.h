@@ -1,32 +1,34 @@
-/* backlog.h - at level `light`, the training thread's frees and small allocations wait here, to be written many at
- * once.
+/* backlog.h - at level `light`, buffers the training thread's CPU frees and small allocations, and writes them
+ * together.
  *
- * Entered one by one, each would find the ledger and its code gone from the processor's caches. They read no clock
- * either, but are spread evenly over the time in which they came.
+ * PyTorch evicts the ledger and its code from the processor's caches between two events, so one loop over many events
+ * is much cheaper. Most blocks are freed within the same batch, and never reach the ledger. Buffered events read no
+ * clock, which would triple the cost of a free. Their times are spread evenly over the interval.
  *
- * While the backlog is open it has the thread's write position, with room for all that can wait. So whoever takes the
- * state lock can write it out, and does, which keeps all threads' events in order. The thread takes its write position
- * back for any other event. */
+ * While buffering is on, the backlog owns the thread's write position, with space reserved for 255 events. Any thread
+ * that takes the state lock writes the backlog out first, which keeps all threads' events in order. The training thread
+ * takes its write position back for any other kind of event. */
 #ifndef SS_RECORD_STORE_BACKLOG_H
 #define SS_RECORD_STORE_BACKLOG_H
 
 #include "record/os/clock.h"
 #include "record/store/state.h"
 
-/* A kill loses what waits, so a block that could be its cause never does. */
+/* Buffered events are lost on SIGKILL. An allocation over 64 KiB may be what causes the kill, so it is written at
+ * once. */
 enum { SS_BACKLOG_SIZE = 255, SS_LARGEST_BUFFERED_BLOCK = 64 * 1024 };
 
 typedef struct ss_buffered_block {
-    _Atomic uint64_t address; /* stored last; 0 in the place after the latest */
+    _Atomic uint64_t address; /* stored last; a 0 ends the list */
     uint32_t bytes;           /* 0 for a free */
     uint32_t stack;
 } ss_buffered_block;
 
-/* Under the state lock, but for the thread's adding. */
+/* The state lock guards it, except that the training thread appends to `blocks` without the lock. */
 typedef struct ss_backlog {
     bool is_open;
     ss_write_position position;
-    size_t written; /* places */
+    size_t written; /* how many of the blocks have been written out */
     int64_t looked_at;
     ss_buffered_block blocks[SS_BACKLOG_SIZE + 2]; /* places count from 1, and the first stays empty */
 } ss_backlog;

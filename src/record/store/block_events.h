@@ -17,7 +17,7 @@ SS_INLINE uint32_t *ss_block_link(const ss_state *state, ss_block_fact fact)
     return ss_ledger_link(&state->ledger, fact.device, fact.address, fact.origin == SS_ORIGIN_SEGMENT);
 }
 
-/* These two leave the ledger alone. */
+/* These two only write the event. */
 SS_INLINE void ss_encode_free(ss_write_position *position, uint64_t id, int64_t reserved, int64_t time)
 {
     ss_encoder encoder = ss_open_event(position, reserved >= 0 ? SS_OP_FREE_RESERVED : SS_OP_FREE, time);
@@ -53,8 +53,8 @@ SS_INLINE void ss_write_free(ss_state *state, ss_write_position *position, ss_bl
                        ss_state_time(state, position, now));
 }
 
-/* For a live block whose address has been given out again. The write position goes by value, so that it can stay in
- * registers. */
+/* Frees a live block whose address has been allocated again. The write position is passed by value, so that the caller
+ * can keep it in registers. */
 SS_RARE ss_write_position ss_write_unseen_free(ss_state *state, ss_write_position position,
                                                const ss_block_fact *successor, int64_t now);
 

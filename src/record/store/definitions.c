@@ -12,7 +12,7 @@ enum {
     MAX_NAMES = 1 << 17,
     MAX_NAME_BYTES = 6 << 20,
     LOG_LIMIT = 64 << 20,
-    FEW_DEFINITIONS = 8192, /* names and frames; up to here, every name is kept as it is */
+    FEW_DEFINITIONS = 8192, /* names and frames; below this count, no name is replaced by its family */
     OWN_THREAD_IDS = 16384
 };
 
@@ -142,7 +142,7 @@ uint32_t ss_define_frame(ss_definitions *definitions, ss_frame_definition frame)
 void ss_define_property(ss_definitions *definitions, const char *key, const char *value)
 {
     ss_buffer hidden = {0};
-    if (strchr(key, '.')) /* the program's own, such as its metadata */
+    if (strchr(key, '.')) /* a property that the program set, such as its metadata */
         value = ss_hide_secrets_in_value(key, value, &hidden);
     pthread_mutex_lock(&definitions->lock);
     ss_buffer_counted(&definitions->log.payload, key, strlen(key));

@@ -25,7 +25,7 @@ typedef struct ss_definitions {
     ss_name_families families;
     ss_map frames;
     uint32_t frame_count, thread_count;
-    SS_VEC(uint32_t) spare_threads; /* shared ids that no thread has now */
+    SS_VEC(uint32_t) spare_threads; /* ids that later threads share, and that are free now */
     ss_map native_places;
     pthread_mutex_t labels_lock; /* never held for long, unlike `lock`; a change to `labels` takes both */
     ss_map labels;               /* a label's frame to its parent */
@@ -48,14 +48,14 @@ size_t ss_definitions_memory(ss_definitions *definitions);
 
 SS_API ss_name ss_define_name(ss_definitions *definitions, const char *text, size_t length);
 SS_API uint32_t ss_define_frame(ss_definitions *definitions, ss_frame_definition frame);
-/* The stack without the label that is its innermost frame, if it has one. The state may be locked. */
+/* If the stack's innermost frame is a label, returns its parent. The caller may hold the state lock. */
 uint32_t ss_unlabelled_stack(ss_definitions *definitions, uint32_t stack);
 void ss_define_property(ss_definitions *definitions, const char *key, const char *value);
-/* Gives the calling thread an id. In a program that starts threads without end, later ones take turns with theirs. */
+/* Gives the calling thread an id. After 16,384 threads, new threads reuse the ids of those that have ended. */
 uint32_t ss_define_thread(ss_definitions *definitions);
 /* Adds the number that autograd knows the calling thread by. */
 void ss_define_autograd_id(ss_definitions *definitions, uint32_t thread, uint64_t autograd_id);
-/* The thread has written its last event. */
+/* Call it after the thread's last event. */
 void ss_release_thread(ss_definitions *definitions, uint32_t thread);
 
 #endif

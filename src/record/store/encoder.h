@@ -1,6 +1,7 @@
-/* encoder.h - writes one event into the thread's chunk: make room, open, put fields, commit.
+/* encoder.h - writes one event into a chunk: ss_open_event(), ss_put() for each field, then ss_commit_event().
  *
- * An encoder is a local copy of the write position's positions, so that the compiler keeps them in registers. */
+ * The caller makes room first. PyTorch empties the processor's first-level caches between two events, so an event's
+ * cost depends on how many cache lines of code and data it touches. That is why this code is short and inline. */
 #ifndef SS_RECORD_STORE_ENCODER_H
 #define SS_RECORD_STORE_ENCODER_H
 
@@ -8,7 +9,7 @@
 #include "base/vec.h"
 #include "capture/format.h"
 
-enum { SS_EVENT_ROOM = 128 }; /* enough for any event, less its text and arguments */
+enum { SS_EVENT_ROOM = 128 }; /* enough for any event, not counting its text and arguments */
 
 /* Where a thread's next event goes. */
 typedef struct ss_write_position {
@@ -35,7 +36,7 @@ uint8_t *ss_put_long_varint(uint8_t *at, uint64_t value);
 /* `at` is the latest word of noise, and so is the result. */
 uint8_t *ss_put_long_noise(uint8_t *at, uint64_t value);
 
-/* One byte or two with no branch between them, since the processor guesses that one badly. */
+/* Writes one byte or two without branching on which, since the processor predicts that badly. */
 static inline void ss_put(ss_encoder *encoder, uint64_t value)
 {
     if (SS_UNLIKELY(value >= 1 << 14)) {
@@ -71,8 +72,8 @@ static inline void ss_put_noise(ss_encoder *encoder, uint64_t value)
         encoder->noise = ss_put_long_noise(encoder->noise, value);
 }
 
-/* Allocators align to 64 bytes and reuse a small area, so most addresses are one word: the distance from the last one
- * in units of 64, doubled. An odd value is a whole address. */
+/* Allocators align to 64 bytes and reuse a small area, so most addresses fit one word. An even value is twice the
+ * distance from the previous address, in units of 64 bytes. An odd value holds a whole address. */
 static inline void ss_put_address(ss_encoder *encoder, ss_write_position *position, uint64_t address)
 {
     int64_t distance = (int64_t)(address - position->address);

@@ -47,7 +47,7 @@ uint32_t ss_ledger_site_of(const ss_ledger *ledger, const ss_live_block *block)
     return site;
 }
 
-/* A label may change in every step, so a stack with one shares the sites of the stack without it. */
+/* A label may change in every step. So a labelled stack uses the sites of the same stack without the label. */
 static SS_RARE uint32_t add_site(ss_ledger *ledger, const ss_live_block *block)
 {
     if (!ss_vec_extend(&ledger->site_of_stack, (size_t)block->stack + 1) ||

@@ -1,7 +1,7 @@
 /* ledger.h - the live blocks, and their totals by site (stack and device) and by device.
  *
- * Most blocks die young, so a block is counted at its site only when somebody asks for the sites.
- * A zeroed ledger is valid and empty. The caller holds the session's state lock. */
+ * Most blocks are freed within their step. To touch less memory, a block is counted at its site only when the sites are
+ * read. A zeroed ledger is valid and empty. The caller holds the state lock. */
 #ifndef SS_RECORD_STORE_LEDGER_H
 #define SS_RECORD_STORE_LEDGER_H
 
@@ -29,7 +29,7 @@ typedef struct ss_live_block {
     uint8_t owner;
     uint8_t origin : 6;
     bool is_counted : 1; /* at its site */
-    bool is_listed : 1;  /* its slot is among the fresh ones */
+    bool is_listed : 1;  /* its slot is in the ledger's `fresh` list */
 } ss_live_block;
 
 typedef struct ss_site {
@@ -64,21 +64,20 @@ typedef struct ss_ledger {
 
 /* Counts every live block at its site. Call it before reading `sites`. */
 void ss_ledger_settle(ss_ledger *ledger);
-/* 0 when nothing was ever counted there. */
+/* The index of the block's site; 0 when no block was ever counted there. */
 uint32_t ss_ledger_site_of(const ss_ledger *ledger, const ss_live_block *block);
 
 /* The highest total of any device since the last call. */
 int64_t ss_ledger_take_recent_peak(ss_ledger *ledger);
-/* Appends the totals that have changed since the last call, or all that are not zero too. */
+/* Appends the totals that have changed since the last call. With `all`, it adds every other total that is not zero. */
 void ss_ledger_encode_sites(ss_ledger *ledger, bool all, ss_buffer *out);
-/* The next call then appends every total, and each peak counts as having risen. */
+/* After a loss: makes every site's total and every peak count as changed, so that they are logged again. */
 void ss_ledger_forget_logged(ss_ledger *ledger);
 void ss_ledger_encode_blocks(const ss_ledger *ledger, ss_buffer *out);
 size_t ss_ledger_memory(const ss_ledger *ledger);
 void ss_ledger_release(ss_ledger *ledger);
 
-/* The rest runs for every allocation, with PyTorch having emptied the processor's caches in between. So it is inline
- * and short, and what is rare is in these. */
+/* The inline functions below run for every allocation. These three are their rare paths. */
 SS_RARE bool ss_ledger_add_slot(ss_ledger *ledger);
 SS_RARE ss_device_total *ss_ledger_add_total(ss_ledger *ledger, ss_device device);
 void ss_ledger_uncount(ss_ledger *ledger, const ss_live_block *block);
@@ -93,7 +92,7 @@ static inline uint32_t *ss_ledger_bucket(const ss_ledger *ledger, uint64_t addre
     return &ledger->buckets[ss_ledger_hash(address) & (ledger->bucket_count - 1)];
 }
 
-/* NULL when memory runs out, which it cannot for a device that has had a block. */
+/* NULL when memory runs out. That cannot happen for a device that has had a block. */
 static inline ss_device_total *ss_ledger_total(ss_ledger *ledger, ss_device device)
 {
     SS_VEC_EACH (ss_device_total, total, &ledger->totals)
@@ -102,8 +101,8 @@ static inline ss_device_total *ss_ledger_total(ss_ledger *ledger, ss_device devi
     return ss_ledger_add_total(ledger, device);
 }
 
-/* The link that leads to a block, or NULL. A segment shares its address with its first block, so the two are looked up
- * apart. */
+/* The link that points to a block, or NULL. An allocator's segment has the same address as its first block, so
+ * `segment` says which of the two is wanted. */
 static inline uint32_t *ss_ledger_link(const ss_ledger *ledger, ss_device device, uint64_t address, bool segment)
 {
     if (SS_UNLIKELY(!ledger->bucket_count))
@@ -140,7 +139,7 @@ static inline void ss_device_total_raise(ss_device_total *total, int64_t bytes, 
     }
 }
 
-/* For a block that has its id, and is in its device's total. False when memory runs out. */
+/* The caller has chosen the id, and added the bytes to the device's total. False when memory runs out. */
 SS_INLINE bool ss_ledger_insert(ss_ledger *ledger, ss_block_fact block, uint64_t id, uint32_t stack, int64_t birth)
 {
     if (SS_UNLIKELY(!ledger->free_slot) && !ss_ledger_add_slot(ledger))

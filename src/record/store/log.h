@@ -1,7 +1,7 @@
 /* log.h - a file of records that only grows. With a shared mapping, an append survives a kill once it returns.
  *
- * While the file cannot grow, records wait in memory. The caller keeps appends from overlapping. `length` may be read
- * from any thread. */
+ * While the file cannot grow, records wait in memory. The caller holds a lock around every call but ss_log_stored().
+ * Any thread may read `length`. */
 #ifndef SS_RECORD_STORE_LOG_H
 #define SS_RECORD_STORE_LOG_H
 
@@ -11,9 +11,9 @@
 typedef struct ss_log {
     ss_mapped_file file;
     _Atomic size_t length;
-    _Atomic size_t flushed;    /* of a private mapping */
-    _Atomic uint64_t appended; /* in all, whatever has replaced the file */
-    bool slides;               /* nobody reads it back from memory, so only its end stays mapped */
+    _Atomic size_t flushed;    /* how much of a private mapping is written out */
+    _Atomic uint64_t appended; /* bytes ever appended, even if the file was since replaced */
+    bool slides;               /* only the end of the file stays mapped */
     ss_buffer payload;         /* build the next record here */
     ss_buffer waiting;         /* whole records, which follow those in the file */
 } ss_log;
@@ -21,13 +21,13 @@ typedef struct ss_log {
 ss_status ss_log_create(ss_log *log, const char *folder, const char *name, size_t limit, ss_error *err);
 /* Appends `payload` as one record, and empties it. False when the record is lost, since too many wait. */
 bool ss_log_append(ss_log *log, ss_record_type type);
-/* Moves the records that wait into the file. Counts as an append. */
+/* Moves the waiting records into the file. */
 ss_status ss_log_catch_up(ss_log *log, ss_error *err);
-/* Writes out what a private mapping holds. Counts as an append. */
+/* Writes out what a private mapping holds. */
 ss_status ss_log_flush(ss_log *log, ss_error *err);
-/* How much of it the file holds. */
+/* How many bytes of the log are in the file. */
 size_t ss_log_stored(const ss_log *log);
-/* For one that slides: the file at `path`, of `length` bytes, takes its place. Counts as an append. */
+/* Replaces the file with the one at `path`, of `length` bytes. The log must be one that `slides`. */
 ss_status ss_log_replace(ss_log *log, const char *path, size_t length, ss_error *err);
 /* Appends `payload` as the closing record, for which there is always room, and drops the unused end of the file.
  * Records that still wait are lost. */

@@ -4,16 +4,16 @@
 
 #include <ctype.h>
 
-/* A family's debt grows by 1 for each member, and by STEP_DEBT for the first of a step. */
+/* A family's debt measures how steadily it grows. The first new member in a step adds STEP_DEBT, and others add 1. */
 enum {
     STEP_DEBT = 512,
     MOST_STEPS = 64,
-    MOST_STEPS_OF_ONE_LENGTH = 1024, /* random letters have nothing else in common */
+    MOST_STEPS_OF_ONE_LENGTH = 1024, /* names of random letters are grouped by their length */
     SHORTEST_HEX = 4,
     MOST_FAMILIES = 1 << 14
 };
 
-/* A step's debt is forgiven in this time, so a notebook's cells keep their names. */
+/* The debt falls by STEP_DEBT in this time. So names that come slowly, as a notebook's cells do, are kept. */
 static const int64_t forgiven_ns = INT64_C(30000000000);
 
 /* Whether a word is a hash, an address or the like, and not letters with a number. */
@@ -28,7 +28,7 @@ static bool is_code(const char *word, size_t length)
     return is_hex || numbers > 1;
 }
 
-/* Puts a star for each number and code. */
+/* Copies the name with a star in place of each number and code. */
 static size_t spell_family(const char *text, size_t length, char *name)
 {
     size_t used = 0;

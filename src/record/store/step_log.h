@@ -1,6 +1,6 @@
-/* step_log.h - takes the raw facts of training, and logs slices, live bytes per site, peaks and notes.
+/* step_log.h - the file of slices, live bytes by site, peaks and notes, and the state that they are made from.
  *
- * Slices follow one thread, the one that trains. Activities on any thread are recorded as ranges. */
+ * Slices follow only the training thread. events/activities.h feeds the slicer, and events/slices.h logs the slices. */
 #ifndef SS_RECORD_STORE_STEP_LOG_H
 #define SS_RECORD_STORE_STEP_LOG_H
 
@@ -14,7 +14,7 @@
 
 #include <pthread.h>
 
-enum { SS_STEP_LOG_WINDOW = 16 << 20 }; /* holds the totals of as many sites as there can be */
+enum { SS_STEP_LOG_WINDOW = 16 << 20 }; /* large enough for one record with every possible site */
 
 /* The three counts of an ss_sample_count share one word. */
 enum { SS_SAMPLE_BITS = 21, SS_SAMPLE_MASK = (1 << SS_SAMPLE_BITS) - 1 };
@@ -28,16 +28,16 @@ typedef struct ss_step_log {
     ss_usage_meter meter;
     ss_usage usage; /* as last read */
     ss_delay_meter delay;
-    _Atomic uint64_t samples;          /* of the training thread since its last fact, counted by kind */
-    _Atomic uint64_t accounted_slices; /* in a row, with next to no time for samples to explain */
+    _Atomic uint64_t samples;          /* stack samples since the last activity began or ended, by kind */
+    _Atomic uint64_t accounted_slices; /* slices in a row that had almost no `data` or `other` time */
     uint32_t training_thread;
-    size_t suspended;            /* activities of its greenlets that are not running */
+    size_t suspended;            /* open activities of its greenlets that are not running */
     _Atomic uint64_t boundaries; /* slices that may have ended a step */
     uint64_t snapshots;
     ss_batch_size noted_batch;
     bool queues_collectives;
     bool has_lost_totals;      /* sites and peaks must all be logged again */
-    _Atomic int64_t pause_end; /* of the latest wait for the disk */
+    _Atomic int64_t pause_end; /* the end of the latest wait for the disk */
     _Atomic int64_t paused;    /* for how long we have kept the job waiting, in all */
     /* Set these before the first record. */
     ss_losses *losses;

@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 
 enum {
-    CHUNKS_PER_BATCH = 32,  /* each batch finds its code and buffers cold, which is much of its cost */
+    CHUNKS_PER_BATCH = 32,  /* a batch starts with cold caches, so larger ones cost less for each event */
     MOST_FULL_CHUNKS = 384, /* 12 MiB */
     FEW_CHUNKS = 4096
 };
@@ -44,7 +44,7 @@ ss_status ss_tail_create(ss_tail *tail, const char *folder, int64_t max_size, ss
     pthread_condattr_destroy(&monotonic);
     pthread_mutex_init(&tail->lock, NULL);
     ss_tail_fit(tail, max_size);
-    struct rlimit addresses; /* those that are only reserved count towards it too */
+    struct rlimit addresses; /* reserved addresses count towards this limit too */
     size_t chunks =
         getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur == RLIM_INFINITY ? SS_MAX_CHUNKS : FEW_CHUNKS;
     return ss_mapped_file_create(&tail->file, folder, SS_TAIL_FILE, (chunks + 2) * SS_CHUNK_SIZE, err);
@@ -63,7 +63,7 @@ static struct timespec deadline_in(int64_t nanoseconds)
 
 static bool await_room(ss_tail *tail, int64_t patience, bool *waited)
 {
-    /* A few chunks fill in the time that a busy machine takes to wake the drain thread. */
+    /* A small tail can fill before a busy machine has woken the drain thread, so then wait longer. */
     struct timespec deadline = deadline_in(tail->most_full < CHUNKS_PER_BATCH ? longest_wait_ns : SS_MAX(patience, 0));
     while (tail->full_count >= tail->most_full && !tail->is_stuck && !tail->is_interrupted) {
         *waited = true;
@@ -73,7 +73,7 @@ static bool await_room(ss_tail *tail, int64_t patience, bool *waited)
     return tail->full_count < tail->most_full;
 }
 
-/* The lowest free one, so that the same few pages are used over and over. */
+/* Picks the lowest free chunk, so that the same few pages are used over and over. */
 static ss_status find_free(ss_tail *tail, size_t *index, ss_error *err)
 {
     const uint8_t *found = memchr(tail->states, SS_CHUNK_FREE, tail->chunk_count);
@@ -87,7 +87,8 @@ static ss_status find_free(ss_tail *tail, size_t *index, ss_error *err)
     return SS_OK;
 }
 
-/* Other threads go on in the chunks that they have, but without the lost events theirs would mislead. */
+/* Other threads keep writing into their chunks. Those events would mislead without the discarded ones, so readers are
+ * told to stop at the present commit. */
 static void interrupt(ss_tail *tail, const ss_error *why)
 {
     for (size_t i = 0; i < tail->chunk_count; i++)

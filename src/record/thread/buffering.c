@@ -1,6 +1,6 @@
 #include "record/thread/buffering.h"
 
-/* An allocation and the unseen free before it, with every number at its longest. */
+/* The most that one block can need: its allocation, and an unseen free before it. */
 enum { ROOM_PER_BLOCK = 64 };
 enum { FEWEST_PLACES = 128 };
 

@@ -13,7 +13,7 @@ static inline bool ss_is_bufferable(size_t bytes)
     return bytes - 1 < SS_LARGEST_BUFFERED_BLOCK;
 }
 
-/* The backlog must have room. No bytes make it a free. */
+/* The backlog must have room. `bytes` is 0 for a free. */
 SS_INLINE void ss_buffer_block(ss_writer *writer, uint64_t address, size_t bytes)
 {
     ss_buffered_block *place = writer->next_buffered++;

@@ -1,5 +1,5 @@
-/* operator_names.h - one thread's cache from an operator's name to its id. It goes by content, since many names are
- * temporary strings. A zeroed cache is valid and empty. */
+/* operator_names.h - one thread's cache from an operator's name to its id. The key is a hash of the text, since many
+ * names are temporary strings. A zeroed cache is valid and empty. */
 #ifndef SS_RECORD_THREAD_OPERATOR_NAMES_H
 #define SS_RECORD_THREAD_OPERATOR_NAMES_H
 
@@ -13,8 +13,8 @@
 
 typedef struct ss_operator_name {
     ss_name id : 30;
-    bool is_native : 1;      /* no Python runs inside it, so its stack serves for all that it does */
-    bool only_allocates : 1; /* so its beginning is the time of the allocation too */
+    bool is_native : 1;      /* no Python runs inside it, so all that it does has its stack */
+    bool only_allocates : 1; /* the allocation gets the operator's time, which saves reading the clock */
 } ss_operator_name;
 
 enum { SS_RECENT_NAMES = 512 };

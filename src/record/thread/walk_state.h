@@ -1,4 +1,9 @@
-/* walk_state.h - what a thread remembers of its stack walks, and the way to a known stack that needs no walker. */
+/* walk_state.h - a thread's cache of Python stacks, which the recorder can search without knowing CPython.
+ *
+ * The Python probe sets an anchor at each intercepted call, and the frames outside it cannot change until it returns.
+ * The recorder hashes the frames inside the anchor, and looks the hash up. Only a new stack needs a call into the
+ * probe's library, which costs as much as the hash. CPython 3.10's frames cannot be hashed here, so it always makes the
+ * call. */
 #ifndef SS_RECORD_THREAD_WALK_STATE_H
 #define SS_RECORD_THREAD_WALK_STATE_H
 
@@ -16,29 +21,28 @@ typedef struct ss_recent_stack {
 
 enum { SS_RECENT_STACK_BITS = 12, SS_MAX_HASHED_FRAMES = 513 };
 
-/* An interpreter's frames as a list, by the offsets of three words. A call into the walker's library costs as much as
- * following it here. */
+/* Describes the interpreter's linked list of frames by three offsets. */
 typedef struct ss_frame_chain {
-    const void *holder; /* points to the address of what has the top frame; NULL when there is no such list */
+    const void *holder; /* `top` is an offset from *holder; NULL when there is no such list */
     uint16_t top;
-    uint16_t caller, place; /* in a frame; the place differs for each instruction of each live function */
+    uint16_t caller, place; /* offsets in a frame; the word at `place` identifies the instruction */
 } ss_frame_chain;
 
 /* Frames from `anchor` outwards are known to be `anchor_stack`. */
 typedef struct ss_walk_state {
     const void *anchor;
     uint32_t anchor_stack;
-    ss_name label; /* the user's, to go on top */
+    ss_name label; /* the user's label, which becomes the innermost frame */
     uint64_t generation;
     ss_recent_stack *recent;  /* whole walks, by hash; made on first use */
     ss_frame_chain chain;     /* valid while there is an anchor */
-    const void *thread_state; /* the interpreter's, likewise */
+    const void *thread_state; /* the interpreter's; valid while there is an anchor */
     bool knows_thread, is_autograd_thread;
     ss_map frames;
     size_t counted_bytes; /* of those two caches, as our own memory */
 } ss_walk_state;
 
-/* Raised when a place may come to mean something else. A walk state of another generation is out of date. */
+/* Raised when a code object is freed, since its address may be reused. The caches of other generations are stale. */
 SS_API extern _Atomic uint64_t ss_walk_generation;
 
 static inline void ss_walk_state_forget(ss_walk_state *walk)
@@ -48,7 +52,7 @@ static inline void ss_walk_state_forget(ss_walk_state *walk)
         memset(walk->recent, 0, sizeof *walk->recent << SS_RECENT_STACK_BITS);
 }
 
-/* `places` is ss_hash_extend() over the frames' places, from the top; `beyond` is the stack that they stand on. */
+/* `places` is ss_hash_extend() over the frames' places, from the top. `beyond` is the stack outside those frames. */
 static inline uint64_t ss_stack_key(uint64_t places, uint32_t beyond)
 {
     return ss_hash_extend(places, (uint64_t)beyond + 1);

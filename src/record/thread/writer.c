@@ -119,7 +119,8 @@ static ss_chunk *take_chunk(ss_writer *writer)
     ss_recording *recording = writer->recording;
     ss_chunk *chunk = NULL;
     while (!chunk) {
-        /* In this order, so that ss_writers_await_resumption() cannot miss a thread that is about to discard. */
+        /* The flag is set before the check, so that ss_writers_await_resumption() sees a thread that is about to
+         * discard. */
         atomic_store(&writer->discards, true);
         if (atomic_load(&recording->tail.is_interrupted))
             return NULL;
@@ -134,9 +135,9 @@ static ss_chunk *take_chunk(ss_writer *writer)
     return chunk;
 }
 
-/* Everything but the event itself goes on as usual, so the ledger and the step log stay whole. The two streams grow
- * apart from the middle of the scratch, which leaves the write position no room, and so the next event asks for a chunk
- * again. */
+/* Points the write position at scratch memory. The ledger and the step log are updated as usual, and only the event is
+ * lost. Both streams start at the middle of the scratch and grow apart. So the position has no room, and the next event
+ * asks for a chunk again. */
 static bool discard_next_event(ss_writer *writer)
 {
     ss_lose(&writer->recording->losses, SS_LOSS_EVENTS);
@@ -203,7 +204,7 @@ static void fence_all_threads(void)
 {
     if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0 ||
         syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0)
-        nap(10000000); /* a store reaches memory in far less */
+        nap(10000000); /* without membarrier; a store reaches memory in far less than 10 ms */
 }
 
 static bool anyone_busy(bool only_discarding)
@@ -256,7 +257,7 @@ void ss_writers_forget_after_fork(void)
 void ss_set_stack_walker(ss_stack_walker walker)
 {
     atomic_store(&stack_walker, walker);
-    atomic_fetch_add(&ss_walk_generation, 1); /* the last one's frames may be gone */
+    atomic_fetch_add(&ss_walk_generation, 1); /* the previous walker's frames may be gone */
 }
 
 SS_HOT uint32_t ss_call_walker(ss_writer *writer)

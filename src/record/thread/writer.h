@@ -1,9 +1,9 @@
-/* writer.h - a thread's own way into the recording. No lock is taken until its chunk is full.
+/* writer.h - one thread's state in the recorder: its chunk, its open operators and its caches.
  *
  *     ss_writer *writer = ss_writer_enter();
  *     if (writer) { ...; ss_writer_leave(writer); }
  *
- * Between the two the session stays open and this thread's other events are dropped, so never run Python there. */
+ * Between the two calls the session stays open. This thread's other events are dropped, so never run Python there. */
 #ifndef SS_RECORD_THREAD_WRITER_H
 #define SS_RECORD_THREAD_WRITER_H
 
@@ -20,26 +20,27 @@ typedef struct ss_open_operator {
     bool is_node;
 } ss_open_operator;
 
-/* An operator states the number that autograd's next node will get, so a larger one shows that the last made a node. */
+/* Finds when the autograd graph began to grow. Each operator states the number that autograd's next node will get. If
+ * the number has risen, the previous operator made a node. */
 typedef struct ss_graph_watch {
-    int64_t began;               /* when the first operator that did began; 0 until then */
+    int64_t began;               /* when the first operator that made a node began; 0 until then */
     int64_t candidate, sequence; /* when the latest numbered operator began, and its number */
 } ss_graph_watch;
 
 typedef struct ss_writer {
-    _Alignas(64) atomic_bool busy; /* what a waiting block needs fills two cache lines */
+    _Alignas(64) atomic_bool busy; /* the fields up to `walk` fill two cache lines, and are all that buffering reads */
     bool may_buffer;               /* it may use the backlog */
     uint64_t session_number;
     ss_recording *recording;
 
-    /* The room that is left in the backlog while that has this writer's write position, and otherwise NULL. */
+    /* The free part of the backlog while this thread is buffering, and otherwise NULL. */
     ss_buffered_block *next_buffered, *end_of_buffer;
     ss_walk_state walk;
 
     ss_write_position position;
     ss_open_operator *innermost; /* points into `open` */
     uint64_t serial;
-    /* Stored as differences, like the write position's. */
+    /* Events store differences from these two. */
     int64_t sequence;
     uint64_t range_id;
 
@@ -47,20 +48,20 @@ typedef struct ss_writer {
     bool knows_autograd_id;
     ss_graph_watch graph;
     int64_t prelude;      /* see ss_record_prelude(); 0 for none */
-    atomic_bool discards; /* the tail has had no chunk for it, so its write position is in `scratch` */
+    atomic_bool discards; /* the tail has no chunk for it, so it writes into `scratch` */
     ss_chunk *scratch;
     struct ss_writer *next, *previous;
     ss_open_operator open[1 + SS_MAX_DEPTH]; /* outermost first; open[0] stays empty, and stands for none */
     ss_operator_names names;
 } ss_writer;
 
-/* For the session. */
+/* These five are for the session layer. The first lets threads enter the recording. */
 void ss_writers_admit(ss_recording *recording);
 /* No thread enters from now on. */
 void ss_writers_turn_away(const ss_recording *recording);
 /* The same, and waits for those inside to leave. False when one does not. */
 bool ss_writers_dismiss(void);
-/* Once the tail gives out chunks again: waits until no thread is in the midst of an event that it discards. */
+/* Call it after the tail has resumed. Waits until no thread is in the middle of an event that it discards. */
 bool ss_writers_await_resumption(void);
 void ss_writers_forget_after_fork(void);
 
@@ -70,7 +71,7 @@ SS_API void ss_set_stack_walker(ss_stack_walker walker);
 SS_API uint32_t ss_call_walker(ss_writer *writer);
 
 SS_API extern _Atomic uint64_t ss_admitted_session;
-/* Any other model costs a call on each use. It is defined in probes/static_tls.c. */
+/* The initial-exec model reaches it without a call. It is defined in probes/static_tls.c. */
 SS_API extern _Thread_local ss_writer *ss_own_writer __attribute__((tls_model("initial-exec")));
 SS_API SS_RARE ss_writer *ss_writer_create(void);
 SS_API SS_RARE bool ss_writer_join(ss_writer *writer, uint64_t session_number);
@@ -83,7 +84,7 @@ static inline bool ss_is_recording(void)
     return atomic_load_explicit(&ss_admitted_session, memory_order_relaxed) != 0;
 }
 
-/* False when the thread is inside already. Whether the session is still open must be asked afterwards. */
+/* False when the thread is inside the recorder already. After true, check that the session is still open. */
 static inline bool ss_writer_claim(ss_writer *writer)
 {
     if (SS_UNLIKELY(atomic_load_explicit(&writer->busy, memory_order_relaxed)))
@@ -99,7 +100,7 @@ static inline void ss_writer_leave(ss_writer *writer)
     atomic_store_explicit(&writer->busy, false, memory_order_release);
 }
 
-/* For work that writes no event and does not look at the write position. NULL when nothing is being recorded. */
+/* Enters without ending buffering, for work that writes no event. NULL when nothing is being recorded. */
 static inline ss_writer *ss_writer_visit(void)
 {
     if (SS_UNLIKELY(!ss_is_recording()))
@@ -125,7 +126,7 @@ static inline ss_writer *ss_writer_enter(void)
     return writer;
 }
 
-/* Call it before taking the state lock: it may wait for the drain thread, which needs that lock. */
+/* Call it before taking the state lock, because it may wait for the drain thread, which needs that lock. */
 static inline bool ss_make_room(ss_writer *writer, size_t size)
 {
     return SS_LIKELY(ss_write_position_room(&writer->position) >= (ptrdiff_t)size) || ss_writer_next_chunk(writer);
