@@ -225,8 +225,18 @@ static stretch user_and_password(const scan *self, size_t at)
     return letter(self, at - 1) ? value_at(self, at, " \t\r\n") : rest_of_argument(self, at);
 }
 
+/* One letter may stand for password, key or token, so only a number or a path may follow it. */
+static stretch short_option_value(const scan *self, stretch name)
+{
+    stretch value = value_of(self, name);
+    bool is_number = skip(self, value.begin, "0123456789.:-") >= value.end;
+    return is_number || memchr(self->text + value.begin, '/', value.end - value.begin) ? (stretch){0} : value;
+}
+
 static stretch named_secret(const scan *self, stretch name)
 {
+    if (is_named(self, name, "-p -k -t"))
+        return short_option_value(self, name);
     if (is_named(self, name, "-u --user --proxy-user"))
         return user_and_password(self, name.end + 1);
     if (name.end >= name.begin + strlen("login") && has(self, name.end - strlen("login"), "login")) {
@@ -304,6 +314,24 @@ static stretch webhook_path(const scan *self, size_t at)
     return (stretch){0};
 }
 
+/* An argument with a long run of letters and digits is a key, unless it is a path or its name says that it is a hash.
+ */
+static stretch unnamed_key(const scan *self, size_t at)
+{
+    enum { LEAST_RUN = 20 };
+    stretch run = {at, at};
+    bool has_digit = false;
+    for (; ss_is_alphanumeric(letter(self, run.end)); run.end++)
+        has_digit |= ss_is_digit(letter(self, run.end));
+    if (!at || !has_digit || !looks_generated(self, run, LEAST_RUN) || letter(self, at - 1) == '/')
+        return (stretch){0};
+    stretch name = {at - 1, at - 1};
+    while (ss_is_alphanumeric(letter(self, name.begin - 1)))
+        name.begin--;
+    bool is_hash = is_named(self, name, "revision rev commit sha sha256 hash checksum");
+    return is_hash ? (stretch){0} : (stretch){at, word_end(self, at, " \t\r\n")};
+}
+
 static bool is_found(stretch secret)
 {
     return secret.end > secret.begin;
@@ -323,6 +351,8 @@ static stretch secret_at(const scan *self, size_t at)
     stretch secret = known_token(self, at);
     if (!is_found(secret))
         secret = webhook_path(self, at);
+    if (!is_found(secret) && self->has_arguments)
+        secret = unnamed_key(self, at);
     return is_found(secret) || is_in_name(before) ? secret : named_secret(self, (stretch){at, name_end(self, at)});
 }
 

@@ -97,6 +97,10 @@ static void test_arguments(void)
         {"--proxy|ada:b@h:3128", "--proxy|ada:***@h:3128"},
         {"https://h/x?sv=1&sig=a%2B&X-Amz-Signature=b", "https://h/x?sv=1&sig=***&X-Amz-Signature=***"},
         {"--db|Server=h;Password=a;", "--db|Server=h;Password=***;"},
+        {"-p|hunter2|-k=a b|-t|c", "-p|***|-k=***|-t|***"},
+        {"sh|-c|sshpass -p 'a b' scp c d", "sh|-c|sshpass -p '***' scp c d"},
+        {"--wandb|0123456789abcdef0123456789abcdef01234567|--lr|3", "--wandb|***|--lr|3"},
+        {"a.py|Zq81mXw0Lp2Rt7Yb4Nc9/a+b==|id=x-Zq81mXw0Lp2Rt7Yb4Nc9-d", "a.py|***|id=x-***"},
         {"https://hooks.slack.com/services/T/B/x|a", "https://hooks.slack.com/***|a"},
     };
     for (size_t i = 0; i < SS_COUNT(cases); i++)
@@ -109,6 +113,8 @@ static void test_ordinary_arguments_stay(void)
         "python|-u|train.py|--use-auth-token|--lr|3|--no-auth|data",
         "--init-method|tcp://10.0.0.1:29500|--rdzv|http://[::1]:80/a|hf://datasets/a@main",
         "--revision|0123456789abcdef0123456789abcdef01234567|--model|hf_model_with_a_long_name|sk-learn",
+        "-p|10|-t|1:30:00|-k|--lr|0.1|-p|out/a|--model|AutoModelForSequenceClassification|-p",
+        "--from|/hub/snapshots/0123456789abcdef0123456789abcdef01234567/model.pt|runs/20260101120000000000",
         "--image|torch:2.6@sha256:ab|docker://ubuntu:latest",
         "python|key.py|data|/runs/secret/train.py|data|--token",
         "python|-c|from multiprocessing.spawn import spawn_main; spawn_main(tracker_fd=5, pipe_handle=7)",
@@ -152,7 +158,7 @@ static void test_other_text(void)
 static void test_text_that_is_cut_anywhere(void)
 {
     static const char whole[] =
-        "a://b:c@d?key=e -u f:g {\\\"token\\\": [b'SECRET', (\"]\")]} '--auth', 'SECRET' login(";
+        "a://b:c@d?key=e -u f:g -p SECRET {\\\"token\\\": [b'SECRET', (\"]\")]} '--auth', 'SECRET' login(";
     for (size_t length = 1; length < sizeof whole; length++) {
         char *part = memcpy(malloc(length), whole, length);
         ss_buffer out = {0};
