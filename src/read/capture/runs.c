@@ -8,6 +8,7 @@
 
 enum {
     OPEN_JOBS = 32,    /* how many of the latest a run is compared with */
+    START_UP_S = 60,   /* from the end of one rank to the start of the next, when they run in turn */
     CLOCK_ERROR_S = 30 /* between two hosts */
 };
 
@@ -108,12 +109,14 @@ static bool run_together(const group *job, const group *run)
     return run->begin <= job->end && (complete_each_other(job, run) || may_serve(run, job) || may_serve(job, run));
 }
 
-/* The members of a process group are alive at one moment. */
+/* The members of a process group are alive at one moment. Other ranks may run in turn. */
 static bool follow_on(const group *job, const group *run)
 {
-    ss_time error = strcmp(job->host, run->host) == 0 ? 0 : CLOCK_ERROR_S * INT64_C(1000000000);
+    int64_t slack_s =
+        (strcmp(job->host, run->host) == 0 ? 0 : CLOCK_ERROR_S) + (job->has_process_group ? 0 : START_UP_S);
+    bool has_times = job->end > job->begin; /* a digest of version 1 has none */
     return complete_each_other(job, run) && job->sample->attempt == run->sample->attempt &&
-           !(job->has_process_group && run->begin - error > job->end);
+           !(has_times && run->begin - slack_s * 1000000000 > job->end);
 }
 
 static bool join(group *job, group *run)
