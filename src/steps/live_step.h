@@ -1,7 +1,7 @@
 /* live_step.h - sums slices into steps as they come, for a logger that cannot wait for the reader's rules (finder.h).
  *
- * A step ends at an update that follows a backward pass. Once the program has marked a step, only its marks count. A
- * zeroed one is ready. */
+ * A step ends at an update that follows a backward pass. Optimizers that take turns, as in a GAN, share a step. Once
+ * the program has marked a step, only its marks count. A zeroed one is ready. */
 #ifndef SS_STEPS_LIVE_STEP_H
 #define SS_STEPS_LIVE_STEP_H
 
@@ -10,8 +10,13 @@
 
 typedef struct ss_live_step {
     ss_slice open, ended; /* sums */
-    ss_slice doubtful;    /* a batch without gradients, or no flags; it is evaluation if the next slice fetches too */
+    ss_slice doubtful;    /* the latest passes without gradients, which may turn out to be evaluation */
     int64_t count;        /* of steps that have ended */
+    int64_t trained_module;
+    /* Optimizers: the one that ended the last step, and the highest identity, which is the newest one's. */
+    int64_t closer, newest;
+    uint64_t updated; /* a bit for each that has updated in the open step */
+    int late_joiners; /* how many first updated after the first step had been given out */
     bool is_told;
     /* Of the steps that have been read: */
     int64_t read_count, latest_preparing;

@@ -67,6 +67,54 @@ def test_batches_that_the_loop_makes_are_data():
     assert sum(same) > len(steps) / 2  # with hindsight, a step that stalled up there is judged by the next one too
 
 
+def logged_beside_captured(loop):
+    """The time in forward passes of each step: as it was logged, and as the capture has it."""
+    logged = {}
+    stepscope.start("capture")
+    try:
+        stepscope.log_steps(lambda figures, step: logged.update({step: figures["stepscope/forward_ms"] * 1000}))
+        loop()
+    finally:
+        stepscope.stop()
+    steps = ask("steps", "capture", "--each")["ranks"][0]["each"]
+    assert list(logged) == list(range(len(steps)))
+    return list(logged.values()), [step["phases_us"]["forward"] for step in steps]
+
+
+@pytest.mark.parametrize(("turns", "count"), [("ab" * 6, 6), ("abc" * 6, 6), ("aaabbb", 6)])
+def test_optimizers_that_take_turns_share_a_step(turns, count):
+    models = {name: torch.nn.Linear(8, 2) for name in "abc"}
+    optimizers = {name: torch.optim.SGD(model.parameters()) for name, model in models.items()}
+
+    def loop():
+        for name in turns:
+            models[name](torch.ones(4, 8)).sum().backward()
+            optimizers[name].step()
+
+    logged, captured = logged_beside_captured(loop)
+    assert len(logged) == count
+    assert logged[1:] == pytest.approx(captured[1:], abs=0.01)
+
+
+def test_evaluation_without_a_loader_is_in_no_step_but_a_teacher_is():
+    teacher, encoder, head = torch.nn.Linear(8, 2).eval(), torch.nn.Linear(8, 8), torch.nn.Linear(8, 2)
+    optimizer, batch = torch.optim.SGD([*encoder.parameters(), *head.parameters()]), torch.ones(4, 8)
+
+    def loop():
+        for step in range(6):
+            with torch.no_grad():
+                target = teacher(batch)
+            (head.train()(encoder.train()(batch)) - target).sum().backward()
+            optimizer.step()
+            with torch.no_grad():
+                for _ in range(3 if step == 2 else 0):
+                    head.eval()(encoder.eval()(batch))
+
+    logged, captured = logged_beside_captured(loop)
+    assert len(logged) == 6
+    assert logged == pytest.approx(captured, abs=0.01)
+
+
 def test_tensorboard_reads_them():
     with SummaryWriter("board") as writer:
         train(writer, every=2)
