@@ -4,7 +4,14 @@
 
 #include "capture/format.h"
 
-typedef enum ss_loss { SS_LOSS_EVENTS, SS_LOSS_STEPS, SS_LOSS_NAMES, SS_LOSS_BLOCKS, SS_LOSS_COUNT } ss_loss;
+typedef enum ss_loss {
+    SS_LOSS_EVENTS,
+    SS_LOSS_STEPS,
+    SS_LOSS_NAMES,
+    SS_LOSS_BLOCKS,
+    SS_LOSS_DEPTH,
+    SS_LOSS_COUNT
+} ss_loss;
 
 /* Why a write first failed. Alone, it does not say that anything was lost. */
 #define SS_PROPERTY_WRITE_FAILURE "write_failure"
@@ -12,7 +19,8 @@ typedef enum ss_loss { SS_LOSS_EVENTS, SS_LOSS_STEPS, SS_LOSS_NAMES, SS_LOSS_BLO
 /* The property that is present after such a loss. */
 static inline const char *ss_loss_property(ss_loss loss)
 {
-    static const char *const keys[SS_LOSS_COUNT] = {"lost_events", "lost_steps", "lost_names", "lost_blocks"};
+    static const char *const keys[SS_LOSS_COUNT] = {"lost_events", "lost_steps", "lost_names", "lost_blocks",
+                                                    "lost_depth"};
     return keys[loss];
 }
 

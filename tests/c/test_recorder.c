@@ -4,6 +4,7 @@
 #include "check.h"
 #include "model/cursor.h"
 #include "read/open.h"
+#include "record/events/operators.h"
 #include "record/thread/writer.h"
 #include "stepscope/record.h"
 
@@ -142,6 +143,21 @@ static bool has_flaw(const ss_process *process, const char *words)
         if (strstr(process->flaws.items[i], words))
             return true;
     return false;
+}
+
+static void test_ranges_that_stay_open_keep_no_operator_out(void)
+{
+    char keys[2 * SS_MAX_DEPTH];
+    start(0);
+    for (size_t i = 0; i < sizeof keys; i++)
+        ss_record_operator_begin(&(ss_operator_fact){.key = &keys[i], .name = "request", .sequence = -1});
+    for (size_t i = 0; i < sizeof keys; i++)
+        ss_record_operator_end(&keys[i]);
+    CHECK_EQUAL(ss_stop(NULL), SS_OK);
+    ss_trace *trace = open_capture();
+    CHECK_EQUAL(count_events(trace->processes.items[0]).ranges, sizeof keys);
+    CHECK(has_flaw(trace->processes.items[0], "the oldest were ended early") && !trace->processes.items[0]->loss);
+    discard(trace);
 }
 
 static void record_a_long_leak(void)
@@ -335,6 +351,7 @@ int main(void)
                 SS_ERR_USAGE);
     test_no_thread_loses_an_event();
     test_start_and_stop_race_with_writers();
+    test_ranges_that_stay_open_keep_no_operator_out();
     test_the_cap_keeps_what_matters();
     test_live_blocks_that_pass_the_cap_are_reported_once();
     test_a_folder_may_go_while_it_is_read();

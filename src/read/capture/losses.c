@@ -24,4 +24,7 @@ void ss_capture_notice_losses(ss_capture *capture)
             "the job made more names or stacks than a capture keeps, so later ones are charged to their callers");
     if (has_lost(process, SS_LOSS_BLOCKS))
         ss_process_add_flaw(process, "some blocks were not counted, because the recorder ran out of memory");
+    if (has_lost(process, SS_LOSS_DEPTH))
+        ss_process_add_harmless_flaw(
+            process, "a thread had more than %d ranges open at once, so the oldest were ended early", SS_MAX_DEPTH);
 }

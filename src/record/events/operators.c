@@ -120,19 +120,6 @@ static __attribute__((noinline)) void write_begin_with_arguments(ss_writer *writ
     write_begin(writer, fact, true);
 }
 
-SS_HOT void ss_record_operator_begin(const ss_operator_fact *fact)
-{
-    ss_writer *writer = ss_writer_enter();
-    if (!writer)
-        return;
-    bool fits = writer->innermost < &writer->open[SS_MAX_DEPTH];
-    if (SS_LIKELY(fits && !fact->arguments))
-        write_begin(writer, fact, false);
-    else if (fits)
-        write_begin_with_arguments(writer, fact);
-    ss_writer_leave(writer);
-}
-
 /* A range that was opened in a generator can outlive the ones around it. */
 static __attribute__((noinline)) void write_end_out_of_order(ss_writer *writer, const void *key)
 {
@@ -147,6 +134,28 @@ static __attribute__((noinline)) void write_end_out_of_order(ss_writer *writer, 
     ss_commit_event(&writer->position, encoder);
     memmove(ending, ending + 1, inside * sizeof *ending);
     writer->innermost--;
+}
+
+/* Ranges that are never closed, or those of many coroutines, must not keep all later operators out of the record. */
+static SS_RARE bool end_oldest(ss_writer *writer)
+{
+    ss_lose(&writer->recording->losses, SS_LOSS_DEPTH);
+    write_end_out_of_order(writer, writer->open[1].key);
+    return writer->innermost < &writer->open[SS_MAX_DEPTH];
+}
+
+SS_HOT void ss_record_operator_begin(const ss_operator_fact *fact)
+{
+    ss_writer *writer = ss_writer_enter();
+    if (!writer)
+        return;
+    if (SS_LIKELY(writer->innermost < &writer->open[SS_MAX_DEPTH]) || end_oldest(writer)) {
+        if (SS_LIKELY(!fact->arguments))
+            write_begin(writer, fact, false);
+        else
+            write_begin_with_arguments(writer, fact);
+    }
+    ss_writer_leave(writer);
 }
 
 SS_HOT void ss_record_operator_end(const void *key)
