@@ -19,6 +19,7 @@ _KINDS = ("cuda", "npu", "xpu")
 _FIRST_SNAPSHOT = 2
 _SNAPSHOT_SPACING = 8
 _RELAXED_CAPTURE = 2  # cudaStreamCaptureModeRelaxed
+_NPU_SWITCH = "libascend_kernel_hook.so"  # torch_npu reports its blocks only while LD_PRELOAD has a file of this name
 
 _cuda: Any = torch.cuda
 _core: Any = torch._C
@@ -94,9 +95,9 @@ def why_unseen(kind: str) -> str | None:
     if kind != "npu":
         return "its allocator is not supported"
     is_our_tool = os.environ.get("MSTX_INJECTION_PATH", "").endswith("/libstepscope.so")
-    if is_our_tool and "libascend_kernel_hook.so" in os.environ.get("LD_PRELOAD", ""):
+    if is_our_tool and _NPU_SWITCH in os.environ.get("LD_PRELOAD", ""):
         return None
-    return "it takes `stepscope run`, with no other mstx tool attached"
+    return "it takes `stepscope run`, with no other mstx tool or monitor attached"
 
 
 def _state_pool(index: int, segments: list[dict[str, Any]], *, failed: bool) -> None:
@@ -134,6 +135,13 @@ def _state_pinned() -> None:
         _native.note("pinned", "", 0, max(stats.get(f"{key}_bytes.peak", 0) for key in ("allocated", "reserved")))
 
 
+def _measure_npus(npu: Any) -> None:
+    with contextlib.suppress(RuntimeError, AttributeError):
+        for index in range(npu.device_count()):
+            if (reserved := npu.memory_reserved(index)) and not is_capturing("npu"):
+                _capacities[f"npu:{index}"] = reserved + npu.mem_get_info(index)[0]
+
+
 def _look() -> None:
     for kind in kinds_in_use():
         _native.set_property("accelerator", kind)
@@ -142,6 +150,8 @@ def _look() -> None:
         elif kind == "cuda":
             _snapshot()
             _state_pinned()
+        elif kind == "npu":
+            _measure_npus(backends()[kind])
 
 
 def _on_step_end(count: int, _subject: object) -> int:
@@ -196,7 +206,20 @@ def _watch_npu(_count: int = 0, _subject: object = None) -> None:
         _await(npu)
 
 
+def _leave_marks_to_monitor() -> None:
+    """While our switch is preloaded, torch_npu sends no marks to MSPTI. It reads LD_PRELOAD when it first needs to.
+
+    This is decided here because the job's own shell script may set up the monitor, after `stepscope run` has begun.
+    """
+    preloaded = os.environ.get("LD_PRELOAD", "")
+    ours = os.path.join(os.path.dirname(os.environ.get("MSTX_INJECTION_PATH", "")), _NPU_SWITCH)
+    has_monitor = any(os.environ.get(f"{name}_USE_DAEMON", "0") != "0" for name in ("MSMONITOR", "KINETO"))
+    if ours in preloaded.split(":") and (has_monitor or "libmspti" in preloaded):
+        os.environ["LD_PRELOAD"] = ":".join(each for each in preloaded.split(":") if each != ours)
+
+
 def attach() -> None:
+    _leave_marks_to_monitor()
     _observers.add(_observers.Moment.STEP_END, _on_step_end, first=_FIRST_SNAPSHOT, can_wait=True)
     if not why_unseen("npu"):
         _watch_npu()

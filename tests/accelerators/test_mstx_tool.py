@@ -2,14 +2,17 @@
 
 import csv
 import json
+import os
 import re
 import subprocess
+import types
 from pathlib import Path
 
 import pytest
+import torch
 
 from helpers import ask, shared, stepscope
-from stepscope import get_library
+from stepscope import _devices, _memory_left, get_library, start, stop
 
 pytestmark = pytest.mark.accelerator
 
@@ -77,6 +80,41 @@ def test_the_preload_is_only_for_ascend_and_another_tool_is_left_in_place():
     assert preloaded.resolve(strict=True).name == "libascend_kernel_hook.so"
     assert environment(ASCEND_HOME_PATH="/ascend", MSTX_INJECTION_PATH="theirs.so") == "theirs.so|"
     assert environment(ASCEND_HOME_PATH="/ascend", STEPSCOPE_MSTX="0") == "|"
+
+
+SWITCH = "/package/libascend_kernel_hook.so"
+
+
+@pytest.fixture
+def as_under_run(monkeypatch):
+    monkeypatch.setenv("MSTX_INJECTION_PATH", "/package/libstepscope.so")
+    monkeypatch.setenv("LD_PRELOAD", SWITCH)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "preloaded"),
+    [
+        ("MSMONITOR_USE_DAEMON", "1", ""),
+        ("MSMONITOR_USE_DAEMON", "0", SWITCH),
+        ("LD_PRELOAD", f"{SWITCH}:/cann/libmspti.so", "/cann/libmspti.so"),
+    ],
+)
+def test_a_monitor_that_the_job_sets_up_keeps_its_marks(as_under_run, monkeypatch, name, value, preloaded):
+    monkeypatch.setenv(name, value)
+    start("capture")
+    stop()
+    assert os.environ["LD_PRELOAD"] == preloaded
+
+
+def test_the_memory_left_on_an_npu_is_less_what_others_hold(as_under_run, monkeypatch):
+    npu = types.SimpleNamespace(is_initialized=lambda: True, device_count=lambda: 2)
+    npu.memory_reserved, npu.max_memory_allocated = [0, 10 * MIB].__getitem__, [0, 8 * MIB].__getitem__
+    npu.mem_get_info = {1: (20 * MIB, 64 * MIB)}.__getitem__  # a call for the unused device would start it
+    monkeypatch.setattr(torch, "npu", npu, raising=False)
+    monkeypatch.setattr(_devices, "_capacities", {})
+    start("capture")
+    stop()
+    assert _memory_left.by_device()["npu:1"] == 22 * MIB
 
 
 @pytest.mark.parametrize("recorder_first", [False, True])
