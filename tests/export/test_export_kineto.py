@@ -172,6 +172,14 @@ def test_ranks_with_the_same_pid_stay_apart(ranks):
     ]
 
 
+def test_ranks_in_one_file_are_not_read_back_as_one_rank(ranks):
+    stepscope("export", ranks, "-o", "all.json")
+    assert "{rank}" in stepscope("steps", "all.json", status=1).stderr
+    stepscope("export", ranks, "-o", "rank{rank}.json")
+    for each in map(json.loads, (stepscope("steps", path, "--json").stdout for path in (ranks, "."))):
+        assert [(rank["rank"], rank["steps"]) for rank in each["ranks"]] == [(0, STEPS), (1, STEPS)]
+
+
 def test_hta_reads_a_file_per_rank(ranks):
     analysis = pytest.importorskip("hta.trace_analysis")
     Path("hta").mkdir()

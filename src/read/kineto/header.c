@@ -111,7 +111,11 @@ bool ss_kineto_take_header(ss_kineto_import *import, ss_lexer *lexer, ss_span ke
     if (ss_span_is(key, "baseTimeNanoseconds")) {
         take_base(import, lexer);
     } else if (ss_span_is(key, "distributedInfo")) {
+        import->states_rank = true;
         take_distributed_info(import->process, lexer);
+    } else if (ss_span_is(key, "stepscope")) {
+        import->is_our_export = ss_lex_peek(lexer) == '{';
+        ss_lex_skip(lexer);
     } else if (ss_span_is(key, "deviceProperties") || ss_span_is(key, "computeProperties")) {
         take_devices(import->process, lexer);
     } else if (ss_span_is(key, "host_name")) {

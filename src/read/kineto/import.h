@@ -116,6 +116,7 @@ typedef struct ss_kineto_import {
     ss_name first_uncounted; /* in category_names */
     uint64_t memory_corrections;
     bool lacks_memory_totals, lacks_forward;
+    bool states_rank, is_our_export; /* our export states a rank unless it holds several */
     ss_chrome_parser *parser;
     uint64_t bare_calls; /* Python calls that did not say where they came from */
     bool names_callers;

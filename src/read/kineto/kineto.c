@@ -66,7 +66,12 @@ static ss_status take_document(ss_kineto_import *import, ss_lexer *lexer, ss_chr
     }
     if (ss_lex_peek(lexer))
         ss_process_add_flaw(import->process, "more text follows the end of the trace, and was not read");
-    load->unrelated = !is_trace && !ss_input_flaw(load->input);
+    bool mixes_ranks = import->is_our_export && !import->states_rank;
+    load->unrelated = mixes_ranks || (!is_trace && !ss_input_flaw(load->input));
+    if (mixes_ranks)
+        return ss_fail(err, SS_ERR_FORMAT,
+                       "it is an export of several ranks, which only a viewer can tell apart; read the original, or "
+                       "export a file for each with -o 'rank{rank}.json'");
     SS_TRY(ss_process_check(import->process, err));
     SS_TRY(ss_lexer_report(lexer, import->process, load->trace, err));
     return import->event_count ? SS_OK : explain_no_events(lexer, is_trace, err);
