@@ -53,12 +53,13 @@ static bool read_note(ss_capture *capture, ss_scanner payload)
 }
 
 /* The recorder's own words may be shared, and so may the name of an exception's class. What follows them may not. */
-static void add_early_end(ss_process *process, const char *why)
+static void add_early_end(ss_capture *capture, const char *why)
 {
+    ss_process *process = capture->process;
     static const char uncaught[] = "the run was cut short by an uncaught ";
     static const char stopped[] = "recording stopped early: ";
     if (ss_starts_with(why, uncaught) && ss_is_spelt_with(ss_whole_text(why + strlen(uncaught)), ""))
-        ss_process_add_flaw(process, SS_OWN_TEXT, why);
+        capture->uncaught = why; /* whether it is a flaw depends on the process's role */
     else if (ss_starts_with(why, stopped))
         ss_process_add_flaw(process, SS_OWN_TEXT "%s", stopped, why + strlen(stopped));
     else if (*why)
@@ -72,7 +73,7 @@ static bool read_close(ss_capture *capture, ss_scanner payload)
     process->end = ss_capture_time(capture, ss_scan_varint(&payload));
     const char *cut_short = ss_capture_take_text(process, &payload);
     capture->batches = ss_scan_varint(&payload);
-    add_early_end(process, cut_short);
+    add_early_end(capture, cut_short);
     return !process->out_of_memory;
 }
 
