@@ -203,16 +203,15 @@ SS_HOT uint32_t ss_python_stack(ss_writer *writer)
     ss_walk_state *walk = &writer->walk;
     uint64_t now = ss_python_code_generation();
     if (SS_UNLIKELY(walk->generation != now)) {
-        walk->generation = now;
         ss_walk_state_forget(walk);
+        if (walk->recent || (walk->recent = calloc(1 << SS_RECENT_STACK_BITS, sizeof *walk->recent)))
+            walk->generation = now;
     }
     const ss_py_frame *top = ss_top_frame(walk);
     const ss_py_frame *end = top;
     uint64_t key = hash_frames(walk, &end);
     key = ss_stack_key(key, stack_beyond(writer, end));
-    uint32_t stack = SS_LIKELY(walk->recent) || (walk->recent = calloc(1 << SS_RECENT_STACK_BITS, sizeof *walk->recent))
-                         ? recall_stack(writer, top, key)
-                         : walk_frames(writer, top);
+    uint32_t stack = SS_LIKELY(walk->recent) ? recall_stack(writer, top, key) : walk_frames(writer, top);
     return SS_UNLIKELY(walk->label) ? ss_python_push_frame(writer, stack, SS_FRAME_LABEL, 0, walk->label) : stack;
 }
 

@@ -32,9 +32,9 @@ typedef struct ss_frame_chain {
 typedef struct ss_walk_state {
     const void *anchor;
     uint32_t anchor_stack;
-    ss_name label; /* the user's label, which becomes the innermost frame */
-    uint64_t generation;
-    ss_recent_stack *recent;  /* whole walks, by hash; made on first use */
+    ss_name label;            /* the user's label, which becomes the innermost frame */
+    uint64_t generation;      /* 0 until `recent` exists */
+    ss_recent_stack *recent;  /* whole walks, by hash */
     ss_frame_chain chain;     /* valid while there is an anchor */
     const void *thread_state; /* the interpreter's; valid while there is an anchor */
     bool knows_thread, is_autograd_thread;
@@ -74,7 +74,7 @@ static inline const void *ss_word_at(const void *object, size_t offset)
 SS_INLINE uint32_t ss_recall_stack(const ss_walk_state *walk)
 {
     const ss_frame_chain *chain = &walk->chain;
-    if (SS_UNLIKELY(!walk->anchor_stack || !walk->anchor || walk->label || !walk->recent || !chain->holder ||
+    if (SS_UNLIKELY(!walk->anchor_stack || !walk->anchor || walk->label || !chain->holder ||
                     walk->generation != atomic_load_explicit(&ss_walk_generation, memory_order_relaxed)))
         return 0;
     const void *frame = ss_word_at(ss_word_at(chain->holder, 0), chain->top);

@@ -14,7 +14,7 @@ enum { NAP_NS = 100000, NAPS_BEFORE_GIVING_UP = 70000 };
 #define NO_SESSION UINT64_MAX
 
 _Atomic uint64_t ss_admitted_session SS_HOT_DATA;
-_Atomic uint64_t ss_walk_generation SS_HOT_DATA;
+_Atomic uint64_t ss_walk_generation SS_HOT_DATA = 1;
 
 static _Atomic(ss_stack_walker) stack_walker SS_HOT_DATA;
 static _Atomic(ss_recording *) admitted;
