@@ -1,7 +1,8 @@
 /* intercept.h - sees calls of a function through its vectorcall slot.
  *
  * The function stays the same object with the same code, and no frame is added. So torch.compile, tracebacks, inspect,
- * pickle and copy cannot tell. Everything here needs the GIL. */
+ * pickle and copy cannot tell. Hooks would not do: a global module hook breaks a compiled model's graph, and an
+ * optimizer hook misses the updates that GradScaler skips. Everything here needs the GIL. */
 #ifndef SS_PROBES_PYTHON_INTERCEPT_H
 #define SS_PROBES_PYTHON_INTERCEPT_H
 

@@ -11,6 +11,7 @@
 #include <time.h>
 
 enum {
+    /* The same at every level. At ten samples a second, a stall of 30 ms is often charged to the wrong line. */
     INTERVAL_NS = 10000000,
     /* A short run with much time between its passes needs more samples than that gives it. */
     FAST_INTERVAL_NS = 2000000,

@@ -157,6 +157,7 @@ at::RecordFunctionCallback callback_for(ss_adapter_mode mode)
     const bool with_arguments = mode == SS_ADAPTER_ARGUMENTS;
     const auto start = with_arguments ? on_begin<true> : on_begin<false>;
     own_callback[with_arguments] = start;
+    // Outputs are not asked for. The schema says which inputs an operator writes, and what it allocates is its output.
     return at::RecordFunctionCallback(start, on_end).scopes(scopes).needsInputs(with_arguments);
 }
 

@@ -1,4 +1,7 @@
-/* cpu_allocator.h - records what PyTorch's CPU allocator hands out and takes back, on every thread. */
+/* cpu_allocator.h - records what PyTorch's CPU allocator hands out and takes back, on every thread.
+ *
+ * The allocator's calls are redirected (got.h) and passed on. So this needs no C++ compiler, and torch.profiler keeps
+ * working. */
 #ifndef SS_PROBES_TORCH_CPU_ALLOCATOR_H
 #define SS_PROBES_TORCH_CPU_ALLOCATOR_H
 
