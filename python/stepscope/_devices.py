@@ -69,7 +69,7 @@ def capacity(kind: str, index: int) -> int:
 @functools.cache
 def _gpu_probe_problem() -> str | None:
     try:
-        _native.probe_gpu_allocator()
+        _native.install_probe("gpu_allocator")
     except RuntimeError as error:
         return str(error)
     return None
@@ -170,7 +170,7 @@ def _on_full(count: int, failure: tuple[int, ...]) -> int:
 def _watch_started_cuda() -> None:
     if not _why_cuda_is_unseen():
         _core._cuda_attach_out_of_memory_observer(_native.on_device_full)
-    _native.probe_gpu_waits()
+    _native.install_probe("gpu_waits")
 
 
 def _on_started(_count: int, _subject: None) -> None:

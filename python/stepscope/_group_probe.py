@@ -13,18 +13,13 @@ from stepscope._messages import say_once
 _known_threads: set[str] = set()
 
 
-@functools.cache
-def _probe_waits() -> None:
-    _native.probe_collective_waits()
-
-
 def _add_group(group_name: object, *_group: object, **_keywords: object) -> None:
     try:
         threads = set(os.listdir("/proc/self/task"))
         _native.add_process_group(str(group_name), array.array("q", map(int, threads - _known_threads)))
         _known_threads.clear()
         _known_threads.update(threads)
-        _probe_waits()
+        _native.install_probe("collective_waits")
     except Exception as error:
         if _observers.raised_by_signal_handler(error):
             raise

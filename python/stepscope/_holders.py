@@ -7,7 +7,7 @@ import sys
 
 import torch
 
-from stepscope import _memory_left, _native, _observers
+from stepscope import _memory_left, _native, _observers, _trimming
 
 _FIRST_CHECK = 2
 
@@ -28,10 +28,11 @@ def _note_workers() -> None:
 class _Watch:
     def __init__(self) -> None:
         self._old_sequence = 0  # autograd nodes below it were made before the last check
+        self._source_reader = _trimming.Reader()
 
     def __call__(self, count: int, result: object) -> int:
         _note_workers()
-        if _native.check_growth(count, self._old_sequence, result):
+        if _native.check_growth(count, self._old_sequence, result, self._source_reader):
             _memory_left.note()
         self._old_sequence = torch._C._autograd._get_sequence_nr()
         return _next_check(count)

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from stepscope import _native
+
 _BASE: Any = torch._C.TensorBase
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _SCALARS = (int, float, bool, str, bytes, type(None))
@@ -23,12 +25,8 @@ def is_tensor(value: object) -> bool:
 
 def own_attributes(value: object) -> dict[str, Any]:
     """The instance's dict, with no property or __getattr__ asked. Empty when it has none."""
-    for kind in type.__dict__["__mro__"].__get__(type(value)):
-        slot = type.__dict__["__dict__"].__get__(kind).get("__dict__")
-        if slot is not None:
-            attributes = slot.__get__(value) if type(slot).__name__ == "getset_descriptor" else None
-            return attributes if type(attributes) is dict else {}
-    return {}
+    attributes = _native.attributes_of(value)
+    return attributes if type(attributes) is dict else {}
 
 
 def _parts(tensor: Any) -> list[Any] | None:

@@ -61,18 +61,8 @@ def _record_operators(level: str) -> None:
     _native.set_property("operators", extent if recorded else _adapter_problem() or "PyTorch refused the callback")
 
 
-@functools.cache
-def _probe_allocator() -> None:
-    _native.probe_cpu_allocator()
-
-
-@functools.cache
-def _probe_mapped_storages() -> None:
-    _native.probe_mapped_storages()
-
-
 def _record_memory(*, forked: bool, fresh: bool) -> None:
-    _probe_allocator()
+    _native.install_probe("cpu_allocator")
     _native.set_property("memory", "yes")
     if forked:
         # Most forks are DataLoader workers, in which a scan of the heap would only copy the parent's pages.
@@ -104,7 +94,7 @@ def attach(level: str, *, forked: bool, fresh: bool) -> None:
     _attempt("torch.compile", _compile_probe.install)
     _attempt("process groups", _group_probe.install)
     _attempt("thread counts", _thread_probe.attach)
-    _attempt("shared and mapped memory", _probe_mapped_storages)
+    _attempt("shared and mapped memory", lambda: _native.install_probe("mapped_storages"))
     _attempt("the holders of leaks", _holders.watch)
     _attempt("owners", _owners.attach)
     _attempt("operators", lambda: _record_operators(level))

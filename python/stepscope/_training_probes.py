@@ -1,4 +1,4 @@
-"""Points the C interceptors (src/probes/python/calls.h) at PyTorch's functions. They stay for the process's life."""
+"""Points the C interceptors (src/probes/python/calls.c) at PyTorch's functions. They stay for the process's life."""
 
 import functools
 import sys

@@ -1,4 +1,7 @@
-#include "probes/python/calls.h"
+/* Learns the raw facts of training from calls to PyTorch's own Python functions.
+ *
+ * The calls are intercepted (intercept.h), because a module hook would break a compiled model's graph. */
+#include "probes/python/methods.h"
 
 #include "probes/python/batch_layout.h"
 #include "probes/python/call_context.h"
@@ -342,7 +345,7 @@ static bool intern_names(void)
     return training_name && step_name;
 }
 
-static PyObject *intercept(PyObject *module, PyObject *args)
+SS_METHOD(intercept, args)
 {
     static const struct {
         const char *role;
@@ -362,7 +365,6 @@ static PyObject *intercept(PyObject *module, PyObject *args)
         {"backward", on_backward, true},
         {"make_gradients", on_make_gradients, true},
     };
-    (void)module;
     PyObject *function;
     const char *role;
     if (!PyArg_ParseTuple(args, "O!s", &PyFunction_Type, &function, &role) || !intern_names())
@@ -391,9 +393,8 @@ static SS_HOT void free_label(void *label)
 }
 
 /* Gives a class slots of ours that do what CPython's do. One that has slots of its own keeps them. */
-static PyObject *intercept_class(PyObject *module, PyObject *args)
+SS_METHOD(intercept_class, args)
 {
-    (void)module;
     PyTypeObject *type;
     const char *role;
     if (!PyArg_ParseTuple(args, "O!s", &PyType_Type, &type, &role) || !intern_names())

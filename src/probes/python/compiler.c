@@ -2,7 +2,7 @@
 
 #include "base/secrets.h"
 #include "probes/python/call_context.h"
-#include "probes/python/recording.h"
+#include "probes/python/methods.h"
 #include "probes/python/sampler.h"
 #include "probes/python/stack.h"
 #include "probes/python/torch_state.h"
@@ -56,9 +56,8 @@ static int64_t look_at_clock(uint32_t *stack)
     return time;
 }
 
-static PyObject *on_compile_start(PyObject *module, PyObject *args)
+SS_METHOD(on_compile_start, args)
 {
-    (void)module, (void)args;
     if (!running.depth) {
         PyObject *reason = ss_is_recording() ? call_hidden(describer) : NULL;
         if (reason)
@@ -75,9 +74,8 @@ static PyObject *on_compile_start(PyObject *module, PyObject *args)
     Py_RETURN_NONE;
 }
 
-static PyObject *on_compile_end(PyObject *module, PyObject *args)
+SS_METHOD(on_compile_end, args)
 {
-    (void)module, (void)args;
     if (!running.depth || --running.depth)
         Py_RETURN_NONE;
     ss_follow_greenlets();
@@ -93,9 +91,8 @@ static PyObject *on_compile_end(PyObject *module, PyObject *args)
     Py_RETURN_NONE;
 }
 
-static PyObject *set_compile_helpers(PyObject *module, PyObject *args)
+SS_METHOD(set_compile_helpers, args)
 {
-    (void)module;
     PyObject *registers;
     PyObject *describes;
     if (!PyArg_ParseTuple(args, "OO", &registers, &describes))

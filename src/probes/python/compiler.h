@@ -14,6 +14,4 @@ bool ss_compiler_prepare(void);
 /* Whether this thread is compiling. Modules that run meanwhile are being traced, and are no part of a step. */
 bool ss_is_compiling(void);
 
-extern PyMethodDef ss_compiler_methods[];
-
 #endif

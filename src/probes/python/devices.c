@@ -1,29 +1,12 @@
-#include "probes/python/devices.h"
+/* The calls behind python/stepscope/_devices.py. */
+#include "probes/python/methods.h"
 
 #include "probes/python/observers.h"
-#include "probes/python/recording.h"
 #include "probes/torch/gpu.h"
 #include "record/events/blocks.h"
 
-static PyObject *probe_gpu_allocator(PyObject *module, PyObject *unused)
+SS_METHOD(exchange_capture_mode, args)
 {
-    (void)module;
-    (void)unused;
-    ss_error err;
-    return ss_python_result(ss_probe_gpu_allocator(&err), &err);
-}
-
-static PyObject *probe_gpu_waits(PyObject *module, PyObject *unused)
-{
-    (void)module;
-    (void)unused;
-    ss_error err;
-    return ss_python_result(ss_probe_gpu_waits(&err), &err);
-}
-
-static PyObject *exchange_capture_mode(PyObject *module, PyObject *args)
-{
-    (void)module;
     int mode;
     if (!PyArg_ParseTuple(args, "i", &mode))
         return NULL;
@@ -32,23 +15,19 @@ static PyObject *exchange_capture_mode(PyObject *module, PyObject *args)
 
 /* PyTorch calls these two. They are in C so that no frame of ours runs before it is hidden from torch.compile. */
 
-static PyObject *on_device_started(PyObject *module, PyObject *unused)
+SS_METHOD(on_device_started, unused)
 {
-    (void)module;
-    (void)unused;
     return ss_observe(SS_MOMENT_DEVICE_STARTED, NULL, false) ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *on_device_full(PyObject *module, PyObject *args)
+SS_METHOD(on_device_full, args)
 {
-    (void)module;
     return ss_observe(SS_MOMENT_DEVICE_FULL, args, false) ? Py_NewRef(Py_None) : NULL;
 }
 
 /* torch_npu's observer of failed requests. */
-static PyObject *on_npu_full(PyObject *module, PyObject *args)
+SS_METHOD(on_npu_full, args)
 {
-    (void)module;
     int index;
     long long bytes;
     long long capacity;
@@ -61,8 +40,6 @@ static PyObject *on_npu_full(PyObject *module, PyObject *args)
 }
 
 PyMethodDef ss_device_methods[] = {
-    {"probe_gpu_allocator", probe_gpu_allocator, METH_NOARGS, NULL},
-    {"probe_gpu_waits", probe_gpu_waits, METH_NOARGS, NULL},
     {"exchange_capture_mode", exchange_capture_mode, METH_VARARGS, NULL},
     {"on_device_started", on_device_started, METH_NOARGS, NULL},
     {"on_device_full", on_device_full, METH_VARARGS, NULL},

@@ -1,6 +1,7 @@
 #include "probes/python/intercept.h"
 
 #include "base/vec.h"
+#include "probes/python/methods.h"
 
 vectorcallfunc ss_run_function;
 
@@ -101,9 +102,8 @@ static bool follow_builtin(follower *added)
     return true;
 }
 
-static PyObject *call_after(PyObject *module, PyObject *args)
+SS_METHOD(call_after, args)
 {
-    (void)module;
     follower added = {0};
     if (!PyArg_ParseTuple(args, "OO", &added.function, &added.callback))
         return NULL;

@@ -17,6 +17,4 @@ extern vectorcallfunc ss_run_function;
  * Python calls Python without *args, unless `is_called_directly`. False with an error set. */
 bool ss_intercept(PyObject *function, vectorcallfunc interceptor, bool is_called_directly);
 
-extern PyMethodDef ss_intercept_methods[];
-
 #endif

@@ -1,16 +1,6 @@
 /* stepscope._native: each file of this folder brings its own functions. */
-#include "probes/python/calls.h"
-#include "probes/python/compiler.h"
-#include "probes/python/devices.h"
 #include "probes/python/frames.h"
-#include "probes/python/holders/search.h"
-#include "probes/python/intercept.h"
-#include "probes/python/observers.h"
-#include "probes/python/owners.h"
-#include "probes/python/process_groups.h"
-#include "probes/python/recording.h"
-#include "probes/python/torch_probes.h"
-#include "probes/python/watch.h"
+#include "probes/python/methods.h"
 
 PyMODINIT_FUNC PyInit__native(void);
 
@@ -18,9 +8,9 @@ PyMODINIT_FUNC PyInit__native(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "stepscope._native", .m_size = -1};
     PyMethodDef *const tables[] = {
-        ss_recording_methods,     ss_torch_probe_methods, ss_call_methods,      ss_compiler_methods,
-        ss_observer_methods,      ss_holder_methods,      ss_owner_methods,     ss_watch_methods,
-        ss_process_group_methods, ss_device_methods,      ss_intercept_methods,
+        ss_recording_methods, ss_torch_probe_methods, ss_call_methods,      ss_compiler_methods,
+        ss_observer_methods,  ss_holder_methods,      ss_owner_methods,     ss_watch_methods,
+        ss_trimming_methods,  ss_device_methods,      ss_intercept_methods,
     };
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < SS_COUNT(tables); i++)

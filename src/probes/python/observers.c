@@ -1,6 +1,7 @@
 #include "probes/python/observers.h"
 
 #include "probes/python/call_context.h"
+#include "probes/python/methods.h"
 #include "probes/python/sampler.h"
 #include "probes/python/torch_state.h"
 #include "probes/torch/detail.h"
@@ -72,17 +73,15 @@ SS_HOT bool ss_observe_arguments(PyObject *const *values, size_t count)
     return goes_on;
 }
 
-static PyObject *set_dispatcher(PyObject *module, PyObject *callable)
+SS_METHOD(set_dispatcher, callable)
 {
-    (void)module;
     Py_XSETREF(dispatcher, callable == Py_None ? NULL : Py_NewRef(callable));
     memset(schedules, 0, sizeof schedules);
     Py_RETURN_NONE;
 }
 
-static PyObject *set_schedule(PyObject *module, PyObject *args)
+SS_METHOD(set_schedule, args)
 {
-    (void)module;
     int moment;
     long long due;
     int wants_new;
@@ -95,15 +94,13 @@ static PyObject *set_schedule(PyObject *module, PyObject *args)
     Py_RETURN_NONE;
 }
 
-static PyObject *pause_budget(PyObject *module, PyObject *unused)
+SS_METHOD(pause_budget, unused)
 {
-    (void)module, (void)unused;
     return PyLong_FromLongLong(ss_pause_budget());
 }
 
-static PyObject *spend_on_pause(PyObject *module, PyObject *nanoseconds)
+SS_METHOD(spend_on_pause, nanoseconds)
 {
-    (void)module;
     long long time = PyLong_AsLongLong(nanoseconds);
     if (PyErr_Occurred())
         return NULL;
@@ -121,10 +118,8 @@ static bool set_figure(PyObject *figures, const char *name, const char *unit, do
     return done;
 }
 
-static PyObject *latest_step(PyObject *module, PyObject *args)
+SS_METHOD(latest_step, args)
 {
-    (void)module;
-    (void)args;
     ss_slice step = {0};
     long long count = ss_record_latest_step(&step);
     PyObject *figures = PyDict_New();

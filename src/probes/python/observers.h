@@ -27,6 +27,4 @@ bool ss_observe(ss_observer_moment moment, PyObject *subject, bool subject_is_ne
 /* The same for SS_MOMENT_ARGUMENTS, whose subject is made only when it is wanted. */
 bool ss_observe_arguments(PyObject *const *values, size_t count);
 
-extern PyMethodDef ss_observer_methods[];
-
 #endif

@@ -1,4 +1,5 @@
-#include "probes/python/owners.h"
+/* The calls behind python/stepscope/_owners.py and _labels.py. */
+#include "probes/python/methods.h"
 
 #include "capture/statements.h"
 #include "probes/python/call_context.h"
@@ -19,9 +20,8 @@ static PyObject *encode(PyObject *text)
     return PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace");
 }
 
-static PyObject *tag_owner(PyObject *module, PyObject *args)
+SS_METHOD(tag_owner, args)
 {
-    (void)module;
     const char *device;
     unsigned long long address;
     const char *owner_name;
@@ -41,9 +41,8 @@ static PyObject *tag_owner(PyObject *module, PyObject *args)
     return known;
 }
 
-static PyObject *tag_label(PyObject *module, PyObject *args)
+SS_METHOD(tag_label, args)
 {
-    (void)module;
     const char *device;
     unsigned long long address;
     PyObject *label;
@@ -57,9 +56,8 @@ static PyObject *tag_label(PyObject *module, PyObject *args)
     return known;
 }
 
-static PyObject *set_label(PyObject *module, PyObject *label)
+SS_METHOD(set_label, label)
 {
-    (void)module;
     ss_follow_greenlets();
     ss_writer *writer = ss_writer_enter();
     if (writer) {
@@ -69,17 +67,14 @@ static PyObject *set_label(PyObject *module, PyObject *label)
     Py_RETURN_NONE;
 }
 
-static PyObject *end_census(PyObject *module, PyObject *unused)
+SS_METHOD(end_census, unused)
 {
-    (void)module;
-    (void)unused;
     ss_record_note(SS_NOTE_CENSUS, "", 0, 0);
     Py_RETURN_NONE;
 }
 
-static PyObject *model_name(PyObject *module, PyObject *model)
+SS_METHOD(model_name, model)
 {
-    (void)module;
     bool is_new;
     const ss_known_object *known = ss_know_module(model, 0, &is_new);
     const char *name = known ? known->path : Py_TYPE(model)->tp_name;

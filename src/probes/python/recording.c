@@ -1,4 +1,5 @@
-#include "probes/python/recording.h"
+/* The recorder's own calls, for Python. */
+#include "probes/python/methods.h"
 
 #include "capture/max_size.h"
 #include "probes/python/call_context.h"
@@ -14,9 +15,6 @@
 #include "record/session/session.h"
 
 #include <limits.h>
-
-#define METHOD(name) \
-    static PyObject *name(PyObject *module __attribute__((unused)), PyObject *args __attribute__((unused)))
 
 PyObject *ss_python_result(ss_status status, const ss_error *err)
 {
@@ -44,7 +42,7 @@ int ss_python_to_bytes(PyObject *text, void *bytes)
     return *out ? Py_CLEANUP_SUPPORTED : 0;
 }
 
-METHOD(start)
+SS_METHOD(start, args)
 {
     PyObject *folder;
     const char *level_name;
@@ -69,7 +67,7 @@ METHOD(start)
     return ss_python_result(status, &err);
 }
 
-METHOD(stop)
+SS_METHOD(stop, args)
 {
     const char *cut_short;
     if (!PyArg_ParseTuple(args, "z", &cut_short))
@@ -80,13 +78,13 @@ METHOD(stop)
     return ss_python_result(status, &err);
 }
 
-METHOD(folder)
+SS_METHOD(folder, unused)
 {
     char path[PATH_MAX];
     return ss_session_folder(path, sizeof path) ? PyUnicode_DecodeFSDefault(path) : Py_NewRef(Py_None);
 }
 
-METHOD(parent_had_failed)
+SS_METHOD(parent_had_failed, unused)
 {
     return PyBool_FromLong(ss_session_parent_had_failed());
 }
@@ -100,17 +98,17 @@ static PyObject *record_boundary(int64_t flag)
     Py_RETURN_NONE;
 }
 
-METHOD(end_step)
+SS_METHOD(end_step, unused)
 {
     return record_boundary(SS_SLICE_STEP_END);
 }
 
-METHOD(begin_step)
+SS_METHOD(begin_step, unused)
 {
     return record_boundary(SS_SLICE_STEP_BEGINS);
 }
 
-METHOD(mark)
+SS_METHOD(mark, args)
 {
     PyObject *name = NULL;
     if (!ss_python_to_bytes(args, &name))
@@ -120,7 +118,7 @@ METHOD(mark)
     Py_RETURN_NONE;
 }
 
-METHOD(range_begin)
+SS_METHOD(range_begin, args)
 {
     PyObject *name = NULL;
     if (!ss_python_to_bytes(args, &name))
@@ -133,7 +131,7 @@ METHOD(range_begin)
     return PyLong_FromUnsignedLongLong(id);
 }
 
-METHOD(range_end)
+SS_METHOD(range_end, args)
 {
     unsigned long long id = PyLong_AsUnsignedLongLongMask(args);
     if (PyErr_Occurred())
@@ -142,7 +140,7 @@ METHOD(range_end)
     Py_RETURN_NONE;
 }
 
-METHOD(set_native_depth)
+SS_METHOD(set_native_depth, args)
 {
     unsigned depth;
     if (!PyArg_ParseTuple(args, "I", &depth))
@@ -151,7 +149,7 @@ METHOD(set_native_depth)
     Py_RETURN_NONE;
 }
 
-METHOD(set_property)
+SS_METHOD(set_property, args)
 {
     PyObject *key;
     PyObject *value;
@@ -163,7 +161,7 @@ METHOD(set_property)
     Py_RETURN_NONE;
 }
 
-METHOD(note)
+SS_METHOD(note, args)
 {
     const char *topic;
     PyObject *text;
@@ -182,7 +180,7 @@ static bool parse_block(const char *device, unsigned long long address, ss_block
     return address && ss_device_parse(device, &fact->device);
 }
 
-METHOD(adopt)
+SS_METHOD(adopt, args)
 {
     const char *device;
     unsigned long long address;
@@ -201,7 +199,7 @@ METHOD(adopt)
     return PyBool_FromLong(ss_record_adopt(&fact));
 }
 
-METHOD(release)
+SS_METHOD(release, args)
 {
     const char *device;
     unsigned long long address;

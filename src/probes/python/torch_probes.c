@@ -1,29 +1,29 @@
-#include "probes/python/torch_probes.h"
+/* Lets Python switch on the probes of PyTorch. */
+#include "probes/python/methods.h"
 
 #include "probes/python/collector.h"
-#include "probes/python/recording.h"
 #include "probes/python/torch_state.h"
+#include "probes/torch/collectives.h"
 #include "probes/torch/cpu_allocator.h"
 #include "probes/torch/detail.h"
+#include "probes/torch/gpu.h"
+#include "probes/torch/mapped_storage.h"
 #include "probes/torch/operator_probe.h"
 
-static PyObject *bind_torch(PyObject *module, PyObject *argument)
+SS_METHOD(bind_torch, argument)
 {
-    (void)module;
     return ss_torch_bind(argument) ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *instances_of(PyObject *module, PyObject *type)
+SS_METHOD(instances_of, type)
 {
-    (void)module;
     if (!PyType_Check(type))
         return PyErr_Format(PyExc_TypeError, "it needs a class");
     return ss_collector_instances((PyTypeObject *)type);
 }
 
-static PyObject *newest_instances_of(PyObject *module, PyObject *args)
+SS_METHOD(newest_instances_of, args)
 {
-    (void)module;
     PyTypeObject *type;
     long long time_limit;
     return PyArg_ParseTuple(args, "O!L", &PyType_Type, &type, &time_limit)
@@ -31,17 +31,44 @@ static PyObject *newest_instances_of(PyObject *module, PyObject *args)
                : NULL;
 }
 
-static PyObject *probe_cpu_allocator(PyObject *module, PyObject *argument)
+/* A probe stays for the life of the process, so each is installed only once. */
+SS_METHOD(install_probe, name)
 {
-    (void)module;
-    (void)argument;
-    ss_error err;
-    return ss_python_result(ss_probe_cpu_allocator(&err), &err);
+    static struct {
+        const char *name;
+        ss_status (*install)(ss_error *);
+        bool is_installed;
+    } probes[] = {
+        {"cpu_allocator", ss_probe_cpu_allocator},
+        {"gpu_allocator", ss_probe_gpu_allocator},
+        {"gpu_waits", ss_probe_gpu_waits},
+        {"mapped_storages", ss_probe_mapped_storages},
+        {"collective_waits", ss_probe_collective_waits},
+    };
+    for (size_t i = 0; PyUnicode_Check(name) && i < SS_COUNT(probes); i++) {
+        if (PyUnicode_CompareWithASCIIString(name, probes[i].name) != 0)
+            continue;
+        ss_error err;
+        ss_status status = probes[i].is_installed ? SS_OK : probes[i].install(&err);
+        probes[i].is_installed = status == SS_OK;
+        return ss_python_result(status, &err);
+    }
+    return PyErr_Format(PyExc_ValueError, "%R is not a probe", name);
 }
 
-static PyObject *load_adapter(PyObject *module, PyObject *argument)
+SS_METHOD(add_process_group, args)
 {
-    (void)module;
+    const char *name;
+    Py_buffer threads;
+    if (!PyArg_ParseTuple(args, "sy*", &name, &threads))
+        return NULL;
+    ss_add_process_group(name, threads.buf, (size_t)threads.len / sizeof(int64_t));
+    PyBuffer_Release(&threads);
+    Py_RETURN_NONE;
+}
+
+SS_METHOD(load_adapter, argument)
+{
     PyObject *path;
     if (!PyUnicode_FSConverter(argument, &path))
         return NULL;
@@ -51,9 +78,8 @@ static PyObject *load_adapter(PyObject *module, PyObject *argument)
     return ss_python_result(status, &err);
 }
 
-static PyObject *set_adapter_mode(PyObject *module, PyObject *argument)
+SS_METHOD(set_adapter_mode, argument)
 {
-    (void)module;
     static const char *const modes[] = {"off", "operators", "arguments", "ranges", "autograd", "floor"};
     for (size_t mode = 0; PyUnicode_Check(argument) && mode < SS_COUNT(modes); mode++)
         if (PyUnicode_CompareWithASCIIString(argument, modes[mode]) == 0)
@@ -65,7 +91,8 @@ PyMethodDef ss_torch_probe_methods[] = {
     {"bind_torch", bind_torch, METH_O, NULL},
     {"instances_of", instances_of, METH_O, NULL},
     {"newest_instances_of", newest_instances_of, METH_VARARGS, NULL},
-    {"probe_cpu_allocator", probe_cpu_allocator, METH_NOARGS, NULL},
+    {"install_probe", install_probe, METH_O, NULL},
+    {"add_process_group", add_process_group, METH_VARARGS, NULL},
     {"load_adapter", load_adapter, METH_O, NULL},
     {"set_adapter_mode", set_adapter_mode, METH_O, NULL},
     {0},

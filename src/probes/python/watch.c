@@ -1,6 +1,6 @@
-#include "probes/python/watch.h"
+/* The calls behind python/stepscope/_watch.py. */
+#include "probes/python/methods.h"
 
-#include "probes/python/recording.h"
 #include "probes/torch/detail.h"
 #include "probes/torch/operator_probe.h"
 #include "record/events/watch_outputs.h"
@@ -48,9 +48,8 @@ static PyObject *add(const ss_watch_request *request)
     return PyLong_FromLongLong(number);
 }
 
-static PyObject *watch(PyObject *module, PyObject *args)
+SS_METHOD(watch, args)
 {
-    (void)module;
     PyObject *description;
     PyObject *sizes;
     PyObject *strides;
@@ -76,9 +75,8 @@ static PyObject *watch(PyObject *module, PyObject *args)
     return number;
 }
 
-static PyObject *watch_outputs(PyObject *module, PyObject *args)
+SS_METHOD(watch_outputs, args)
 {
-    (void)module;
     const char *name;
     const char *until;
     const char *dtype;
@@ -107,9 +105,8 @@ static PyObject *watch_outputs(PyObject *module, PyObject *args)
     Py_RETURN_TRUE;
 }
 
-static PyObject *unwatch(PyObject *module, PyObject *args)
+SS_METHOD(unwatch, args)
 {
-    (void)module;
     long long number;
     int is_freed;
     if (!PyArg_ParseTuple(args, "Lp", &number, &is_freed))
@@ -117,9 +114,8 @@ static PyObject *unwatch(PyObject *module, PyObject *args)
     return PyBool_FromLong(ss_watch_remove(number, is_freed));
 }
 
-static PyObject *is_watched(PyObject *module, PyObject *args)
+SS_METHOD(is_watched, args)
 {
-    (void)module;
     long long number;
     return PyArg_ParseTuple(args, "L", &number) ? PyBool_FromLong(ss_watch_is_live(number)) : NULL;
 }

@@ -2,8 +2,6 @@
 
 #include "base/names.h"
 #include "base/units.h"
-#include "capture/holder_note.h"
-#include "probes/python/holders/chain.h"
 #include "probes/python/holders/choice.h"
 #include "probes/python/holders/limits.h"
 #include "probes/python/holders/rival.h"
@@ -110,8 +108,10 @@ static void describe_item(const ss_heap *heap, const blame *found, ss_buffer *ou
                          ss_format_bytes((double)found->sample.weight).text);
 }
 
-static void describe_holder(const ss_heap *heap, const blame *found, ss_chain *chain, ss_holder *holder)
+static void describe_holder(const ss_heap *heap, const blame *found, ss_holder_note *note)
 {
+    ss_chain *chain = &note->chain;
+    ss_holder *holder = &note->holder;
     PyObject *object = place_at(heap, found->choice.place)->object;
     if (found->choice.copies) {
         ss_buffer_printf(&chain->path, " (one of %s" SS_HOLDER_ITEMS, ss_format_count(found->choice.copies).text);
@@ -120,7 +120,7 @@ static void describe_holder(const ss_heap *heap, const blame *found, ss_chain *c
         holder->items = length ? length : found->choice.branches;
         holder->filled = length && !has_open_item(heap, found) ? found->choice.branches : 0;
         holder->share = found->choice.weight;
-        ss_find_limit(object, chain, holder);
+        note->question = ss_find_limit(object, chain, holder);
         if (ss_is_cache(object) || length)
             ss_buffer_printf(&chain->path, " (%s, %s" SS_HOLDER_ITEMS,
                              ss_is_cache(object) ? "lru_cache" : ss_type_name(object),
@@ -157,44 +157,51 @@ static const char *field(ss_buffer *text)
     return ss_buffer_text(text);
 }
 
-static void write_note(const ss_quarry *quarry, const blame *found, PyObject *sample, ss_chain *chain, ss_holder holder)
+static void write_note(ss_holder_note *note)
 {
     static const char *const topics[] = {SS_NOTE_HOLDER, SS_NOTE_GRAPH_HOLDER, SS_NOTE_FOREIGN_HOLDER,
                                          SS_NOTE_ARRAY_HOLDER};
-    ss_buffer dtype = {0};
-    ss_buffer shape = {0};
+    ss_holder holder = note->holder;
+    holder.identity = field(&note->chain.identity);
+    holder.chain = field(&note->chain.path);
+    holder.context = field(&note->chain.context);
+    holder.dtype = field(&note->dtype);
+    holder.shape = field(&note->shape);
     ss_buffer text = {0};
-    ss_tensor_describe(sample, &dtype, &shape);
-    holder.identity = field(&chain->identity);
-    holder.chain = field(&chain->path);
-    holder.context = field(&chain->context);
-    holder.dtype = field(&dtype);
-    holder.shape = field(&shape);
     ss_holder_encode(&holder, &text);
-    ss_record_note(topics[quarry->kind], ss_buffer_text(&text), quarry->stack,
-                   quarry->kind == SS_QUARRY_SITE ? quarry->bytes : found->weight);
-    ss_buffer_release(&dtype);
-    ss_buffer_release(&shape);
+    ss_record_note(topics[note->kind], ss_buffer_text(&text), note->stack, note->value);
     ss_buffer_release(&text);
 }
 
-static void report(const ss_heap *heap, const ss_quarry *quarry, blame found, int64_t flags)
+void ss_write_holder_notes(ss_holder_notes *notes)
+{
+    SS_VEC_EACH (ss_holder_note, note, notes) {
+        if (note->chain.path.length && ss_apply_trimmed_length(note->question, &note->holder))
+            write_note(note);
+        ss_chain_release(&note->chain);
+        ss_buffer_release(&note->dtype);
+        ss_buffer_release(&note->shape);
+    }
+    ss_vec_release(notes);
+}
+
+static void report(const ss_heap *heap, const ss_quarry *quarry, blame found, int64_t flags, ss_holder_notes *notes)
 {
     uint32_t parent = place_at(heap, found.choice.place)->parent;
     PyObject *above = parent ? place_at(heap, parent)->object : Py_None;
     PyObject *object = place_at(heap, found.choice.place)->object;
     if (ss_is_cache(above) || (PyFunction_Check(above) && PyFunction_GET_CLOSURE(above) == object))
         found.choice.place = parent;
-    ss_chain chain;
-    ss_chain_spell(heap, found.choice.place, &chain);
-    ss_holder holder = {.flags = flags};
-    if (chain.root && chain.root->kind == SS_ROOT_GARBAGE)
-        describe_garbage(heap, &chain, &holder);
-    else if (chain.root)
-        describe_holder(heap, &found, &chain, &holder);
-    if (chain.root)
-        write_note(quarry, &found, place_at(heap, found.sample.place)->object, &chain, holder);
-    ss_chain_release(&chain);
+    int64_t value = quarry->kind == SS_QUARRY_SITE ? quarry->bytes : found.weight;
+    if (!ss_vec_push(notes, (ss_holder_note){quarry->kind, quarry->stack, value, .holder.flags = flags}))
+        return;
+    ss_holder_note *note = ss_vec_last(notes);
+    ss_chain_spell(heap, found.choice.place, &note->chain);
+    if (note->chain.root && note->chain.root->kind == SS_ROOT_GARBAGE)
+        describe_garbage(heap, &note->chain, &note->holder);
+    else if (note->chain.root)
+        describe_holder(heap, &found, note);
+    ss_tensor_describe(place_at(heap, found.sample.place)->object, &note->dtype, &note->shape);
 }
 
 /* Garbage has no one container. Its hits come last, since it is walked last. */
@@ -219,14 +226,14 @@ static bool blame_garbage(const ss_heap *heap, const ss_quarry *quarry, int64_t 
 }
 
 /* Several containers may share a site, as one list for each layer does. Then the largest stands for them all. */
-static void blame_site(const ss_heap *heap, ss_quarry *quarry, int64_t flags)
+static void blame_site(const ss_heap *heap, ss_quarry *quarry, int64_t flags, ss_holder_notes *notes)
 {
     blame found = {0};
     if (!quarry->hits.count || 2 * quarry->found <= quarry->bytes) {
         if (!heap->stopped) /* takes back what an earlier search made of fewer blocks */
             ss_record_note(SS_NOTE_HOLDER, "", quarry->stack, quarry->bytes);
         else if (blame_garbage(heap, quarry, FEWEST_CYCLES, &found))
-            report(heap, quarry, found, flags | SS_HOLDER_IN_PART);
+            report(heap, quarry, found, flags | SS_HOLDER_IN_PART, notes);
         return;
     }
     if (!blame_garbage(heap, quarry, 1, &found)) {
@@ -234,19 +241,19 @@ static void blame_site(const ss_heap *heap, ss_quarry *quarry, int64_t flags)
         claim_hits(heap, quarry, &found);
     }
     if (found.sample.place)
-        report(heap, quarry, found, flags);
+        report(heap, quarry, found, flags, notes);
 }
 
-void ss_blame(const ss_heap *heap, ss_quarry *quarry, int64_t flags)
+void ss_blame(const ss_heap *heap, ss_quarry *quarry, int64_t flags, ss_holder_notes *notes)
 {
     if (quarry->kind == SS_QUARRY_SITE) {
-        blame_site(heap, quarry, flags);
+        blame_site(heap, quarry, flags, notes);
         return;
     }
     for (int i = 0; i < MOST_HOLDERS && quarry->hits.count; i++) {
         blame found = {ss_choose_holder(heap, quarry)};
         claim_hits(heap, quarry, &found);
         if (found.weight)
-            report(heap, quarry, found, flags);
+            report(heap, quarry, found, flags, notes);
     }
 }

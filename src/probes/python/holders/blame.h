@@ -2,9 +2,25 @@
 #ifndef SS_PROBES_PYTHON_HOLDERS_BLAME_H
 #define SS_PROBES_PYTHON_HOLDERS_BLAME_H
 
-#include "probes/python/holders/heap.h"
+#include "capture/holder_note.h"
+#include "probes/python/holders/chain.h"
 
-/* Writes the notes of capture/holder_note.h, and uses up the quarry's hits. `flags` go into each. */
-void ss_blame(const ss_heap *heap, ss_quarry *quarry, int64_t flags);
+/* A note of capture/holder_note.h that waits for the answer to its question (trimming.h). */
+typedef struct ss_holder_note {
+    ss_quarry_kind kind;
+    uint32_t stack;
+    int64_t value;
+    uint64_t question;
+    ss_holder holder;
+    ss_chain chain; /* only its text is still valid */
+    ss_buffer dtype, shape;
+} ss_holder_note;
+
+typedef SS_VEC(ss_holder_note) ss_holder_notes;
+
+/* Adds to `notes`, and uses up the quarry's hits. `flags` go into each note. */
+void ss_blame(const ss_heap *heap, ss_quarry *quarry, int64_t flags, ss_holder_notes *notes);
+/* Records and releases them. */
+void ss_write_holder_notes(ss_holder_notes *notes);
 
 #endif

@@ -184,7 +184,7 @@ static void spell_root(const ss_root *root, PyObject *object, ss_chain *out)
 static void restart_path(PyObject *owner, const ss_buffer *whole, ss_chain *out)
 {
     out->owner = ss_attributes_of(owner);
-    out->owner_type = Py_TYPE(owner);
+    out->instance = owner;
     if (PyFunction_Check(owner))
         return;
     out->context.length = out->path.length = 0;
@@ -252,7 +252,7 @@ void ss_chain_spell(const ss_heap *heap, uint32_t place, ss_chain *out)
     for (size_t i = 0; i < count; i++)
         objects[i] = ring[(depth - 1 - i) % LONGEST_CHAIN];
 
-    *out = (ss_chain){.root = ss_heap_root_at(heap, top), .is_root = depth == 1};
+    *out = (ss_chain){.root = ss_heap_root_at(heap, top)};
     if (!out->root || !count)
         return;
     spell_root(out->root, objects[0], out);

@@ -10,9 +10,8 @@ typedef struct ss_chain {
     ss_buffer context;  /* how that object is reached: "via trainer in main()" */
     ss_buffer identity; /* the whole way, without its subscripts */
     PyObject *owner;    /* the attributes or globals among which the path's last name stands; borrowed, or NULL */
-    const PyTypeObject *owner_type; /* of the object that has those attributes, or NULL */
+    PyObject *instance; /* the object that has those attributes; borrowed, or NULL */
     const ss_root *root;
-    bool is_root; /* the place is the variable itself */
 } ss_chain;
 
 void ss_chain_spell(const ss_heap *heap, uint32_t place, ss_chain *out);

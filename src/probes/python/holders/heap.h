@@ -124,10 +124,8 @@ void ss_heap_glance(ss_heap *heap);
 bool ss_is_library_type(PyTypeObject *type);
 /* Borrowed; NULL after the last. */
 PyObject *ss_local_name(const PyCodeObject *code, Py_ssize_t index);
-/* A variable of the running function to which the root belongs, borrowed; NULL when there is none. */
-PyObject *ss_root_local(const ss_root *root, const char *name);
-/* The outermost code that is running at the top level of these globals, borrowed; or NULL. */
-PyCodeObject *ss_running_cell(const PyObject *globals);
+/* A new dict of the variables of the running function to which the root belongs. NULL when memory runs out. */
+PyObject *ss_root_locals(const ss_root *root);
 
 /* unreached.c. Once everything reachable has been walked: what only native code holds, and what nothing does. */
 void ss_heap_search_unreached(ss_heap *heap);

@@ -58,7 +58,8 @@ static bool is_enforced(PyObject *container, const ss_chain *chain, const char *
     PyErr_Clear();
     PyObject *name;
     PyObject *method;
-    for (const PyTypeObject *type = chain->owner_type; container_name && type && type->tp_dict; type = type->tp_base)
+    const PyTypeObject *type = chain->instance ? Py_TYPE(chain->instance) : NULL;
+    for (; container_name && type && type->tp_dict; type = type->tp_base)
         for (Py_ssize_t position = 0; PyDict_Next(type->tp_dict, &position, &name, &method);)
             if (PyFunction_Check(method) && ss_function_mentions(method, limit_name) &&
                 ss_function_mentions(method, container_name) && takes_items_out(method))
@@ -114,7 +115,7 @@ static void find_optimizer_limit(PyObject *container, PyObject *attributes, ss_h
         holder->limit = ss_positive_number(PyDict_GetItemString(defaults, "history_size"));
 }
 
-void ss_find_limit(PyObject *container, ss_chain *chain, ss_holder *holder)
+uint64_t ss_find_limit(PyObject *container, const ss_chain *chain, ss_holder *holder)
 {
     if (PyDict_Check(container) || ss_is_cache(container) || count_empty_slots(container, false))
         holder->flags |= SS_HOLDER_KEYED;
@@ -122,15 +123,21 @@ void ss_find_limit(PyObject *container, ss_chain *chain, ss_holder *holder)
     if (!holder->limit && chain->owner && PyDict_GetItemString(chain->owner, "param_groups"))
         find_optimizer_limit(container, chain->owner, holder);
     if (holder->limit || ss_is_cache(container))
-        return;
+        return 0;
     int64_t empty = count_empty_slots(container, true);
-    if (empty > holder->items / 4) { /* a ring that was made as [None] * size */
-        holder->limit = holder->items;
-        holder->items -= empty;
-    } else {
-        int64_t trimmed = ss_trimmed_length(container, chain);
-        int64_t beside = trimmed && trimmed != SS_COMPUTED_LIMIT ? 0 : limit_beside(container, chain);
-        holder->limit = beside ? beside : trimmed;
-    }
+    bool is_ring = empty > holder->items / 4; /* made as [None] * size */
+    holder->limit = is_ring ? holder->items : limit_beside(container, chain);
+    holder->items -= is_ring ? empty : 0;
     holder->flags |= holder->limit ? SS_HOLDER_LIMIT_GUESSED : 0;
+    return is_ring ? 0 : ss_trimming_ask(chain);
+}
+
+bool ss_apply_trimmed_length(uint64_t question, ss_holder *holder)
+{
+    int64_t length = question ? ss_trimmed_length(question) : 0;
+    if (length > 0 && (length != SS_COMPUTED_LIMIT || !holder->limit)) {
+        holder->limit = length;
+        holder->flags |= SS_HOLDER_LIMIT_GUESSED;
+    }
+    return length >= 0;
 }

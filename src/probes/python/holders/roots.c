@@ -98,13 +98,16 @@ static PyObject *variable_value(const ss_py_frame *frame, Py_ssize_t index)
     return value && PyCell_Check(value) ? PyCell_GET(value) : value;
 }
 
-PyObject *ss_root_local(const ss_root *root, const char *name)
+PyObject *ss_root_locals(const ss_root *root)
 {
-    PyObject *local;
-    for (Py_ssize_t i = 0; root->frame && (local = ss_local_name(root->code, i)); i++)
-        if (PyUnicode_CompareWithASCIIString(local, name) == 0 && variable_value(root->frame, i))
-            return variable_value(root->frame, i);
-    return NULL;
+    PyObject *locals = PyDict_New();
+    PyObject *name;
+    for (Py_ssize_t i = 0; locals && root->frame && (name = ss_local_name(root->code, i)); i++) {
+        PyObject *value = variable_value(root->frame, i);
+        if (value && PyDict_SetItem(locals, name, value) != 0)
+            Py_CLEAR(locals);
+    }
+    return locals;
 }
 
 static void add_frame(ss_heap *heap, const ss_py_frame *frame, bool of_libraries)
@@ -148,31 +151,11 @@ static void add_locals(ss_heap *heap, bool of_libraries)
             add_frame(heap, frame, of_libraries);
 }
 
-PyCodeObject *ss_running_cell(const PyObject *globals)
-{
-    const PyThreadState *state = PyThreadState_Get();
-    PyCodeObject *outermost = NULL;
-    for (const ss_py_frame *frame = SS_TOP_FRAME(state); frame; frame = SS_CALLING_FRAME(frame)) {
-        PyCodeObject *code = ss_frame_is_shim(frame) ? NULL : SS_FRAME_CODE(frame);
-        if (code && PyCode_Check(code) && frame->f_globals == globals && !(code->co_flags & CO_OPTIMIZED))
-            outermost = code;
-    }
-    return outermost;
-}
-
 #else
 
-PyCodeObject *ss_running_cell(const PyObject *globals)
+PyObject *ss_root_locals(const ss_root *Py_UNUSED(root))
 {
-    (void)globals;
-    return NULL;
-}
-
-PyObject *ss_root_local(const ss_root *root, const char *name)
-{
-    (void)root;
-    (void)name;
-    return NULL;
+    return PyDict_New();
 }
 
 static void add_locals(ss_heap *heap, bool of_libraries)

@@ -1,10 +1,11 @@
-#include "probes/python/holders/search.h"
+/* Decides when a search for holders is worth its cost, and runs it. See python/stepscope/_holders.py. */
+#include "probes/python/methods.h"
 
 #include "capture/holder_note.h"
 #include "probes/python/holders/blame.h"
 #include "probes/python/holders/tensors.h"
 #include "probes/python/holders/trial.h"
-#include "probes/torch/mapped_storage.h"
+#include "probes/python/holders/trimming.h"
 #include "record/events/growth.h"
 #include "record/events/notes.h"
 #include "record/events/pauses.h"
@@ -23,6 +24,7 @@ enum {
     WHOLE_SEARCH_SHARE = 50,
     BRIEF_SEARCH_SHARE = 25,
     GARBAGE_SHARE = 8,
+    SOURCE_SHARE = 90, /* by when the holders' source must have been read, counting from the start of the search */
     EARLY_INTERVAL = 8,
     EARLY_STEPS = 24,
     GLANCE_STEP = 16,
@@ -130,7 +132,8 @@ static void count_own_memory(int64_t gained)
     ss_count_own_memory(gained);
 }
 
-static void search(ss_heap *heap, void (*walk)(ss_heap *), int64_t longest)
+/* False when a signal handler raised; its error is left set. */
+static bool search(ss_heap *heap, void (*walk)(ss_heap *), int64_t longest, PyObject *source_reader)
 {
     int64_t share = watch.share = ss_pause_budget() / 100;
     watch.is_brief = SS_MIN(watch.needed, longest) > share * WHOLE_SEARCH_SHARE;
@@ -149,17 +152,21 @@ static void search(ss_heap *heap, void (*walk)(ss_heap *), int64_t longest)
     watch.graph_is_old = heap->graph && heap->quarries.items[heap->graph - 1].found;
     int64_t flags = (collector_was_on ? 0 : SS_HOLDER_COLLECTOR_OFF) |
                     (ss_saved_tensors_are_visible() ? 0 : SS_HOLDER_SAVED_UNSEEN);
+    ss_holder_notes notes = {0};
     SS_VEC_EACH (ss_quarry, quarry, &heap->quarries)
         if (quarry->kind == SS_QUARRY_SITE || !heap->stopped) /* a partial count would pass for a change */
-            ss_blame(heap, quarry, flags);
+            ss_blame(heap, quarry, flags, &notes);
     if (heap->quarry_of_site.count)
         renew_marker();
     if (collector_was_on)
         PyGC_Enable();
     ss_heap_release(heap);
+    bool is_answered = ss_trimming_answer(source_reader, began + share * SOURCE_SHARE);
+    ss_write_holder_notes(&notes);
     int64_t rss = ss_anonymous_rss(getpid());
     if (rss_before >= 0 && rss >= 0)
         count_own_memory(SS_MAX(rss - rss_before, -watch.counted_bytes));
+    return is_answered;
 }
 
 static int64_t host_tensor_bytes(void)
@@ -180,14 +187,12 @@ static bool survey_process(int64_t count)
     return grew;
 }
 
-/* Takes the count of possible step ends, the autograd sequence number of some steps ago, and what the call that ended
- * the step returns. Returns whether anything has grown. */
-static PyObject *check_growth(PyObject *module, PyObject *args)
+SS_METHOD(check_growth, args)
 {
-    (void)module;
     long long count;
     long long old_sequence;
-    if (!PyArg_ParseTuple(args, "LLO", &count, &old_sequence, &watch.result))
+    PyObject *source_reader;
+    if (!PyArg_ParseTuple(args, "LLOO", &count, &old_sequence, &watch.result, &source_reader))
         return NULL;
     size_t known_sites = watch.sites.count;
     if (!ss_growth_check(&watch.sites) || !ss_vec_extend(&watch.rivals, watch.sites.count))
@@ -214,16 +219,13 @@ static PyObject *check_growth(PyObject *module, PyObject *args)
         heap.foreign = add_quarry(&heap, (ss_quarry){SS_QUARRY_FOREIGN});
         heap.arrays = add_quarry(&heap, (ss_quarry){SS_QUARRY_ARRAYS});
     }
-    if (grew)
-        search(&heap, walk_until_explained, sites_grew ? LONGEST_SEARCH : LONGEST_SURVEY);
-    else
-        search(&heap, ss_heap_glance, LONGEST_GLANCE);
-    return PyBool_FromLong(grew);
+    int64_t longest = sites_grew ? LONGEST_SEARCH : grew ? LONGEST_SURVEY : LONGEST_GLANCE;
+    return search(&heap, grew ? walk_until_explained : ss_heap_glance, longest, source_reader) ? PyBool_FromLong(grew)
+                                                                                               : NULL;
 }
 
-static PyObject *note_worker(PyObject *module, PyObject *argument)
+SS_METHOD(note_worker, argument)
 {
-    (void)module;
     long pid = PyLong_AsLong(argument);
     if (PyErr_Occurred())
         return NULL;
@@ -235,25 +237,14 @@ static PyObject *note_worker(PyObject *module, PyObject *argument)
     Py_RETURN_NONE;
 }
 
-static PyObject *reset_growth(PyObject *module, PyObject *unused)
+SS_METHOD(reset_growth, unused)
 {
-    (void)module;
-    (void)unused;
     ss_vec_release(&watch.sites);
     ss_vec_release(&watch.rivals);
     Py_XDECREF(watch.marker);
+    ss_trimming_forget();
     count_own_memory(-watch.counted_bytes);
     memset(&watch, 0, sizeof watch);
-    Py_RETURN_NONE;
-}
-
-static PyObject *probe_mapped_storages(PyObject *module, PyObject *unused)
-{
-    (void)module;
-    (void)unused;
-    ss_error err;
-    if (ss_probe_mapped_storages(&err) != SS_OK)
-        return PyErr_Format(PyExc_RuntimeError, "%s", err.message);
     Py_RETURN_NONE;
 }
 
@@ -261,6 +252,5 @@ PyMethodDef ss_holder_methods[] = {
     {"check_growth", check_growth, METH_VARARGS, NULL},
     {"note_worker", note_worker, METH_O, NULL},
     {"reset_growth", reset_growth, METH_NOARGS, NULL},
-    {"probe_mapped_storages", probe_mapped_storages, METH_NOARGS, NULL},
     {0},
 };
