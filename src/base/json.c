@@ -1,74 +1,89 @@
 #include "base/json.h"
 
+#include "base/put.h"
 #include "base/utf8.h"
 
 #include <math.h>
-#include <string.h>
 
-static void write_quoted(FILE *out, const char *text, size_t length)
+enum { PIECE = 64 * 1024 };
+
+static void put_quoted(ss_buffer *out, const char *text, size_t length, bool for_page)
 {
-    putc_unlocked('"', out);
+    ss_put_byte(out, '"');
     size_t clean = 0;
     for (size_t at = 0; at < length;) {
         uint8_t byte = (uint8_t)text[at];
         uint32_t code_point = 0;
-        size_t size = byte >= 0x20 && byte != '"' && byte != '\\' && byte != '<';
+        size_t size = byte >= 0x20 && byte != '"' && byte != '\\' && !(byte == '<' && for_page);
         if (byte >= 0x80)
             size = ss_utf8_decode(text + at, length - at, &code_point);
         if (size) {
             at += size;
             continue;
         }
-        fwrite_unlocked(text + clean, 1, at - clean, out);
-        if (byte >= 0x80)
-            fprintf(out, "\\\\x%02x", byte);
-        else if (byte == '"' || byte == '\\')
-            fprintf(out, "\\%c", byte);
-        else
-            fprintf(out, "\\u%04x", byte);
+        ss_put(out, text + clean, at - clean);
+        ss_buffer_printf(out, byte >= 0x80 ? "\\\\x%02x" : byte == '"' || byte == '\\' ? "\\%c" : "\\u%04x", byte);
         clean = ++at;
     }
-    fwrite_unlocked(text + clean, 1, length - clean, out);
-    putc_unlocked('"', out);
+    ss_put(out, text + clean, length - clean);
+    ss_put_byte(out, '"');
 }
 
-static void begin_value(ss_json *json, const char *key)
+void ss_put_json_string(ss_buffer *out, const char *text, size_t length)
 {
+    size_t plain = 0;
+    while (plain < length && text[plain] >= ' ' && text[plain] <= '~' && text[plain] != '"' && text[plain] != '\\')
+        plain++;
+    put_quoted(out, text, length, plain < length); /* "<module>" stays readable */
+}
+
+void ss_json_flush(ss_json *json)
+{
+    if (!json->text.failed)
+        fwrite(json->text.bytes, 1, json->text.length, json->stream);
+    json->text.length = 0;
+}
+
+/* Returns the buffer for the value. */
+static ss_buffer *begin_value(ss_json *json, const char *key)
+{
+    if (json->stream && json->text.length >= PIECE)
+        ss_json_flush(json);
     if (json->needs_comma)
-        putc_unlocked(',', json->out);
+        ss_put_byte(&json->text, ',');
     json->needs_comma = true;
     if (key) {
-        write_quoted(json->out, key, strlen(key));
-        putc_unlocked(':', json->out);
+        put_quoted(&json->text, key, strlen(key), true);
+        ss_put_byte(&json->text, ':');
     }
+    return &json->text;
 }
 
-static void write_bracket(ss_json *json, char bracket, bool closes)
+void ss_json_open(ss_json *json, const char *key, char bracket)
 {
-    putc_unlocked(bracket, json->out);
-    json->needs_comma = closes;
+    ss_put_byte(begin_value(json, key), bracket);
+    json->needs_comma = false;
 }
 
-void ss_json_begin_object(ss_json *json, const char *key)
+void ss_json_close(ss_json *json, char bracket)
 {
-    begin_value(json, key);
-    write_bracket(json, '{', false);
+    ss_put_byte(&json->text, bracket);
+    json->needs_comma = true;
 }
 
-void ss_json_end_object(ss_json *json)
+void ss_json_raw(ss_json *json, const char *key, const char *value)
 {
-    write_bracket(json, '}', true);
+    ss_put_text(begin_value(json, key), value);
 }
 
-void ss_json_begin_array(ss_json *json, const char *key)
+void ss_json_null(ss_json *json, const char *key)
 {
-    begin_value(json, key);
-    write_bracket(json, '[', false);
+    ss_json_raw(json, key, "null");
 }
 
-void ss_json_end_array(ss_json *json)
+void ss_json_bool(ss_json *json, const char *key, bool value)
 {
-    write_bracket(json, ']', true);
+    ss_json_raw(json, key, value ? "true" : "false");
 }
 
 void ss_json_text(ss_json *json, const char *key, const char *text, size_t length)
@@ -76,8 +91,7 @@ void ss_json_text(ss_json *json, const char *key, const char *text, size_t lengt
     if (json->longest_text && length > json->longest_text)
         for (length = json->longest_text; length && ((uint8_t)text[length] & 0xc0) == 0x80;)
             length--; /* not inside a character */
-    begin_value(json, key);
-    write_quoted(json->out, text, length);
+    put_quoted(begin_value(json, key), text, length, true);
 }
 
 void ss_json_string(ss_json *json, const char *key, const char *text)
@@ -88,31 +102,16 @@ void ss_json_string(ss_json *json, const char *key, const char *text)
         ss_json_null(json, key);
 }
 
-/* By hand, because printf dominates the time of a large export. */
-static void write_fixed(ss_json *json, const char *key, int64_t value, int decimals)
+void ss_json_strings(ss_json *json, const char *key, const char *const *texts, size_t count)
 {
-    char digits[24];
-    char *at = digits + sizeof digits;
-    uint64_t rest = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    for (int place = 0; rest || place <= decimals; place++, rest /= 10) {
-        if (decimals && place == decimals)
-            *--at = '.';
-        *--at = (char)('0' + rest % 10);
-    }
-    if (value < 0)
-        *--at = '-';
-    begin_value(json, key);
-    fwrite_unlocked(at, 1, (size_t)(digits + sizeof digits - at), json->out);
+    SS_JSON_ARRAY (json, key)
+        for (size_t i = 0; i < count; i++)
+            ss_json_string(json, NULL, texts[i]);
 }
 
 void ss_json_int(ss_json *json, const char *key, int64_t value)
 {
-    write_fixed(json, key, value, 0);
-}
-
-void ss_json_micros(ss_json *json, const char *key, int64_t nanoseconds)
-{
-    write_fixed(json, key, nanoseconds, 3);
+    ss_put_int(begin_value(json, key), value);
 }
 
 void ss_json_count(ss_json *json, const char *key, int64_t value)
@@ -123,24 +122,28 @@ void ss_json_count(ss_json *json, const char *key, int64_t value)
         ss_json_int(json, key, value);
 }
 
+void ss_json_micros(ss_json *json, const char *key, int64_t nanoseconds)
+{
+    ss_put_micros(begin_value(json, key), nanoseconds);
+}
+
+void ss_json_micros_if(ss_json *json, const char *key, bool is_known, int64_t nanoseconds)
+{
+    if (is_known)
+        ss_json_micros(json, key, nanoseconds);
+    else
+        ss_json_null(json, key);
+}
+
+void ss_json_duration(ss_json *json, const char *key, int64_t nanoseconds)
+{
+    ss_json_micros_if(json, key, nanoseconds >= 0, nanoseconds);
+}
+
 void ss_json_double(ss_json *json, const char *key, double value)
 {
-    if (!isfinite(value)) {
-        ss_json_null(json, key);
-        return;
-    }
-    begin_value(json, key);
-    fprintf(json->out, "%.15g", value);
-}
-
-void ss_json_bool(ss_json *json, const char *key, bool value)
-{
-    begin_value(json, key);
-    fputs_unlocked(value ? "true" : "false", json->out);
-}
-
-void ss_json_null(ss_json *json, const char *key)
-{
-    begin_value(json, key);
-    fputs_unlocked("null", json->out);
+    char text[32] = "null";
+    if (isfinite(value))
+        snprintf(text, sizeof text, "%.15g", value);
+    ss_json_raw(json, key, text);
 }

@@ -49,6 +49,8 @@ bool ss_vec_extend_(void *items, size_t *count, size_t *capacity, size_t wanted,
 #define ss_vec_release(vec) (free((void *)(vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
 #define SS_VEC_EACH(type, it, vec) for (type *it = (vec)->items; it && it < (vec)->items + (vec)->count; it++)
+/* A vector that borrows the first `most` items. */
+#define SS_VEC_FIRST(vec, most) (&(__typeof__(*(vec))){(vec)->items, SS_MIN((vec)->count, (size_t)(most))})
 
 /* For comparison functions: negative, zero or positive. */
 #define SS_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -1,9 +1,37 @@
-#include "base/names.h"
-#include "cli/answer.h"
-#include "cli/help.h"
-#include "cli/suggestion.h"
+#include "cli/command.h"
 
-#include <string.h>
+static void print_overview(FILE *out)
+{
+    fputs("Example:\n  stepscope run train.py\n\n"
+          "stepscope records PyTorch training and says where each step's time goes, what owns the memory\n"
+          "and what leaks.\n\nCommands:\n",
+          out);
+    for (const ss_command *const *command = ss_commands; *command; command++)
+        fprintf(out, "  %-12s%s\n", (*command)->name, (*command)->purpose);
+    fputs("\nSee stepscope COMMAND --help for a command's options.\n", out);
+}
+
+static void print_option(FILE *out, const ss_option *option)
+{
+    enum { HELP_COLUMN = 28 };
+    int width = option->letter ? fprintf(out, "  -%c, ", option->letter) : fprintf(out, "      ");
+    width += fprintf(out, "--%s %s", option->name, option->value ? option->value : "");
+    if (width >= HELP_COLUMN - 1) {
+        fputc('\n', out);
+        width = 0;
+    }
+    fprintf(out, "%*s%s\n", HELP_COLUMN - width, "", option->help);
+}
+
+void ss_print_help(FILE *out, const ss_command *command)
+{
+    fprintf(out, "Example:\n  %s\n\nstepscope %s: %s\n\nUsage:\n  stepscope %s [OPTIONS] %s\n", command->example,
+            command->name, command->purpose, command->name, command->operands);
+    if (command->options->name)
+        fputs("\nOptions:\n", out);
+    for (const ss_option *option = command->options; option->name; option++)
+        print_option(out, option);
+}
 
 static const ss_command *find_command(const char *name)
 {
@@ -28,7 +56,7 @@ static ss_status refuse_command(const char *name, ss_error *err)
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2) {
-        ss_print_overview(stderr);
+        print_overview(stderr);
         return SS_EXIT_USAGE;
     }
     if (strcmp(argv[1], "--version") == 0) {
@@ -37,23 +65,17 @@ static int dispatch(int argc, char **argv)
     }
     bool asks_help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0;
     if (asks_help && argc == 2) {
-        ss_print_overview(stdout);
+        print_overview(stdout);
         return SS_EXIT_DONE;
     }
     ss_error err;
     const char *name = argv[asks_help ? 2 : 1];
     const ss_command *command = find_command(name);
     if (!command)
-        return ss_cli_exit_status(refuse_command(name, &err), &err);
-    ss_arguments arguments;
-    if (!asks_help) {
-        ss_status status = ss_arguments_parse(command, argc - 2, argv + 2, &arguments, &asks_help, &err);
-        if (status != SS_OK)
-            return ss_cli_exit_status(status, &err);
-    }
+        return ss_report_error(refuse_command(name, &err), &err);
     if (!asks_help)
-        return ss_cli_run(&arguments);
-    ss_print_command_help(stdout, command);
+        return ss_call_command(command, argv + 2, stdout);
+    ss_print_help(stdout, command);
     return SS_EXIT_DONE;
 }
 
@@ -63,5 +85,5 @@ int main(int argc, char **argv)
     if (fflush(stdout) == 0 && !ferror(stdout))
         return exit_status;
     ss_error err;
-    return ss_cli_exit_status(ss_fail_errno(&err, "cannot write the output"), &err);
+    return ss_report_error(ss_fail_errno(&err, "cannot write the output"), &err);
 }

@@ -1,6 +1,4 @@
-#include "cli/suggestion.h"
-
-#include "base/vec.h"
+#include "cli/command.h"
 
 #include <ctype.h>
 #include <strings.h>

@@ -1,7 +1,8 @@
 /* Chrome's JSON trace, with the categories and arguments that Kineto gives it, so that tools made for
  * torch.profiler's files take ours. */
+#include "base/json.h"
+#include "base/put.h"
 #include "export/chrome_header.h"
-#include "export/put.h"
 #include "export/spellings.h"
 #include "export/timeline.h"
 

@@ -1,7 +1,8 @@
 #include "export/chrome_header.h"
 
+#include "base/json.h"
+#include "base/put.h"
 #include "export/json_check.h"
-#include "export/put.h"
 
 #define METADATA_PREFIX "metadata."
 

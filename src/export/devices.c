@@ -1,6 +1,6 @@
 #include "export/devices.h"
 
-#include "export/put.h"
+#include "base/put.h"
 
 static ss_device_peak *find_peak(ss_device_peaks *peaks, ss_device device)
 {

@@ -41,7 +41,21 @@ typedef struct ss_export {
     ss_output *output;
 } ss_export;
 
-/* A writer may stop early, with SS_OK, when the output has failed: committing the output reports that. */
+/* Sets job->parts to the chosen steps of one rank, or of SS_ALL_RANKS. The caller releases that vector. */
+ss_status ss_export_choose_parts(ss_export *job, ss_step_range steps, int rank, ss_error *err);
+
+typedef struct ss_export_format {
+    const char *name;
+    ss_status (*write)(const ss_export *job, ss_error *err);
+    const char *suffixes; /* of the file names that imply it, with commas between them */
+    const char *options;  /* likewise: which of the options that belong to formats it takes */
+    bool is_binary, shows_owners;
+} ss_export_format;
+
+/* Ends with a zeroed one. */
+extern const ss_export_format ss_export_formats[];
+
+/* A writer may stop early, with SS_OK, when the output has failed: closing the output reports that. */
 ss_status ss_export_chrome(const ss_export *job, ss_error *err);
 ss_status ss_export_perfetto(const ss_export *job, ss_error *err);
 ss_status ss_export_csv(const ss_export *job, ss_error *err);

@@ -1,8 +1,8 @@
 /* Folded stacks, the input of flame graph tools: "outer;inner;operator weight". */
 #include "base/hash.h"
+#include "base/put.h"
 #include "base/utf8.h"
 #include "export/devices.h"
-#include "export/put.h"
 #include "export/spellings.h"
 #include "model/cursor.h"
 

@@ -1,9 +1,9 @@
 #include "export/memory_plot.h"
 
+#include "base/put.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "base/wrapping.h"
-#include "export/put.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The files of torch.profiler's export_memory_timeline(). As there, the name picks the form. */
+#include "base/put.h"
 #include "export/devices.h"
 #include "export/memory_plot.h"
-#include "export/put.h"
 
 enum { PARAMETER, OPTIMIZER_STATE, INPUT, TEMPORARY, ACTIVATION, GRADIENT, AUTOGRAD_DETAIL, UNKNOWN, CATEGORY_COUNT };
 /* As torch_npu numbers them; PyTorch counts from 1. */

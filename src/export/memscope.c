@@ -1,7 +1,8 @@
 /* msmemscope's dump, as CSV or as SQLite. */
+#include "base/json.h"
+#include "base/put.h"
 #include "capture/statements.h"
 #include "export/devices.h"
-#include "export/put.h"
 #include "export/rows.h"
 #include "model/stack.h"
 

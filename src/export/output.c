@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { GZIP_WINDOW = 15 + 16, GZIP_MEMORY = 8, GZIP_LEVEL = 2, NAME_ATTEMPTS = 100 };
+enum { NAME_ATTEMPTS = 100 };
 
 static int create_temporary(ss_output *output)
 {
@@ -65,78 +65,44 @@ ss_status ss_output_open(ss_output *output, const char *name, ss_error *err)
     output->descriptor = open_target(output);
     if (output->descriptor < 0)
         return ss_fail_errno(err, "cannot write %s", name);
-    if (!ss_ends_with(name, ".gz"))
-        return SS_OK;
-    output->gzip = calloc(1, sizeof *output->gzip);
-    if (output->gzip &&
-        deflateInit2(output->gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, GZIP_MEMORY, Z_DEFAULT_STRATEGY) == Z_OK)
-        return SS_OK;
-    ss_output_discard(output);
-    return ss_fail_nomem(err);
+    if (ss_ends_with(name, ".gz") && !(output->gzip = gzdopen(fcntl(output->descriptor, F_DUPFD_CLOEXEC, 0), "wb2")))
+        return ss_output_close(output, ss_fail_errno(err, "cannot write %s", name), err);
+    return SS_OK;
 }
 
-static void write_bytes(ss_output *output, const void *bytes, size_t length)
+/* Keeps the first failure. */
+static void check(ss_output *output, bool succeeded)
 {
-    if (!output->failure && !ss_file_write_all(output->descriptor, bytes, length))
+    if (!succeeded && !output->failure)
         output->failure = errno ? errno : EIO;
-}
-
-static void compress_pending(ss_output *output, int flush)
-{
-    uint8_t packed[32 * 1024];
-    output->gzip->next_in = output->pending.bytes;
-    output->gzip->avail_in = (uInt)output->pending.length;
-    do {
-        output->gzip->next_out = packed;
-        output->gzip->avail_out = sizeof packed;
-        deflate(output->gzip, flush);
-        write_bytes(output, packed, sizeof packed - output->gzip->avail_out);
-    } while (!output->gzip->avail_out);
 }
 
 void ss_output_flush(ss_output *output)
 {
-    if (output->pending.failed && !output->failure)
+    ss_buffer *pending = &output->pending;
+    if (pending->failed && !output->failure)
         output->failure = ENOMEM;
-    if (output->gzip)
-        compress_pending(output, Z_NO_FLUSH);
-    else
-        write_bytes(output, output->pending.bytes, output->pending.length);
-    output->pending.length = 0;
+    if (!output->failure && pending->length)
+        check(output, output->gzip ? gzwrite(output->gzip, pending->bytes, (unsigned)pending->length) > 0
+                                   : ss_file_write_all(output->descriptor, pending->bytes, pending->length));
+    pending->length = 0;
 }
 
-ss_status ss_output_commit(ss_output *output, ss_error *err)
+ss_status ss_output_close(ss_output *output, ss_status status, ss_error *err)
 {
-    ss_output_flush(output);
+    if (status == SS_OK)
+        ss_output_flush(output);
+    ss_buffer_release(&output->pending);
     if (output->gzip)
-        compress_pending(output, Z_FINISH);
+        check(output, gzclose(output->gzip) == Z_OK);
     if (output->temporary[0])
         ss_seal(output->descriptor);
-    if (close(output->descriptor) != 0 && !output->failure) /* where NFS reports a full disk */
-        output->failure = errno;
-    output->descriptor = -1;
-    if (!output->failure && output->temporary[0]) {
-        if (rename(output->temporary, output->target) == 0)
-            output->temporary[0] = '\0';
-        else
-            output->failure = errno;
-    }
-    ss_output_discard(output);
-    errno = output->failure;
-    return output->failure ? ss_fail_errno(err, "cannot write %s", output->name) : SS_OK;
-}
-
-void ss_output_discard(ss_output *output)
-{
-    if (output->descriptor >= 0)
-        close(output->descriptor);
-    output->descriptor = -1;
-    if (output->temporary[0])
+    check(output, close(output->descriptor) == 0); /* where NFS reports a full disk */
+    if (output->temporary[0] && status == SS_OK && !output->failure)
+        check(output, rename(output->temporary, output->target) == 0);
+    if (output->temporary[0] && (status != SS_OK || output->failure))
         unlink(output->temporary);
     output->temporary[0] = '\0';
-    if (output->gzip)
-        deflateEnd(output->gzip);
-    free(output->gzip);
-    output->gzip = NULL;
-    ss_buffer_release(&output->pending);
+    errno = output->failure;
+    return status == SS_OK && output->failure ? ss_fail_errno(err, "cannot write %s", output->name) : status;
 }

@@ -1,8 +1,8 @@
 /* output.h - a file that appears whole or not at all.
  *
  * It is written under a temporary name beside its own and renamed once complete (seal.h). A name that ends in .gz is
- * compressed. "-" is stdout; that, a pipe and a device are written directly. Writers append to `pending` (put.h) and
- * call ss_output_drain() after each record. A failure is sticky, and ss_output_commit() reports it. */
+ * compressed. "-" is stdout; that, a pipe and a device are written directly. Writers append to `pending` (base/put.h)
+ * and call ss_output_drain() after each record. A failure is sticky, and ss_output_close() reports it. */
 #ifndef SS_EXPORT_OUTPUT_H
 #define SS_EXPORT_OUTPUT_H
 
@@ -18,16 +18,16 @@ typedef struct ss_output {
     char target[PATH_MAX];    /* with links followed */
     char temporary[PATH_MAX]; /* empty when the target is written directly */
     int descriptor;
-    int failure; /* an errno */
-    struct z_stream_s *gzip;
+    int failure;           /* an errno */
+    struct gzFile_s *gzip; /* it has a copy of the descriptor */
 } ss_output;
 
 bool ss_output_is_stdout(const char *name);
 
-/* Messages name the file. After a success, call one of commit and discard. */
+/* Messages name the file. */
 ss_status ss_output_open(ss_output *output, const char *name, ss_error *err);
-ss_status ss_output_commit(ss_output *output, ss_error *err);
-void ss_output_discard(ss_output *output);
+/* With SS_OK, gives the file its name. With a failure, removes the unfinished file and returns that failure. */
+ss_status ss_output_close(ss_output *output, ss_status status, ss_error *err);
 
 void ss_output_flush(ss_output *output);
 

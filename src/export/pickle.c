@@ -1,7 +1,7 @@
 #include "export/pickle.h"
 
+#include "base/put.h"
 #include "base/utf8.h"
-#include "export/put.h"
 
 enum {
     PROTO = 0x80,

@@ -2,8 +2,8 @@
 #ifndef SS_EXPORT_PROTOBUF_H
 #define SS_EXPORT_PROTOBUF_H
 
+#include "base/put.h"
 #include "base/varint.h"
-#include "export/put.h"
 
 enum { SS_PROTO_VARINT = 0, SS_PROTO_FIXED64 = 1, SS_PROTO_COUNTED = 2 };
 

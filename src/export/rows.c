@@ -1,7 +1,7 @@
 #include "export/rows.h"
 
+#include "base/put.h"
 #include "base/utf8.h"
-#include "export/put.h"
 
 #include <errno.h>
 #include <sqlite3.h>

@@ -2,10 +2,10 @@
  *
  * The viewer wants every block inside a segment. A block that has none, as on the CPU, is given one of its own size. */
 #include "base/pairs.h"
+#include "base/put.h"
 #include "export/block_set.h"
 #include "export/devices.h"
 #include "export/pickle.h"
-#include "export/put.h"
 
 enum { SMALL_SEGMENT = 2 << 20 };
 /* The high bits of a key in `memos`; a word's key is its address. */

@@ -1,6 +1,6 @@
 #include "export/spellings.h"
 
-#include "export/put.h"
+#include "base/put.h"
 #include "model/stack.h"
 
 ss_spelling ss_spell_anew(ss_spellings *spellings, uint32_t id)

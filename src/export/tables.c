@@ -1,7 +1,7 @@
 /* Our own tables: all of them in a SQLite database, or one in a CSV file. */
+#include "base/put.h"
 #include "export/block_set.h"
 #include "export/devices.h"
-#include "export/put.h"
 #include "export/rows.h"
 #include "model/stack.h"
 

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define SWITCH_LIBRARY "libascend_kernel_hook.so"
+
 static bool beside_program(const char *relative, char path[PATH_MAX])
 {
     char program[PATH_MAX];
@@ -26,7 +28,8 @@ ss_status ss_find_boot_folder(char path[PATH_MAX], ss_error *err)
     return SS_OK;
 }
 
-bool ss_find_package_file(const char *name, char path[PATH_MAX])
+/* A file of the stepscope Python package, such as the recorder. */
+static bool find_package_file(const char *name, char path[PATH_MAX])
 {
     char prefix[PATH_MAX];
     if (!beside_program("..", prefix))
@@ -62,4 +65,34 @@ const char *ss_find_python(char path[PATH_MAX])
         if (beside_program(names[i], path) && access(path, X_OK) == 0)
             return path;
     return is_on_path(names[0]) ? names[0] : names[1];
+}
+
+static bool has_ascend(void)
+{
+    return getenv("ASCEND_HOME_PATH") || getenv("ASCEND_TOOLKIT_HOME") || access("/dev/davinci_manager", F_OK) == 0;
+}
+
+static void preload_last(const char *preloaded, const char *library)
+{
+    ss_buffer list = {0};
+    ss_buffer_printf(&list, "%s%s%s", preloaded, *preloaded ? ":" : "", library);
+    if (!list.failed)
+        setenv("LD_PRELOAD", ss_buffer_text(&list), 1);
+    ss_buffer_release(&list);
+}
+
+void ss_arrange_mstx(void)
+{
+    const char *wanted = getenv("STEPSCOPE_MSTX");
+    const char *preloaded = getenv("LD_PRELOAD");
+    preloaded = preloaded ? preloaded : "";
+    bool has_other_tool =
+        getenv("MSTX_INJECTION_PATH") || strstr(preloaded, SWITCH_LIBRARY) || strstr(preloaded, "libmspti");
+    char path[PATH_MAX];
+    if (has_other_tool || (wanted && strcmp(wanted, "0") == 0) || !find_package_file("libstepscope.so", path))
+        return;
+    setenv("MSTX_INJECTION_PATH", path, 1);
+    /* LD_PRELOAD cannot hold a path with a space or a colon. */
+    if (has_ascend() && find_package_file(SWITCH_LIBRARY, path) && !strpbrk(path, " :"))
+        preload_last(preloaded, path);
 }

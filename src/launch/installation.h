@@ -5,13 +5,13 @@
 #include "base/error.h"
 
 #include <limits.h>
-#include <stdbool.h>
 
 /* The folder of the start-up hook, for PYTHONPATH. */
 ss_status ss_find_boot_folder(char path[PATH_MAX], ss_error *err);
-/* A file of the stepscope Python package, such as the recorder. */
-bool ss_find_package_file(const char *name, char path[PATH_MAX]);
 /* The Python of this program's environment, whether or not that is activated; otherwise one to look for on PATH. */
 const char *ss_find_python(char path[PATH_MAX]);
+/* Sets the variables that make the recorder the mstx tool of programs started from now on. It does nothing when
+ * another tool is attached, or with STEPSCOPE_MSTX=0. */
+void ss_arrange_mstx(void);
 
 #endif

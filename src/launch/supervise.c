@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,7 +24,7 @@ static sigset_t relayed_signals(void)
     return set;
 }
 
-/* Killing the process that one started kills the job, with us as without us. */
+/* SIGKILL cannot be passed on, so the kernel is asked to kill the child when its parent dies. */
 static void die_with(pid_t parent)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -33,8 +32,8 @@ static void die_with(pid_t parent)
         raise(SIGKILL);
 }
 
-/* A terminal, `timeout` and Slurm signal the whole group, and a second copy from us could interrupt the job while it
- * saves a checkpoint. A signal does not say whom else it was sent to, so an idle member of the group is asked. */
+/* A terminal, `timeout` and Slurm signal the whole process group. Passing such a signal on would deliver it twice, and
+ * could interrupt a checkpoint. The witness is an idle child in our group: if it got the signal too, so did the job. */
 typedef struct witness {
     pid_t pid;
     int socket;
@@ -78,21 +77,6 @@ static void stop_witness(witness asked)
         close(asked.socket);
 }
 
-typedef struct inherited {
-    sigset_t mask;
-    struct sigaction on_child;
-} inherited;
-
-static _Noreturn void become(char *const *command, pid_t parent, const inherited *before, int failure_pipe)
-{
-    die_with(parent);
-    sigaction(SIGCHLD, &before->on_child, NULL);
-    sigprocmask(SIG_SETMASK, &before->mask, NULL);
-    execvp(command[0], command);
-    int cause = errno;
-    _exit(write(failure_pipe, &cause, sizeof cause) == sizeof cause && cause == ENOENT ? NOT_FOUND : NOT_RUNNABLE);
-}
-
 static void relay_until_exit(pid_t child, const sigset_t *awaited, witness asked, ss_ending *ending)
 {
     while (waitpid(child, &ending->wait_status, WNOHANG) == 0) {
@@ -104,51 +88,45 @@ static void relay_until_exit(pid_t child, const sigset_t *awaited, witness asked
     ss_oom_watch_end(&ending->memory, ending->wait_status);
 }
 
-ss_status ss_supervise(char *const *command, ss_ending *ending, ss_error *err)
+ss_status ss_supervise(char *const *command, bool (*prepare)(const void *), const void *context, ss_ending *ending,
+                       ss_error *err)
 {
     int failure_pipe[2];
     if (pipe2(failure_pipe, O_CLOEXEC | O_NONBLOCK) != 0)
         return ss_fail_errno(err, "cannot start %s", command[0]);
     sigset_t awaited = relayed_signals();
     sigaddset(&awaited, SIGCHLD);
-    inherited before;
-    sigprocmask(SIG_BLOCK, &awaited, &before.mask);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &before.on_child);
+    sigset_t mask;
+    struct sigaction on_child;
+    sigprocmask(SIG_BLOCK, &awaited, &mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
     fflush(NULL);
     witness asked = start_witness();
     ending->memory = ss_oom_watch_start();
     pid_t parent = getpid();
     pid_t child = fork();
-    if (child == 0)
-        become(command, parent, &before, failure_pipe[1]);
+    if (child == 0) {
+        die_with(parent);
+        bool is_prepared = prepare(context);
+        sigaction(SIGCHLD, &on_child, NULL);
+        sigprocmask(SIG_SETMASK, &mask, NULL);
+        if (is_prepared)
+            execvp(command[0], command);
+        int cause = errno;
+        _exit(write(failure_pipe[1], &cause, sizeof cause) == sizeof cause && cause == ENOENT ? NOT_FOUND
+                                                                                              : NOT_RUNNABLE);
+    }
     ss_status status = child < 0 ? ss_fail_errno(err, "cannot start %s", command[0]) : SS_OK;
     if (child > 0)
         relay_until_exit(child, &awaited, asked, ending);
-    if (read(failure_pipe[0], &ending->exec_errno, sizeof ending->exec_errno) != sizeof ending->exec_errno)
-        ending->exec_errno = 0;
+    if (read(failure_pipe[0], &ending->start_errno, sizeof ending->start_errno) != sizeof ending->start_errno)
+        ending->start_errno = 0;
     close(failure_pipe[0]);
     close(failure_pipe[1]);
     stop_witness(asked);
-    /* What arrived as the job ended was meant for the job. */
+    /* Signals that are still pending were meant for the job, so they are dropped. */
     while (sigtimedwait(&awaited, NULL, &(struct timespec){0}) > 0)
         continue;
-    sigprocmask(SIG_SETMASK, &before.mask, NULL);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
     return status;
-}
-
-int ss_end_likewise(ss_ending ending)
-{
-    enum { SIGNAL_STATUS = 128 };
-    if (!WIFSIGNALED(ending.wait_status))
-        return WEXITSTATUS(ending.wait_status);
-    int number = WTERMSIG(ending.wait_status);
-    fflush(NULL);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* ours would overwrite the job's */
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, number);
-    signal(number, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-    raise(number);
-    return SIGNAL_STATUS + number;
 }

@@ -1,7 +1,5 @@
-#include "present/chart.h"
-
 #include "base/vec.h"
-#include "present/terminal.h"
+#include "present/text.h"
 
 #include <math.h>
 

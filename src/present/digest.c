@@ -1,10 +1,7 @@
-#include "present/digest.h"
-
-#include "analyze/ranks/findings.h"
 #include "capture/compression.h"
 #include "capture/statements.h"
-#include "export/output.h"
 #include "model/stored_digest.h"
+#include "present/present.h"
 
 #include <zlib.h>
 
@@ -13,7 +10,7 @@ static void put_text(ss_buffer *out, const char *text)
     ss_buffer_counted(out, text, strlen(text));
 }
 
-/* What places the rank in a run, so that digests of different runs are not merged. */
+/* These facts identify the run, so that digests of different runs are not merged. */
 static void put_origin(ss_buffer *out, const ss_process *process)
 {
     static const char *const keys[] = {"id",
@@ -76,18 +73,7 @@ static ss_status pack_rank(const ss_summary *summary, const ss_digest *facts, ss
     return failed ? ss_fail_nomem(err) : SS_OK;
 }
 
-static ss_status write_file(const char *path, const ss_buffer *packed, ss_error *err)
-{
-    ss_output output;
-    SS_TRY(ss_output_open(&output, path, err));
-    ss_buffer_append_string(&output.pending, SS_DIGEST_MAGIC);
-    ss_buffer_varint(&output.pending, SS_DIGEST_VERSION);
-    ss_buffer_varint(&output.pending, crc32_z(0, packed->bytes, packed->length));
-    ss_buffer_append(&output.pending, packed->bytes, packed->length);
-    return ss_output_commit(&output, err);
-}
-
-ss_status ss_export_digest(ss_trace *trace, const char *path, ss_error *err)
+ss_status ss_put_digest(ss_buffer *out, ss_trace *trace, ss_error *err)
 {
     ss_summary summary;
     ss_buffer packed = {0};
@@ -96,8 +82,10 @@ ss_status ss_export_digest(ss_trace *trace, const char *path, ss_error *err)
         status = ss_fail(err, SS_ERR_NO_DATA, "%s holds no rank, only launchers or workers", trace->path);
     for (size_t i = 0; status == SS_OK && i < summary.timings.count; i++)
         status = pack_rank(&summary, &ss_results_ranks(&summary.results)->list.items[i].digest, &packed, err);
-    if (status == SS_OK)
-        status = write_file(path, &packed, err);
+    ss_buffer_append_string(out, SS_DIGEST_MAGIC);
+    ss_buffer_varint(out, SS_DIGEST_VERSION);
+    ss_buffer_varint(out, crc32_z(0, packed.bytes, packed.length));
+    ss_buffer_append(out, packed.bytes, packed.length);
     ss_buffer_release(&packed);
     ss_summary_release(&summary);
     return status;

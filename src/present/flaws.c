@@ -1,45 +1,19 @@
-#include "present/flaws.h"
-
-#include "base/buffer.h"
-#include "base/names.h"
-#include "present/text.h"
+#include "present/present.h"
 
 enum { MAX_FLAWS_PRINTED = 8 };
 
 void ss_write_flaws(ss_json *json, const ss_trace *trace)
 {
     ss_json_bool(json, "complete", ss_trace_is_complete(trace));
-    ss_json_begin_array(json, "flaws");
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        const ss_process *process = trace->processes.items[i];
-        for (size_t flaw = 0; flaw < process->flaws.count; flaw++) {
-            ss_json_begin_object(json, NULL);
-            ss_json_int(json, "rank", process->rank);
-            ss_json_int(json, "pid", process->pid);
-            ss_json_string(json, "message", process->flaws.items[flaw]);
-            ss_json_end_object(json);
-        }
-    }
-    ss_json_end_array(json);
-    ss_json_begin_array(json, "remarks");
-    for (size_t i = 0; i < trace->remarks.count; i++)
-        ss_json_string(json, NULL, trace->remarks.items[i]);
-    ss_json_end_array(json);
-}
-
-ss_json ss_begin_json(const ss_trace *trace)
-{
-    ss_json json = {.out = stdout};
-    ss_json_begin_object(&json, NULL);
-    ss_json_int(&json, "schema", SS_JSON_SCHEMA);
-    ss_write_flaws(&json, trace);
-    return json;
-}
-
-void ss_end_json(ss_json *json)
-{
-    ss_json_end_object(json);
-    fputc('\n', json->out);
+    SS_JSON_ARRAY (json, "flaws")
+        SS_VEC_EACH (ss_process *const, process, &trace->processes)
+            SS_VEC_EACH (const char *const, flaw, &(*process)->flaws)
+                SS_JSON_OBJECT (json, NULL) {
+                    ss_json_int(json, "rank", (*process)->rank);
+                    ss_json_int(json, "pid", (*process)->pid);
+                    ss_json_string(json, "message", *flaw);
+                }
+    ss_json_strings(json, "remarks", trace->remarks.items, trace->remarks.count);
 }
 
 void ss_print_flaws(FILE *out, const ss_trace *trace)

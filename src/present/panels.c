@@ -1,12 +1,5 @@
-#include "present/panels.h"
-
-#include "analyze/memory/memory.h"
 #include "analyze/memory/words.h"
-#include "present/chart.h"
-#include "present/summary/text.h"
-#include "present/table.h"
-#include "present/text.h"
-#include "present/timing.h"
+#include "present/parts.h"
 
 #include <math.h>
 
@@ -14,15 +7,13 @@ enum { RECENT_STEPS = 60, MOST_RANKS = 8, MOST_OWNERS = 4 };
 
 bool ss_job_is_running(const ss_trace *trace)
 {
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        const char *ending = ss_process_property(trace->processes.items[i], "ending");
-        if (ending && strcmp(ending, "running") == 0)
+    for (size_t i = 0; i < trace->processes.count; i++)
+        if (ss_process_property_is(trace->processes.items[i], "ending", "running"))
             return true;
-    }
     return trace->is_live;
 }
 
-/* Narrows each rank's steady steps to the latest, which keeps warm-up out of a young run's figures. */
+/* A young run keeps its steady steps as they are, because its latest steps would include the warm-up. */
 static ss_status keep_recent_steps(ss_timings *timings, ss_error *err)
 {
     SS_VEC_EACH (ss_timing, timing, timings)
@@ -66,21 +57,19 @@ static void print_ranks(FILE *out, ss_timings *timings)
 {
     if (timings->count > MOST_RANKS)
         ss_vec_sort(timings, compare_ranks);
-    ss_table table = {.headings = ">rank\t>steps\t>median\t>data\t>compute\t>communication\t>other\t>peak"};
-    for (size_t i = 0; i < SS_MIN(timings->count, (size_t)MOST_RANKS); i++) {
-        const ss_timing *timing = &timings->items[i];
+    ss_table table = {">rank\t>steps\t>median\t>data\t>compute\t>communication\t>other\t>peak", .is_spaced = true};
+    SS_VEC_EACH (const ss_timing, timing, SS_VEC_FIRST(timings, MOST_RANKS)) {
         const ss_series *recent = &timing->steady;
         ss_table_cell(&table, "%d", timing->process->rank);
-        ss_table_cell(&table, "%s", ss_format_count((int64_t)timing->steps->count).text);
+        ss_table_count(&table, timing->steps->count);
         const ss_time *phases = recent->phases;
         const ss_time times[] = {recent->median, phases[SS_PHASE_DATA],
                                  phases[SS_PHASE_FORWARD] + phases[SS_PHASE_BACKWARD] + phases[SS_PHASE_OPTIMIZER],
                                  phases[SS_PHASE_COMMUNICATION], phases[SS_PHASE_OTHER]};
         for (size_t column = 0; column < SS_COUNT(times); column++)
-            ss_table_cell(&table, "%s", times[column] > 0 ? ss_format_time((double)times[column]).text : "-");
-        ss_table_cell(&table, "%s", recent->peak_bytes >= 0 ? ss_format_bytes((double)recent->peak_bytes).text : "-");
+            ss_table_time_if(&table, times[column] > 0, times[column]);
+        ss_table_bytes_if(&table, recent->peak_bytes >= 0, recent->peak_bytes);
     }
-    fputc('\n', out);
     ss_table_print(&table, out);
     if (timings->count > MOST_RANKS)
         ss_print_line(out, "and %zu more, which spend longer in communication", timings->count - MOST_RANKS);

@@ -1,8 +1,6 @@
-#include "present/table.h"
-
 #include "base/utf8.h"
 #include "base/vec.h"
-#include "present/terminal.h"
+#include "present/text.h"
 
 #include <stdarg.h>
 
@@ -28,6 +26,11 @@ void ss_table_cell(ss_table *table, const char *format, ...)
     ss_buffer_append(&table->cells, "", 1);
 }
 
+void ss_table_share(ss_table *table, double part, double whole)
+{
+    ss_table_cell_if(table, part != 0 && whole > 0, "%s", ss_format_percent(part / whole).text);
+}
+
 static size_t parse_headings(const char *headings, column *columns)
 {
     size_t count = 0;
@@ -40,7 +43,7 @@ static size_t parse_headings(const char *headings, column *columns)
     return count;
 }
 
-/* Takes from the widest column of text, never from a number. */
+/* Narrows the widest column of text until the table fits. Numbers are never cut. */
 static void fit_columns(column *columns, size_t count, size_t room)
 {
     size_t total = 0;
@@ -78,7 +81,7 @@ void ss_table_print(ss_table *table, FILE *out)
     for (const char *cell = first; cell < end; cell += strlen(cell) + 1, index = (index + 1) % count)
         columns[index].width = SS_MAX(columns[index].width, ss_text_width(cell, strlen(cell)));
     fit_columns(columns, count, ss_terminal_columns(out));
-    fputs(ss_terminal_style(out, SS_STYLE_BOLD), out);
+    fprintf(out, "%s%s", table->is_spaced ? "\n" : "", ss_terminal_style(out, SS_STYLE_BOLD));
     for (index = 0; index < count; index++)
         print_cell(out, &columns[index], columns[index].heading, columns[index].heading_length, index + 1 == count);
     fprintf(out, "%s\n", ss_terminal_style(out, SS_STYLE_PLAIN));

@@ -54,7 +54,7 @@ bool ss_terminal_has_unicode(void)
     return false;
 }
 
-/* Names are UTF-8 whatever the user's locale is, and numbers must not follow it, so it is never set for the process. */
+/* Used only to measure names, which are always UTF-8. Setting the process's locale would change how numbers print. */
 static locale_t unicode_locale;
 
 static void load_unicode_locale(void)

@@ -20,8 +20,8 @@ bool ss_terminal_has_unicode(void);
 size_t ss_text_width(const char *text, size_t length);
 /* How many bytes from the start fit in `width` columns. */
 size_t ss_text_prefix(const char *text, size_t length, size_t width);
-/* Appends the text, less its middle if it is wider than `width`. The end of a path or name says most, so more of it
- * stays. */
+/* Appends the text, and leaves out its middle if it is wider than `width`. More of the end is kept than of the start.
+ */
 void ss_text_shorten(ss_buffer *out, const char *text, size_t length, size_t width);
 
 #endif

@@ -20,3 +20,9 @@ void ss_print_line(FILE *out, const char *format, ...)
     ss_buffer_release(&line);
     free(text);
 }
+
+void ss_print_buffer(FILE *out, const char *label, ss_buffer *text)
+{
+    ss_print_line(out, "%s%s", label, ss_buffer_text(text));
+    ss_buffer_release(text);
+}

@@ -1,28 +1,16 @@
-#include "present/timing.h"
-
-#include "analyze/device/pace.h"
 #include "analyze/time/own_pauses.h"
 #include "capture/statements.h"
-#include "present/text.h"
+#include "present/parts.h"
 
 #include <math.h>
 
 static const double notable_delay = 0.1;
 
-void ss_write_known_micros(ss_json *json, const char *key, ss_time time)
-{
-    if (time < 0)
-        ss_json_null(json, key);
-    else
-        ss_json_micros(json, key, time);
-}
-
 void ss_write_phases(ss_json *json, const ss_time *phases)
 {
-    ss_json_begin_object(json, "phases_us");
-    for (int phase = 0; phase < SS_PHASE_COUNT; phase++)
-        ss_write_known_micros(json, ss_phase_name(phase), phases ? phases[phase] : SS_UNKNOWN);
-    ss_json_end_object(json);
+    SS_JSON_OBJECT (json, "phases_us")
+        for (int phase = 0; phase < SS_PHASE_COUNT; phase++)
+            ss_json_duration(json, ss_phase_name(phase), phases ? phases[phase] : SS_UNKNOWN);
 }
 
 static void write_series(ss_json *json, const ss_series *series)
@@ -34,7 +22,7 @@ static void write_series(ss_json *json, const ss_series *series)
                  {"min_us", series->shortest},        {"max_us", series->longest}, {"total_us", series->total},
                  {"collector_us", series->collector}, {"delay_us", series->delay}};
     for (size_t i = 0; i < SS_COUNT(times); i++)
-        ss_write_known_micros(json, times[i].key, series->count ? times[i].time : SS_UNKNOWN);
+        ss_json_duration(json, times[i].key, series->count ? times[i].time : SS_UNKNOWN);
     ss_json_double(json, "samples_per_step", series->samples_per_step);
     ss_json_double(json, "samples_per_s", series->samples_per_second);
     ss_write_phases(json, series->count ? series->phases : NULL);
@@ -43,14 +31,10 @@ static void write_series(ss_json *json, const ss_series *series)
 
 static void write_set_apart(ss_json *json, const char *key, const ss_series *series)
 {
-    if (!series->count) {
-        ss_json_null(json, key);
-        return;
+    SS_JSON_OBJECT_IF (json, key, series->count) {
+        ss_json_int(json, "steps", (int64_t)series->count);
+        write_series(json, series);
     }
-    ss_json_begin_object(json, key);
-    ss_json_int(json, "steps", (int64_t)series->count);
-    write_series(json, series);
-    ss_json_end_object(json);
 }
 
 void ss_write_timing(ss_json *json, const ss_timing *timing)
@@ -64,10 +48,10 @@ void ss_write_timing(ss_json *json, const ss_timing *timing)
     write_set_apart(json, "evaluation", &timing->evaluation);
     bool watched = timing->compilations || ss_process_is_capture(timing->process);
     ss_json_count(json, "compilations", watched ? (int64_t)timing->compilations : SS_UNKNOWN);
-    ss_write_known_micros(json, "compile_us", watched ? timing->compile_time : SS_UNKNOWN);
+    ss_json_duration(json, "compile_us", watched ? timing->compile_time : SS_UNKNOWN);
     ss_own_pauses pauses = ss_own_pauses_of(timing->process);
-    ss_write_known_micros(json, "own_pause_us", pauses.total);
-    ss_write_known_micros(json, "longest_own_pause_us", pauses.longest);
+    ss_json_duration(json, "own_pause_us", pauses.total);
+    ss_json_duration(json, "longest_own_pause_us", pauses.longest);
 }
 
 void ss_describe_phases(ss_buffer *text, const ss_series *series)

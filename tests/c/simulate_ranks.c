@@ -1,6 +1,7 @@
 /* simulate_ranks FOLDER RANKS STEPS LATE_RANK: one digest for each node of eight ranks, for benchmarks/ranks.py. */
+#include "export/output.h"
 #include "made_job.h"
-#include "present/digest.h"
+#include "present/present.h"
 
 #include <limits.h>
 
@@ -24,7 +25,9 @@ int main(int argc, char **argv)
             made_job_rank(node, &job, pace, rank);
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/node%d.digest", argv[1], first / RANKS_PER_NODE);
-        CHECK_EQUAL(ss_export_digest(node, path, NULL), SS_OK);
+        ss_output file;
+        CHECK_EQUAL(ss_output_open(&file, path, NULL), SS_OK);
+        CHECK_EQUAL(ss_output_close(&file, ss_put_digest(&file.pending, node, NULL), NULL), SS_OK);
         ss_trace_destroy(node);
     }
     free(pace);

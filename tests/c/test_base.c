@@ -68,23 +68,34 @@ static void varints_round_trip_and_stop_at_the_end(void)
 static void awkward_text_stays_text(void)
 {
     const char *awkward = "\"\\\n\x1b<\xff\xe4\xb8\xad";
-    char *written = NULL;
-    size_t length = 0;
-    ss_json json = {.out = open_memstream(&written, &length)};
-    ss_json_begin_array(&json, NULL);
-    ss_json_string(&json, NULL, awkward);
-    ss_json_micros(&json, NULL, -5);
-    ss_json_micros(&json, NULL, 1234567);
-    ss_json_int(&json, NULL, 0);
-    ss_json_end_array(&json);
-    fclose(json.out);
-    CHECK_TEXT(written, "[\"\\\"\\\\\\u000a\\u001b\\u003c\\\\xff\xe4\xb8\xad\",-0.005,1234.567,0]");
-    free(written);
+    ss_json json = {0};
+    SS_JSON_ARRAY (&json, NULL) {
+        ss_json_string(&json, NULL, awkward);
+        ss_json_micros(&json, NULL, -5);
+        ss_json_micros(&json, NULL, 1234567);
+        ss_json_int(&json, NULL, 0);
+    }
+    CHECK_TEXT(ss_buffer_text(&json.text), "[\"\\\"\\\\\\u000a\\u001b\\u003c\\\\xff\xe4\xb8\xad\",-0.005,1234.567,0]");
+    ss_buffer_release(&json.text);
 
     ss_buffer line = {0};
     ss_utf8_append_printable(&line, awkward, strlen(awkward));
     CHECK_TEXT(ss_buffer_text(&line), "\"\\\\x0a\\x1b<\\xff\xe4\xb8\xad");
     ss_buffer_release(&line);
+}
+
+static void long_json_is_streamed_whole_in_bounded_memory(void)
+{
+    enum { ITEMS = 1000000 };
+    ss_json json = {.stream = tmpfile()};
+    SS_JSON_ARRAY (&json, NULL)
+        for (int i = 0; i < ITEMS; i++)
+            ss_json_int(&json, NULL, 7);
+    ss_json_flush(&json);
+    CHECK_EQUAL(ftell(json.stream), 2 * ITEMS + 1);
+    CHECK(json.text.capacity < ITEMS / 4);
+    ss_buffer_release(&json.text);
+    fclose(json.stream);
 }
 
 static void units_read_as_people_write_them(void)
@@ -134,6 +145,7 @@ int main(void)
     names_keep_their_ids();
     varints_round_trip_and_stop_at_the_end();
     awkward_text_stays_text();
+    long_json_is_streamed_whole_in_bounded_memory();
     units_read_as_people_write_them();
     return 0;
 }

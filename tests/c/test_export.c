@@ -1,9 +1,9 @@
 #include "made_trace.h"
 
 #include "base/file.h"
+#include "base/put.h"
 #include "export/export.h"
 #include "export/json_check.h"
-#include "export/put.h"
 
 #include <unistd.h>
 
@@ -103,7 +103,7 @@ static void export_to(ss_buffer *text, ss_trace *trace, ss_status (*write)(const
     CHECK(ss_vec_push(&job.parts, (ss_export_part){trace->processes.items[0], {INT64_MIN, INT64_MAX}}));
     CHECK(ss_output_open(&output, path, NULL) == SS_OK);
     CHECK(write(&job, NULL) == SS_OK);
-    CHECK(ss_output_commit(&output, NULL) == SS_OK);
+    CHECK(ss_output_close(&output, SS_OK, NULL) == SS_OK);
     CHECK(ss_file_read(path, SIZE_MAX, text, NULL) == SS_OK);
     unlink(path);
     ss_vec_release(&job.parts);

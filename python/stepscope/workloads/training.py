@@ -43,7 +43,7 @@ def _data_parallel(model: nn.Module) -> nn.Module:
 
 
 def _state(**facts: object) -> None:
-    """Puts facts in the capture, for src/cli/bench/result.c."""
+    """Puts facts in the capture, for src/present/bench.c."""
     for name, value in facts.items():
         _native.set_property(f"bench.{name}", str(value))
 

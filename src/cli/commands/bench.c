@@ -1,23 +1,21 @@
 /* Records `python -m stepscope.workloads`, then reports from the capture. The workload checks its own options. */
-#include "base/file.h"
+#include "present/bench.h"
+
 #include "base/process_start.h"
 #include "capture/location.h"
-#include "cli/bench/report.h"
-#include "cli/bench/subcommand.h"
+#include "cli/command.h"
+#include "cli/output.h"
 #include "read/capture/standing.h"
+#include "read/open.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #define WORKLOADS "tiny, transformer, resnet18, resnet50, mobilenetv2, unet256 or m2det"
 
-extern const ss_command ss_command_run;
+extern const ss_command ss_command_export, ss_command_ops;
 
 /* Those before "profile-dir" are the workload's. */
 static const ss_option options[] = {
@@ -60,15 +58,15 @@ static const ss_option options[] = {
     {0},
 };
 
-/* Under torchrun there is one of us for each rank. The ranks of a machine share a capture. */
+/* torchrun starts this command once for each rank. The ranks of one machine share a capture. */
 static bool is_one_of_several(void)
 {
     return getenv("RANK") && getenv("WORLD_SIZE") && getenv("LOCAL_RANK");
 }
 
-static ss_status choose_capture(const ss_arguments *arguments, char *path, size_t size, ss_error *err)
+static ss_status choose_capture(const ss_call *call, char *path, size_t size, ss_error *err)
 {
-    const char *output = ss_argument_text(arguments, "output");
+    const char *output = ss_option_text(call, "output");
     const char *attempt = getenv("TORCHELASTIC_RESTART_COUNT");
     if (output)
         snprintf(path, size, "%s", output);
@@ -80,75 +78,128 @@ static ss_status choose_capture(const ss_arguments *arguments, char *path, size_
     return ss_folder_create(path, 0700, err);
 }
 
-static void add_option(ss_words *words, const ss_arguments *arguments, const char *name)
+static ss_status record(ss_call *call, const char *capture, ss_error *err)
 {
-    const char *value = ss_argument_text(arguments, name);
-    if (value)
-        ss_words_add(words, "--%s%s%s", name, *value ? "=" : "", value);
+    ss_arena arena = {0};
+    char *words[SS_COUNT(options)] = {call->operands[0]};
+    char **last = words;
+    for (const ss_option *option = options; *last && strcmp(option->name, "profile-dir") != 0; option++) {
+        const char *value = ss_option_text(call, option->name);
+        if (value)
+            *++last = ss_arena_printf(&arena, "--%s%s%s", option->name, *value ? "=" : "", value);
+    }
+    ss_launch_options launch = {words, "stepscope.workloads", capture, ss_option_text(call, "level"),
+                                .pin = ss_option_text(call, "pin")};
+    ss_status status = *last ? ss_call_record(call, launch, false, err) : ss_fail_nomem(err);
+    ss_arena_release(&arena);
+    return status;
 }
 
-static int record(const char *capture, const ss_arguments *arguments)
-{
-    ss_words words = {0};
-    ss_words_add(&words, "--quiet");
-    ss_words_add(&words, "--output=%s", capture);
-    add_option(&words, arguments, "level");
-    add_option(&words, arguments, "pin");
-    ss_words_add(&words, "--module=stepscope.workloads");
-    ss_words_add(&words, "%s", arguments->operands[0]);
-    for (const ss_option *option = options; strcmp(option->name, "profile-dir") != 0; option++)
-        add_option(&words, arguments, option->name);
-    return ss_run_subcommand(&ss_command_run, &words, NULL);
-}
-
-/* Each holds a shared lock on the capture while its rank runs, so an exclusive one waits for them all. */
-static int record_beside_others(const char *capture, const ss_arguments *arguments)
+/* Calls `ops` and `export`, so that the files are exactly what a user would get. Returns the exit status. */
+static int write_profile(const char *capture, int rank, int64_t step, const char *table, const char *timeline)
 {
     ss_error err;
+    ss_output *output;
+    if (ss_spare_foreign_file(table, &err) != SS_OK || ss_spare_foreign_file(timeline, &err) != SS_OK ||
+        ss_open_guarded_output(table, &output, &err) != SS_OK)
+        return ss_report_error(SS_ERR_IO, &err);
+    char of_rank[32], of_step[32];
+    snprintf(of_rank, sizeof of_rank, "--rank=%d", rank);
+    snprintf(of_step, sizeof of_step, "--steps=%" PRId64, step);
+    char *ops[] = {of_rank, of_step, "--top=0", "--", (char *)capture, NULL};
+    FILE *out = fdopen(dup(output->descriptor), "w");
+    int status = out ? ss_call_command(&ss_command_ops, ops, out) : SS_EXIT_FAILED;
+    if (!out || ferror(out) | fclose(out))
+        status = ss_report_error(ss_fail_errno(&err, "cannot write %s", table), &err);
+    if (ss_output_close(output, status == SS_EXIT_DONE ? SS_OK : SS_ERR_IO, &err) != SS_OK)
+        return status == SS_EXIT_DONE ? ss_report_error(SS_ERR_IO, &err) : status;
+    char *export[] = {of_rank, of_step, "--format=chrome", "--output", (char *)timeline, "--", (char *)capture, NULL};
+    return ss_call_command(&ss_command_export, export, stdout);
+}
+
+static int write_profiles(ss_call *call, ss_bench *bench, int64_t step)
+{
+    const char *folder = ss_option_text(call, "profile-dir");
+    SS_VEC_EACH (const ss_timing, timing, &call->summary.timings) {
+        int rank = timing->process->rank;
+        const char *names[] = {"txt", "json"};
+        for (size_t i = 0; i < SS_COUNT(names); i++) {
+            names[i] = ss_arena_printf(&call->trace->arena, "%s/%s-step%" PRId64 "-rank%d.%s", folder ? folder : ".",
+                                       bench->workload, step, rank, names[i]);
+            if (!names[i] || !ss_vec_push(&bench->profiles, names[i]))
+                return ss_report_error(SS_ERR_NOMEM, &(ss_error){"out of memory"});
+        }
+        int status = write_profile(bench->capture, rank, step - bench->first_step, names[0], names[1]);
+        if (status != SS_EXIT_DONE)
+            return status;
+    }
+    return SS_EXIT_DONE;
+}
+
+static ss_status report(ss_call *call, const char *capture, ss_error *err)
+{
+    ss_bench bench = {call->operands[0], capture};
+    SS_TRY(ss_trace_open(&capture, 1, NULL, &call->trace, err));
+    SS_TRY(ss_bench_measure(call->trace, &call->summary, &bench, err));
+    int64_t step = SS_UNKNOWN;
+    if (ss_option_number(call, "profile-step", &step, NULL) == SS_OK && step != SS_UNKNOWN)
+        call->exit_status = write_profiles(call, &bench, step);
+    if (call->exit_status != SS_EXIT_DONE)
+        bench.profiles.count = 0; /* the figures are still shown */
+    ss_json *json = ss_call_answer(call, call->trace);
+    if (json)
+        ss_write_bench(json, &bench);
+    else
+        ss_print_bench(call->out, &bench);
+    ss_vec_release(&bench.profiles);
+    return SS_OK;
+}
+
+/* Each rank holds a shared lock on the capture while it runs. Local rank 0 waits for them all with an exclusive one. */
+static ss_status record_beside_others(ss_call *call, const char *capture, ss_error *err)
+{
     int folder = open(capture, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
-        return ss_cli_exit_status(ss_fail_errno(&err, "cannot open %s", capture), &err);
+        return ss_fail_errno(err, "cannot open %s", capture);
     flock(folder, LOCK_SH);
-    int status = record(capture, arguments);
+    ss_status status = record(call, capture, err);
     const char *local_rank = getenv("LOCAL_RANK");
-    bool reports = status == SS_EXIT_DONE && local_rank && strcmp(local_rank, "0") == 0;
+    bool reports = status == SS_OK && call->exit_status == SS_EXIT_DONE && local_rank && strcmp(local_rank, "0") == 0;
     while (reports && flock(folder, LOCK_EX) != 0 && errno == EINTR)
         continue;
     close(folder);
-    return reports ? ss_bench_report(capture, arguments) : status;
+    return reports ? report(call, capture, err) : status;
 }
 
-static ss_status prepare(const ss_arguments *arguments, char *capture, size_t size, ss_error *err)
+static ss_status prepare(const ss_call *call, char *capture, size_t size, ss_error *err)
 {
-    if (!arguments->operand_count)
+    if (!call->operand_count)
         return ss_fail(err, SS_ERR_USAGE, "name a workload: " WORKLOADS);
-    const char *profile_folder = ss_argument_text(arguments, "profile-dir");
-    if (profile_folder && !ss_argument_text(arguments, "profile-step"))
+    const char *profile_folder = ss_option_text(call, "profile-dir");
+    if (profile_folder && !ss_option_text(call, "profile-step"))
         return ss_fail(err, SS_ERR_USAGE, "--profile-dir needs --profile-step");
-    const char *level = ss_argument_text(arguments, "level");
-    if (level && strcmp(level, "light") == 0 && ss_argument_text(arguments, "profile-step"))
+    SS_TRY(ss_option_one_of(call, "level", "light|ops|full", &(int){0}, err));
+    const char *level = ss_option_text(call, "level");
+    if (level && strcmp(level, "light") == 0 && ss_option_text(call, "profile-step"))
         return ss_fail(err, SS_ERR_USAGE, "--profile-step needs the operators of every step: use --level ops or full");
     if (profile_folder)
         SS_TRY(ss_folder_create(profile_folder, 0777, err));
-    return choose_capture(arguments, capture, size, err);
+    return choose_capture(call, capture, size, err);
 }
 
-static int run(const ss_arguments *arguments)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    ss_error err;
     char capture[PATH_MAX];
-    ss_status prepared = prepare(arguments, capture, sizeof capture, &err);
-    if (prepared != SS_OK)
-        return ss_cli_exit_status(prepared, &err);
+    SS_TRY(prepare(call, capture, sizeof capture, err));
     if (is_one_of_several())
-        return record_beside_others(capture, arguments);
+        return record_beside_others(call, capture, err);
     char latest[PATH_MAX], earlier[PATH_MAX];
     bool has_earlier = ss_latest_capture(latest, sizeof latest, NULL) == SS_OK && realpath(latest, earlier);
-    int status = record(capture, arguments);
-    if (status == SS_EXIT_DONE)
-        return ss_bench_report(capture, arguments);
+    ss_status status = record(call, capture, err);
+    if (status == SS_OK && call->exit_status == SS_EXIT_DONE)
+        return report(call, capture, err);
     /* A refused option leaves an empty folder, which should not count as the latest capture. */
-    if (!ss_argument_text(arguments, "output") && ss_capture_inspect(capture) == SS_CAPTURE_EMPTY &&
+    if (!ss_option_text(call, "output") && ss_capture_inspect(capture) == SS_CAPTURE_EMPTY &&
         ss_capture_remove(capture, NULL) == SS_OK && has_earlier)
         ss_set_latest_capture(earlier);
     return status;

@@ -1,8 +1,5 @@
 #include "cli/command.h"
 
-#include <stdio.h>
-#include <string.h>
-
 static bool has_choices(const char *value)
 {
     return value && strchr(value, '|') && !strchr(value, ' ');
@@ -134,10 +131,9 @@ static void print_fish_command(const ss_command *command)
     }
 }
 
-static int run(const ss_arguments *arguments)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    const char *shell = arguments->operand_count ? arguments->operands[0] : "";
-    ss_error err;
+    const char *shell = call->operand_count ? call->operands[0] : "";
     if (strcmp(shell, "bash") == 0)
         print_bash();
     else if (strcmp(shell, "zsh") == 0)
@@ -146,8 +142,8 @@ static int run(const ss_arguments *arguments)
         for (const ss_command *const *command = ss_commands; *command; command++)
             print_fish_command(*command);
     else
-        return ss_cli_exit_status(ss_fail(&err, SS_ERR_USAGE, "completion needs a shell: bash, zsh or fish"), &err);
-    return SS_EXIT_DONE;
+        return ss_fail(err, SS_ERR_USAGE, "completion needs a shell: bash, zsh or fish");
+    return SS_OK;
 }
 
 const ss_command ss_command_completion = {

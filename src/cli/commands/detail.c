@@ -1,12 +1,8 @@
-#include "base/file.h"
 #include "capture/format.h"
 #include "capture/statements.h"
-#include "cli/answer.h"
-#include "present/text.h"
+#include "cli/command.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <unistd.h>
 
 enum { DEFAULT_STEPS = 3 };
@@ -29,8 +25,12 @@ static bool may_be_running(const ss_process *process)
     return ss_process_property_is(process, "ending", "running") || ss_process_property(process, SS_PROPERTY_ELSEWHERE);
 }
 
-static ss_status ask_ranks(const ss_trace *trace, int64_t steps, ss_error *err)
+static ss_status run(ss_call *call, ss_error *err)
 {
+    int64_t steps = DEFAULT_STEPS;
+    SS_TRY(ss_option_number(call, "count", &steps, err));
+    SS_TRY(ss_call_open(call, err));
+    const ss_trace *trace = call->trace;
     size_t asked = 0;
     for (size_t i = 0; i < trace->processes.count; i++) {
         const ss_process *process = trace->processes.items[i];
@@ -47,32 +47,17 @@ static ss_status ask_ranks(const ss_trace *trace, int64_t steps, ss_error *err)
     return SS_OK;
 }
 
-static int run(const ss_arguments *arguments)
-{
-    ss_error err;
-    int64_t steps = DEFAULT_STEPS;
-    ss_trace *trace = NULL;
-    ss_status status = ss_argument_number(arguments, "count", &steps, &err);
-    if (status == SS_OK)
-        status = ss_cli_open(arguments, &trace, &err);
-    if (status == SS_OK)
-        status = ask_ranks(trace, steps, &err);
-    ss_trace_destroy(trace);
-    return ss_cli_exit_status(status, &err);
-}
-
-static const ss_option options[] = {
-    {"count", 'n', "N", "how many steps; 3 by default"},
-    SS_OPTION_RANK,
-    {0},
-};
-
 const ss_command ss_command_detail = {
     .name = "detail",
     .purpose = "ask a running job to record its next few steps at level full",
     .operands = "[PATH]",
     .example = "stepscope detail -n 5",
-    .options = options,
+    .options =
+        (const ss_option[]){
+            {"count", 'n', "N", "how many steps; 3 by default"},
+            SS_OPTION_RANK,
+            {0},
+        },
     .max_operands = 1,
     .run = run,
 };

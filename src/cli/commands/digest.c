@@ -1,36 +1,22 @@
-#include "present/digest.h"
-
-#include "cli/answer.h"
-#include "cli/overwrite.h"
+#include "cli/command.h"
+#include "cli/output.h"
 
 #include <unistd.h>
 
-static ss_status check_usage(const ss_arguments *arguments, ss_error *err)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    const char *output = ss_argument_text(arguments, "output");
+    const char *output = ss_option_text(call, "output");
     if (!output)
         return ss_fail(err, SS_ERR_USAGE, "say where the digest goes, as in: stepscope digest -o node0.digest");
-    if (strcmp(output, "-") != 0 && !ss_argument_text(arguments, "force") && access(output, F_OK) == 0)
+    if (strcmp(output, "-") != 0 && !ss_option_text(call, "force") && access(output, F_OK) == 0)
         return ss_fail(err, SS_ERR_USAGE, "%s exists; --force replaces it", output);
+    SS_TRY(ss_call_open(call, err));
+    SS_TRY(ss_spare_inputs(&output, 1, call->operands, call->trace, err));
+    ss_output *file;
+    SS_TRY(ss_open_guarded_output(output, &file, err));
+    SS_TRY(ss_output_close(file, ss_put_digest(&file->pending, call->trace, err), err));
+    ss_print_flaws(stderr, call->trace);
     return SS_OK;
-}
-
-static int run(const ss_arguments *arguments)
-{
-    ss_error err;
-    ss_trace *trace = NULL;
-    ss_status status = check_usage(arguments, &err);
-    if (status == SS_OK)
-        status = ss_cli_open(arguments, &trace, &err);
-    const char *output = ss_argument_text(arguments, "output");
-    if (status == SS_OK)
-        status = ss_spare_inputs(&output, 1, arguments, trace, &err);
-    if (status == SS_OK)
-        status = ss_export_digest(trace, output, &err);
-    if (status == SS_OK)
-        ss_print_flaws(stderr, trace);
-    ss_trace_destroy(trace);
-    return ss_cli_exit_status(status, &err);
 }
 
 const ss_command ss_command_digest = {

@@ -1,59 +1,77 @@
+#include "export/export.h"
 #include "analyze/memory/owners.h"
 #include "analyze/redact/redact.h"
 #include "base/file.h"
-#include "cli/answer.h"
-#include "cli/export_request.h"
-#include "cli/output_file.h"
-#include "cli/overwrite.h"
-#include "cli/step_range.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+#include <unistd.h>
 
 #define RANK_FIELD "{rank}"
+#define FORMAT_OPTIONS "device,events,python-depth,c-depth,table,weight,npu-actions"
+
+static bool implies(const char *output, const ss_export_format *format)
+{
+    size_t length = strlen(output) - (ss_ends_with(output, ".gz") ? strlen(".gz") : 0);
+    for (size_t at = 0; at < length; at++)
+        if (output[at] == '.' && ss_find_word(format->suffixes, output + at, length - at) >= 0)
+            return true;
+    return false;
+}
+
+static ss_status choose_format(const char *name, const char *output, const ss_export_format **out, ss_error *err)
+{
+    for (*out = ss_export_formats; (*out)->name; ++*out)
+        if (name ? strcmp(name, (*out)->name) == 0 : implies(output, *out))
+            return SS_OK;
+    ss_buffer names = {0};
+    for (const ss_export_format *format = ss_export_formats; format->name; format++)
+        ss_buffer_printf(&names, "%s%s", names.length ? ", " : "", format->name);
+    if (name)
+        ss_error_set(err, "unknown format '%s'; the formats are %s", name, ss_buffer_text(&names));
+    else
+        ss_error_set(err, "export needs --format, one of %s", ss_buffer_text(&names));
+    ss_buffer_release(&names);
+    return SS_ERR_USAGE;
+}
+
+static ss_status read_options(const ss_call *call, const ss_export_format *format, ss_export_options *out,
+                              ss_error *err)
+{
+    for (const ss_option *option = call->command->options; option->name; option++) {
+        size_t length = strlen(option->name);
+        if (ss_option_text(call, option->name) && ss_find_word(FORMAT_OPTIONS, option->name, length) >= 0 &&
+            ss_find_word(format->options, option->name, length) < 0)
+            return ss_fail(err, SS_ERR_USAGE, "--%s does not apply to the format %s", option->name, format->name);
+    }
+    const char *device = ss_option_text(call, "device");
+    *out = (ss_export_options){.has_device = device,
+                               .table = ss_option_text(call, "table"),
+                               .python_depth = INT64_MAX,
+                               .native_depth = INT64_MAX,
+                               .npu_actions = ss_option_text(call, "npu-actions")};
+    if (device && !ss_device_parse(device, &out->device))
+        return ss_fail(err, SS_ERR_USAGE, "--device needs a name such as cpu, cuda:0 or npu:1, not '%s'", device);
+    int place;
+    SS_TRY(ss_option_one_of(call, "table", "ranges,blocks,steps,frames,processes", &place, err));
+    SS_TRY(ss_option_one_of(call, "weight", "time,device-time,memory,allocated,alive", &place, err));
+    out->weight = (ss_weight)SS_MAX(place, 0);
+    if (device && format->write == ss_export_folded && out->weight <= SS_WEIGHT_DEVICE_TIME)
+        return ss_fail(err, SS_ERR_USAGE, "--device applies only to --weight memory, allocated and alive");
+    SS_TRY(ss_option_number(call, "python-depth", &out->python_depth, err));
+    SS_TRY(ss_option_number(call, "c-depth", &out->native_depth, err));
+    static const char kinds[] = "alloc,free,launch,access,none"; /* in the order of the SS_DUMP_ bits */
+    const char *events = ss_option_text(call, "events");
+    if (events && !ss_find_words(kinds, events, &out->events))
+        return ss_fail(err, SS_ERR_USAGE, "--events takes some of %s, not '%s'", kinds, events);
+    out->events = events ? out->events & SS_DUMP_ALL : SS_DUMP_ALL;
+    return SS_OK;
+}
 
 typedef struct output_files {
     ss_paths names;
     SS_VEC(int) ranks; /* that each holds */
 } output_files;
-
-static ss_status choose_parts(ss_export *job, ss_step_range steps, int rank, ss_error *err)
-{
-    for (size_t i = 0; i < job->trace->processes.count; i++) {
-        ss_process *process = job->trace->processes.items[i];
-        if (rank != SS_ALL_RANKS && (process->rank != rank || process->role == SS_ROLE_AGENT))
-            continue;
-        ss_window window = ss_step_range_window(job->trace, process, steps);
-        if (window.begin < window.end && !ss_vec_push(&job->parts, (ss_export_part){process, window}))
-            return ss_fail_nomem(err);
-    }
-    return job->parts.count ? SS_OK : ss_fail(err, SS_ERR_NO_DATA, "%s holds nothing to export", job->trace->path);
-}
-
-static ss_status write_job(const ss_export_request *wanted, ss_export *job, const char *name, ss_error *err)
-{
-    SS_TRY(ss_cli_open_output(name, &job->output, err));
-    ss_status status = wanted->write(job, err);
-    if (status == SS_OK)
-        return ss_output_commit(job->output, err);
-    ss_output_discard(job->output);
-    return status;
-}
-
-static ss_status write_file(const ss_export_request *wanted, ss_trace *trace, int rank, const char *name, ss_error *err)
-{
-    ss_export job = {.trace = trace, .options = wanted->options};
-    ss_status status = choose_parts(&job, wanted->steps, rank, err);
-    if (status == SS_OK)
-        status = write_job(wanted, &job, name, err);
-    ss_vec_release(&job.parts);
-    return status;
-}
-
-static ss_status write_files(const ss_export_request *wanted, ss_trace *trace, const output_files *files, ss_error *err)
-{
-    SS_TRY(ss_step_range_check(trace, wanted->steps, err));
-    for (size_t i = 0; i < files->ranks.count; i++)
-        SS_TRY(write_file(wanted, trace, files->ranks.items[i], files->names.items[i], err));
-    return SS_OK;
-}
 
 static ss_status add_file(output_files *files, const char *name, int rank, ss_error *err)
 {
@@ -77,37 +95,46 @@ static ss_status name_files(const char *output, ss_trace *trace, output_files *o
     return out->ranks.count ? SS_OK : ss_fail(err, SS_ERR_NO_DATA, "%s holds no rank", trace->path);
 }
 
-static bool shows_owners(const ss_export_request *wanted)
+static ss_status write_files(ss_call *call, ss_export *job, output_files *files, ss_error *err)
 {
-    return wanted->write != ss_export_chrome && wanted->write != ss_export_perfetto &&
-           wanted->write != ss_export_folded;
+    const char *output = ss_option_text(call, "output");
+    if (!output || !*output)
+        return ss_fail(err, SS_ERR_USAGE, "export needs -o FILE, or -o - for stdout");
+    const ss_export_format *format;
+    SS_TRY(choose_format(ss_option_text(call, "format"), output, &format, err));
+    if (format->is_binary && strcmp(output, "-") == 0 && isatty(STDOUT_FILENO))
+        return ss_fail(err, SS_ERR_USAGE, "the format %s is not text; give -o a file", format->name);
+    SS_TRY(read_options(call, format, &job->options, err));
+    ss_step_range steps;
+    SS_TRY(ss_option_steps(call, &steps, err));
+
+    SS_TRY(ss_call_open(call, err));
+    ss_trace *trace = job->trace = call->trace;
+    SS_TRY(name_files(output, trace, files, err));
+    SS_TRY(ss_spare_inputs(files->names.items, files->names.count, call->operands, trace, err));
+    if (format->shows_owners) /* they are inferred from file paths, which redaction hides */
+        SS_TRY(ss_owners_infer(trace, true, err));
+    if (ss_option_text(call, "redact"))
+        SS_TRY(ss_trace_redact(trace, NULL, err));
+    SS_TRY(ss_step_range_check(trace, steps, err));
+    for (size_t i = 0; i < files->ranks.count; i++) {
+        SS_TRY(ss_export_choose_parts(job, steps, files->ranks.items[i], err));
+        SS_TRY(ss_open_guarded_output(files->names.items[i], &job->output, err));
+        SS_TRY(ss_output_close(job->output, format->write(job, err), err));
+    }
+    ss_print_flaws(stderr, trace);
+    return SS_OK;
 }
 
-static int run(const ss_arguments *arguments)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    ss_error err;
-    ss_export_request wanted;
-    ss_trace *trace = NULL;
+    ss_export job = {0};
     output_files files = {0};
-    ss_status status = ss_export_request_read(arguments, &wanted, &err);
-    if (status == SS_OK)
-        status = ss_cli_open(arguments, &trace, &err);
-    if (status == SS_OK)
-        status = name_files(wanted.output, trace, &files, &err);
-    if (status == SS_OK)
-        status = ss_spare_inputs(files.names.items, files.names.count, arguments, trace, &err);
-    if (status == SS_OK && shows_owners(&wanted)) /* before redaction, since paths say what PyTorch was doing */
-        status = ss_owners_infer(trace, true, &err);
-    if (status == SS_OK && ss_argument_text(arguments, "redact"))
-        status = ss_trace_redact(trace, NULL, &err);
-    if (status == SS_OK)
-        status = write_files(&wanted, trace, &files, &err);
-    if (status == SS_OK)
-        ss_print_flaws(stderr, trace);
+    ss_status status = write_files(call, &job, &files, err);
+    ss_vec_release(&job.parts);
     ss_vec_release(&files.names);
     ss_vec_release(&files.ranks);
-    ss_trace_destroy(trace);
-    return ss_cli_exit_status(status, &err);
+    return status;
 }
 
 const ss_command ss_command_export = {

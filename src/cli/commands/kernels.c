@@ -1,41 +1,33 @@
-#include "analyze/results.h"
-#include "cli/answer.h"
-#include "cli/step_range.h"
-#include "present/kernels/output.h"
-#include "present/text.h"
+#include "cli/command.h"
 #include "read/device_trace.h"
 
 enum { DEFAULT_TOP = 10 };
 
-typedef struct request {
-    ss_kernels_options options;
-    unsigned sections;
-    int64_t top;
-} request;
-
-static ss_status parse_request(const ss_arguments *arguments, void *out, ss_error *err)
+static ss_status choose_sections(const char *list, const ss_kernels_options *options, unsigned *sections, ss_error *err)
 {
-    request *asked = out;
-    *asked = (request){.options = {.kernel = ss_argument_text(arguments, "kernel"),
-                                   .sequence_of = ss_argument_text(arguments, "sequences-of"),
-                                   .path_of = ss_argument_text(arguments, "path-of")},
-                       .top = DEFAULT_TOP};
-    if (ss_argument_text(arguments, "instance") && !asked->options.path_of)
-        return ss_fail(err, SS_ERR_USAGE, "--instance goes with --path-of; to choose a step, use --steps");
-    const char *show = ss_argument_text(arguments, "show");
-    if (!show && asked->options.path_of)
-        show = "path,on-path";
-    else if (!show && asked->options.sequence_of)
-        show = "sequences";
-    else if (!show && asked->options.kernel)
-        show = "kernels,operators,modules,lines";
-    SS_TRY(ss_parse_kernel_sections(show, &asked->sections, err));
-    SS_TRY(ss_argument_number(arguments, "instance", &asked->options.path_instance, err));
-    SS_TRY(ss_argument_number(arguments, "top", &asked->top, err));
-    return ss_argument_steps(arguments, &asked->options.steps, err);
+    if (!list && options->path_of)
+        list = "path,on-path";
+    else if (!list && options->sequence_of)
+        list = "sequences";
+    else if (!list && options->kernel)
+        list = "kernels,operators,modules,lines";
+    *sections = list ? 0 : ss_kernel_sections_named(NULL, 0);
+    for (const char *at = list; at;) {
+        size_t length = strcspn(at, ",");
+        unsigned found = ss_kernel_sections_named(at, length);
+        if (!found) {
+            ss_buffer text = {0};
+            ss_error_set(err, "--show has no '%.*s'; it takes %s", (int)length, at, ss_list_kernel_sections(&text, 0));
+            ss_buffer_release(&text);
+            return SS_ERR_USAGE;
+        }
+        *sections |= found;
+        at = at[length] ? at + length + 1 : NULL;
+    }
+    return SS_OK;
 }
 
-static const char *what_is_missing(const ss_trace *trace, const ss_kernels *kernels, const request *asked)
+static const char *what_is_missing(const ss_trace *trace, const ss_kernels *kernels, ss_step_range steps)
 {
     if (kernels->work_count)
         return NULL;
@@ -43,37 +35,46 @@ static const char *what_is_missing(const ss_trace *trace, const ss_kernels *kern
         return "this trace has hardware counters in place of kernel times; for times, record without profiler_metrics";
     if (kernels->unclassified.rows.count)
         return "this trace does not say which of its device events are kernels, so busy and idle time are not known";
-    if (asked->options.steps.chosen && ss_trace_has(trace) & SS_HAS_KERNELS)
+    if (steps.chosen && ss_trace_has(trace) & SS_HAS_KERNELS)
         return "the chosen steps launched no kernels";
     return "this trace has no kernels; on an accelerator, record them with `stepscope run --kernels 20:23`, with "
            "torch.profiler and ProfilerActivity.CUDA, or with torch_npu.profiler";
 }
 
-static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error *err)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    const request *asked = arguments->request;
-    const char *device_trace = ss_argument_text(arguments, "device-trace");
+    ss_kernels_options options = {.kernel = ss_option_text(call, "kernel"),
+                                  .sequence_of = ss_option_text(call, "sequences-of"),
+                                  .path_of = ss_option_text(call, "path-of")};
+    if (ss_option_text(call, "instance") && !options.path_of)
+        return ss_fail(err, SS_ERR_USAGE, "--instance goes with --path-of; to choose a step, use --steps");
+    unsigned sections;
+    SS_TRY(choose_sections(ss_option_text(call, "show"), &options, &sections, err));
+    SS_TRY(ss_option_number(call, "instance", &options.path_instance, err));
+    size_t top;
+    SS_TRY(ss_option_top(call, DEFAULT_TOP, &top, err));
+    SS_TRY(ss_option_steps(call, &options.steps, err));
+    SS_TRY(ss_call_open(call, err));
+    ss_trace *trace = call->trace;
+    const char *device_trace = ss_option_text(call, "device-trace");
     if (device_trace && (trace->processes.count != 1 || ss_trace_has(trace) & SS_HAS_KERNELS))
         return ss_fail(err, SS_ERR_USAGE, "--device-trace needs a record of one process that has no kernels yet");
     if (device_trace)
         SS_TRY(ss_device_trace_join(trace->processes.items[0], device_trace, err));
-    ss_results results;
-    ss_status status =
-        ss_results_compute(trace, &(ss_results_options){.kernels = asked->options}, SS_FACT_KERNELS, &results, err);
-    const ss_kernels *kernels = ss_results_kernels(&results);
-    const char *missing = status == SS_OK ? what_is_missing(trace, kernels, asked) : NULL;
-    if (status == SS_OK && ss_argument_text(arguments, "json")) {
-        ss_json json = ss_begin_json(trace);
-        ss_json_string(&json, "missing", missing);
-        ss_write_kernels(&json, kernels);
-        ss_end_json(&json);
-    } else if (status == SS_OK) {
-        ss_print_kernels(kernels, asked->sections, (size_t)asked->top);
+    SS_TRY(ss_results_compute(call->trace, &(ss_results_options){.kernels = options}, SS_FACT_KERNELS, &call->results,
+                              err));
+    const ss_kernels *kernels = ss_results_kernels(&call->results);
+    const char *missing = what_is_missing(trace, kernels, options.steps);
+    ss_json *json = ss_call_answer(call, trace);
+    if (json) {
+        ss_json_string(json, "missing", missing);
+        ss_write_kernels(json, kernels);
+    } else {
+        ss_print_kernels(call->out, kernels, sections, top);
         if (missing)
-            ss_print_line(stdout, "%s", missing);
+            ss_print_line(call->out, "%s", missing);
     }
-    ss_results_release(&results);
-    return status;
+    return SS_OK;
 }
 
 const ss_command ss_command_kernels = {
@@ -97,7 +98,5 @@ const ss_command ss_command_kernels = {
             {0},
         },
     .max_operands = SIZE_MAX,
-    .parse = parse_request,
-    .request_size = sizeof(request),
-    .answer = answer,
+    .run = run,
 };

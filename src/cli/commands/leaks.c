@@ -1,109 +1,50 @@
-#include "analyze/leaks/wording.h"
-#include "analyze/results.h"
-#include "base/units.h"
-#include "cli/answer.h"
-#include "present/leaks/json.h"
-#include "present/leaks/survivors.h"
-#include "present/text.h"
+#include "cli/command.h"
 
-enum { DEFAULT_TOP = 10, LINES_SHOWN = 5 };
+enum { DEFAULT_TOP = 10 };
 
-/* Prints the buffer as one of a finding's indented lines, and empties it. */
-static void print_detail(const char *label, ss_buffer *text)
+static ss_status list_survivors(ss_call *call, const char *mark, ss_error *err)
 {
-    if (text->length)
-        ss_print_line(stdout, "%-11s%-13s%s", "", label, ss_buffer_text(text));
-    text->length = 0;
-}
-
-static void print_other_lines(const ss_growth *growth, ss_buffer *text)
-{
-    for (size_t i = 1; i < SS_MIN(growth->lines.count, LINES_SHOWN); i++) {
-        ss_growth_place(growth, &growth->lines.items[i], text);
-        ss_buffer_printf(text, "   %s of it",
-                         ss_format_percent(growth->lines.items[i].bytes_per_step / growth->bytes_per_step).text);
-        print_detail("and at", text);
-    }
-    if (growth->lines.count > LINES_SHOWN)
-        ss_buffer_printf(text, "%zu more lines", growth->lines.count - LINES_SHOWN);
-    print_detail("and at", text);
-}
-
-static void print_growth(const ss_growth *growth, bool name_rank)
-{
-    ss_buffer text = {0};
-    if (name_rank)
-        ss_buffer_printf(&text, "rank %d: ", growth->process->rank);
-    ss_growth_headline(growth, &text);
-    ss_print_line(stdout, "%-11s%s", growth->verdict == SS_VERDICT_LEAK ? "LEAK" : ss_verdict_name(growth->verdict),
-                  ss_buffer_text(&text));
-    text.length = 0;
-    ss_growth_origin(growth, &text);
-    print_detail("allocated at", &text);
-    print_other_lines(growth, &text);
-    if (growth->held_by)
-        ss_buffer_append_string(&text, growth->held_by);
-    print_detail("held by", &text);
-    int64_t earlier = (int64_t)growth->process->cycle.steps_before;
-    ss_buffer_printf(&text, "%s %s to %s: %s", growth->per_evaluation ? "evaluation batches" : "steps",
-                     ss_format_count(earlier + growth->first_step).text,
-                     ss_format_count(earlier + growth->last_step).text, growth->reason);
-    print_detail("grew over", &text);
-    ss_buffer_release(&text);
-}
-
-static void print_growths(const ss_growths *growths, size_t top, bool name_ranks)
-{
-    size_t shown = top ? SS_MIN(top, growths->count) : growths->count;
-    for (size_t i = 0; i < shown; i++) {
-        putchar('\n');
-        print_growth(&growths->items[i], name_ranks);
-    }
-    if (shown < growths->count)
-        ss_print_line(stdout, "and %zu more; --top 0 shows them all", growths->count - shown);
-}
-
-static void print_leaks(const ss_trace *trace, const ss_leaks *leaks, size_t top)
-{
-    bool name_ranks = false;
+    int64_t first = 0;
+    SS_TRY(ss_option_number(call, "from", &first, err));
+    SS_TRY(ss_call_open(call, err));
+    const ss_trace *trace = call->trace;
+    if (!(ss_trace_has(trace) & SS_HAS_MEMORY))
+        return ss_fail(err, SS_ERR_NO_DATA, "%s has no allocations", trace->path);
+    ss_survivors *found = calloc(trace->processes.count, sizeof *found);
+    if (!found)
+        return ss_fail_nomem(err);
+    ss_status status = SS_OK;
+    for (size_t i = 0; status == SS_OK && i < trace->processes.count; i++)
+        if (trace->processes.items[i]->role == SS_ROLE_RANK)
+            status = ss_survivors_find(trace->processes.items[i], mark, first, &found[i], err);
+    ss_json *json = status == SS_OK ? ss_call_answer(call, trace) : NULL;
+    if (json)
+        ss_write_survivors(json, trace, found);
+    else if (status == SS_OK)
+        ss_print_survivors(call->out, trace, found, first);
     for (size_t i = 0; i < trace->processes.count; i++)
-        name_ranks |= trace->processes.items[i]->rank > 0;
-    ss_print_line(stdout, "%s", leaks->headline);
-    print_growths(&leaks->leaks, top, name_ranks);
-    print_growths(&leaks->growth, top, name_ranks);
-}
-
-static ss_status give_verdicts(ss_trace *trace, const ss_arguments *arguments, ss_error *err)
-{
-    int64_t top = DEFAULT_TOP;
-    SS_TRY(ss_argument_number(arguments, "top", &top, err));
-    ss_results results;
-    ss_status status = ss_results_compute(trace, NULL, SS_FACT_LEAKS, &results, err);
-    const ss_leaks *leaks = ss_results_leaks(&results);
-    if (status == SS_OK && ss_argument_text(arguments, "json")) {
-        ss_json json = ss_begin_json(trace);
-        ss_json_string(&json, "missing", leaks->missing);
-        ss_json_int(&json, "steps", leaks->steps);
-        ss_write_growths(&json, "leaks", &leaks->leaks);
-        ss_write_growths(&json, "growth", &leaks->growth);
-        ss_end_json(&json);
-    } else if (status == SS_OK) {
-        print_leaks(trace, leaks, (size_t)top);
-    }
-    ss_results_release(&results);
+        ss_vec_release(&found[i].blocks);
+    free(found);
     return status;
 }
 
-static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error *err)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    const char *mark = ss_argument_text(arguments, "between");
-    if (!mark && ss_argument_text(arguments, "from"))
+    const char *mark = ss_option_text(call, "between");
+    if (mark)
+        return list_survivors(call, mark, err);
+    if (ss_option_text(call, "from"))
         return ss_fail(err, SS_ERR_USAGE, "--from goes with --between");
-    if (!mark)
-        return give_verdicts(trace, arguments, err);
-    int64_t first = 0;
-    SS_TRY(ss_argument_number(arguments, "from", &first, err));
-    return ss_answer_survivors(trace, mark, first, ss_argument_text(arguments, "json"), err);
+    size_t top;
+    SS_TRY(ss_option_top(call, DEFAULT_TOP, &top, err));
+    SS_TRY(ss_call_open(call, err));
+    SS_TRY(ss_results_compute(call->trace, NULL, SS_FACT_LEAKS, &call->results, err));
+    ss_json *json = ss_call_answer(call, call->trace);
+    if (json)
+        ss_write_leaks(json, ss_results_leaks(&call->results));
+    else
+        ss_print_leaks(call->out, call->trace, ss_results_leaks(&call->results), top);
+    return SS_OK;
 }
 
 const ss_command ss_command_leaks = {
@@ -119,5 +60,5 @@ const ss_command ss_command_leaks = {
                                    SS_OPTION_JSON,
                                    {0}},
     .max_operands = SIZE_MAX,
-    .answer = answer,
+    .run = run,
 };

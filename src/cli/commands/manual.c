@@ -1,8 +1,6 @@
 #include "cli/command.h"
 
-#include <stdio.h>
-
-/* Every line opens with a character of no width, so that none can be taken for a request. */
+/* Every line starts with a zero-width character, so that roff never reads it as a request. */
 static void print_text(const char *text)
 {
     fputs("\\&", stdout);
@@ -50,9 +48,9 @@ static void print_command(const ss_command *command)
         print_option(option);
 }
 
-static int run(const ss_arguments *arguments)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    (void)arguments;
+    (void)call, (void)err;
     puts(".TH STEPSCOPE 1 \"\" \"stepscope " SS_VERSION "\" \"User Commands\"\n.nh\n.ad l\n"
          ".SH NAME\nstepscope \\- a flight recorder for PyTorch training\n"
          ".SH SYNOPSIS\n\\fBstepscope\\fR COMMAND [OPTIONS] [OPERANDS]\n"
@@ -66,7 +64,7 @@ static int run(const ss_arguments *arguments)
          ".TP\n.B STEPSCOPE_USER_CODE\nParts of paths, with colons between them, that always count as your own code.\n"
          ".SH EXIT STATUS\n0 when done, 1 after a failure, 2 for wrong usage, 3 when a limit was passed.\n"
          "\\fBrun\\fR exits with the program's status.");
-    return SS_EXIT_DONE;
+    return SS_OK;
 }
 
 const ss_command ss_command_manual = {

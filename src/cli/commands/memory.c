@@ -1,14 +1,6 @@
-#include "analyze/results.h"
-#include "cli/answer.h"
-#include "cli/step_range.h"
-#include "present/memory/output.h"
+#include "cli/command.h"
 
 enum { DEFAULT_TOP = 10 };
-
-typedef struct request {
-    ss_memory_options options;
-    ss_memory_view view;
-} request;
 
 static bool parse_time(const char *text, ss_time *time)
 {
@@ -28,64 +20,44 @@ static bool parse_time(const char *text, ss_time *time)
     return false;
 }
 
-static ss_status parse_moment(const char *text, request *wanted, ss_error *err)
+static ss_status parse_moment(const char *text, ss_memory_view *view, ss_memory_options *options, ss_error *err)
 {
     static const char *const names[SS_MOMENT_COUNT] = {
         [SS_AT_PEAK] = "peak", [SS_AFTER_STEP] = "step", [SS_AT_FAILURE] = "failure", [SS_AT_END] = "end"};
     for (int kind = 0; kind < SS_MOMENT_COUNT; kind++) {
         if (names[kind] && strcmp(text, names[kind]) == 0) {
-            wanted->view.moment = kind;
+            view->moment = kind;
             return SS_OK;
         }
     }
-    if (!parse_time(text, &wanted->options.chosen_time))
+    if (!parse_time(text, &options->chosen_time))
         return ss_fail(err, SS_ERR_USAGE,
                        "--at takes peak, step, failure, end or a time such as 1.5s or 40ms, not '%s'", text);
-    wanted->options.has_chosen_time = true;
-    wanted->view.moment = SS_AT_CHOSEN;
+    options->has_chosen_time = true;
+    view->moment = SS_AT_CHOSEN;
     return SS_OK;
 }
 
-static ss_status parse_request(const ss_arguments *arguments, void *out, ss_error *err)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    static const char *const groupings[SS_GROUPING_COUNT] = {"line", "module", "label"};
-    request *wanted = out;
-    *wanted = (request){.view = {.per_step = ss_argument_text(arguments, "per-step")}};
-    const char *by = ss_argument_text(arguments, "by");
-    for (size_t i = 0; by && i < SS_GROUPING_COUNT; i++)
-        wanted->view.groupings |= strcmp(by, groupings[i]) == 0 ? 1U << i : 0;
-    const char *at = ss_argument_text(arguments, "at");
-    wanted->view.moment_is_chosen = at != NULL;
+    const char *at = ss_option_text(call, "at");
+    int by = ss_option_choice(call, "by");
+    ss_results_options options = {0};
+    ss_memory_view view = {
+        .groupings = by < 0 ? 0 : 1U << by, .moment_is_chosen = at, .per_step = ss_option_text(call, "per-step")};
     if (at)
-        SS_TRY(parse_moment(at, wanted, err));
-    int64_t top = DEFAULT_TOP;
-    SS_TRY(ss_argument_number(arguments, "top", &top, err));
-    wanted->view.top = (size_t)top;
-    SS_TRY(ss_argument_steps(arguments, &wanted->options.steps, err));
-    wanted->view.steps = wanted->options.steps;
+        SS_TRY(parse_moment(at, &view, &options.memory, err));
+    SS_TRY(ss_option_top(call, DEFAULT_TOP, &view.top, err));
+    SS_TRY(ss_option_steps(call, &view.steps, err));
+    options.memory.steps = view.steps;
+    SS_TRY(ss_call_open(call, err));
+    SS_TRY(ss_results_compute(call->trace, &options, SS_FACT_HOLDINGS | SS_FACT_POOLS, &call->results, err));
+    ss_json *json = ss_call_answer(call, call->trace);
+    if (json)
+        ss_write_memory(json, ss_results_memory(&call->results), ss_results_pools(&call->results));
+    else
+        ss_print_memory(call->out, ss_results_memory(&call->results), ss_results_pools(&call->results), &view);
     return SS_OK;
-}
-
-static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error *err)
-{
-    const request *wanted = arguments->request;
-    bool wants_json = ss_argument_text(arguments, "json");
-    ss_results results;
-    ss_status status = ss_results_compute(trace, &(ss_results_options){.memory = wanted->options},
-                                          SS_FACT_HOLDINGS | SS_FACT_POOLS, &results, err);
-    const ss_memory *memory = ss_results_memory(&results);
-    const ss_pools *pools = ss_results_pools(&results);
-    if (status == SS_OK && wants_json) {
-        ss_json json = ss_begin_json(trace);
-        ss_memory_write_json(&json, memory, pools);
-        ss_end_json(&json);
-    } else if (status == SS_OK && memory->count) {
-        ss_memory_print(stdout, memory, pools, &wanted->view);
-    } else if (status == SS_OK) {
-        puts("No allocations are on record. `stepscope run` records them; torch.profiler needs profile_memory=True.");
-    }
-    ss_results_release(&results);
-    return status;
 }
 
 const ss_command ss_command_memory = {
@@ -106,7 +78,5 @@ const ss_command ss_command_memory = {
             {0},
         },
     .max_operands = SIZE_MAX,
-    .parse = parse_request,
-    .request_size = sizeof(request),
-    .answer = answer,
+    .run = run,
 };

@@ -1,8 +1,6 @@
 #include "base/file.h"
-#include "base/units.h"
 #include "capture/location.h"
 #include "cli/command.h"
-#include "present/text.h"
 #include "read/capture/standing.h"
 
 #include <time.h>
@@ -21,16 +19,16 @@ typedef struct found_capture {
 
 typedef SS_VEC(found_capture) capture_list;
 
-static ss_status read_limits(const ss_arguments *arguments, limits *out, ss_error *err)
+static ss_status read_limits(const ss_call *call, limits *out, ss_error *err)
 {
-    const char *size = ss_argument_text(arguments, "max-size");
-    bool has_other_limit = size || ss_argument_text(arguments, "older-than");
+    const char *size = ss_option_text(call, "max-size");
+    bool has_other_limit = size || ss_option_text(call, "older-than");
     *out = (limits){has_other_limit ? INT64_MAX : DEFAULT_KEEP, INT64_MAX, INT64_MAX,
-                    ss_argument_text(arguments, "unclosed") != NULL};
+                    ss_option_text(call, "unclosed") != NULL};
     if (size && !ss_parse_bytes(size, &out->bytes))
         return ss_fail(err, SS_ERR_USAGE, "--max-size must be a size such as 10G, not '%s'", size);
-    SS_TRY(ss_argument_number(arguments, "keep", &out->keep, err));
-    return ss_argument_number(arguments, "older-than", &out->days, err);
+    SS_TRY(ss_option_number(call, "keep", &out->keep, err));
+    return ss_option_number(call, "older-than", &out->days, err);
 }
 
 static int newest_first(const void *left, const void *right)
@@ -59,7 +57,7 @@ static ss_status find_captures(const char *folder, ss_arena *arena, capture_list
     return status;
 }
 
-/* NULL when it can go. It is looked at anew, since removing the others may have taken a long time. */
+/* NULL when it can go. The capture is inspected again, because removing the others may have taken a long time. */
 static const char *reason_to_keep(const found_capture *capture, bool takes_unclosed)
 {
     ss_capture_standing standing = ss_capture_inspect(capture->path);
@@ -104,38 +102,35 @@ static ss_status prune(const capture_list *captures, limits most, bool dry_run, 
     return SS_OK;
 }
 
-static int run(const ss_arguments *arguments)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    ss_error err;
+    limits most;
+    SS_TRY(read_limits(call, &most, err));
     ss_arena arena = {0};
     capture_list captures = {0};
-    limits most;
-    ss_status status = read_limits(arguments, &most, &err);
+    ss_status status =
+        find_captures(call->operand_count ? call->operands[0] : SS_CAPTURES_FOLDER, &arena, &captures, err);
     if (status == SS_OK)
-        status = find_captures(arguments->operand_count ? arguments->operands[0] : SS_CAPTURES_FOLDER, &arena,
-                               &captures, &err);
-    if (status == SS_OK)
-        status = prune(&captures, most, ss_argument_text(arguments, "dry-run") != NULL, &err);
+        status = prune(&captures, most, ss_option_text(call, "dry-run") != NULL, err);
     ss_vec_release(&captures);
     ss_arena_release(&arena);
-    return ss_cli_exit_status(status, &err);
+    return status;
 }
-
-static const ss_option options[] = {
-    {"keep", 0, "N", "keep at most the N newest; 5 when no other limit is given"},
-    {"older-than", 0, "DAYS", "remove those last written this many days ago or more"},
-    {"max-size", 0, "SIZE", "remove the oldest until the rest fit in SIZE"},
-    {"unclosed", 0, NULL, "also those left open on another host, once they have been quiet for an hour"},
-    {"dry-run", 0, NULL, "only say what would be removed"},
-    {0},
-};
 
 const ss_command ss_command_prune = {
     .name = "prune",
     .purpose = "remove old captures from ./stepscope-captures or another folder",
     .operands = "[FOLDER]",
     .example = "stepscope prune --keep 3",
-    .options = options,
+    .options =
+        (const ss_option[]){
+            {"keep", 0, "N", "keep at most the N newest; 5 when no other limit is given"},
+            {"older-than", 0, "DAYS", "remove those last written this many days ago or more"},
+            {"max-size", 0, "SIZE", "remove the oldest until the rest fit in SIZE"},
+            {"unclosed", 0, NULL, "also those left open on another host, once they have been quiet for an hour"},
+            {"dry-run", 0, NULL, "only say what would be removed"},
+            {0},
+        },
     .max_operands = 1,
     .run = run,
 };

@@ -1,27 +1,23 @@
-#include "cli/answer.h"
-#include "present/ranks/output.h"
+#include "cli/command.h"
 
 enum { DEFAULT_TOP = 16 };
 
-static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error *err)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    int64_t top = DEFAULT_TOP;
-    SS_TRY(ss_argument_number(arguments, "top", &top, err));
-    ss_results results;
+    size_t top;
+    SS_TRY(ss_option_top(call, DEFAULT_TOP, &top, err));
+    SS_TRY(ss_call_open(call, err));
+    SS_TRY(ss_results_compute(call->trace, NULL, SS_FACT_DIGESTS, &call->results, err));
+    const ss_ranks *ranks = ss_results_ranks(&call->results);
     ss_findings findings = {0};
-    ss_status status = ss_results_compute(trace, NULL, SS_FACT_DIGESTS, &results, err);
-    const ss_ranks *ranks = ss_results_ranks(&results);
-    if (status == SS_OK) {
-        ss_add_rank_findings(ranks, &findings);
-        if (ss_argument_text(arguments, "json"))
-            ss_write_ranks(trace, ranks, &findings);
-        else
-            ss_print_ranks(ranks, &findings, top ? (size_t)top : SIZE_MAX);
-    }
-    if (status == SS_OK && findings.out_of_memory)
-        status = ss_fail_nomem(err);
+    ss_add_rank_findings(ranks, &findings);
+    ss_json *json = ss_call_answer(call, call->trace);
+    if (json)
+        ss_write_ranks(json, ranks, &findings);
+    else
+        ss_print_ranks(call->out, ranks, &findings, top);
+    ss_status status = findings.out_of_memory ? ss_fail_nomem(err) : SS_OK;
     ss_findings_release(&findings);
-    ss_results_release(&results);
     return status;
 }
 
@@ -32,6 +28,6 @@ const ss_command ss_command_ranks = {
     .example = "stepscope ranks node0/ node1/",
     .options = (const ss_option[]){SS_OPTION_TOP, SS_OPTION_JSON, {0}},
     .max_operands = SIZE_MAX,
-    .answer = answer,
+    .run = run,
     .reads_digests = true,
 };

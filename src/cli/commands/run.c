@@ -1,20 +1,13 @@
-#include "base/file.h"
-#include "base/names.h"
 #include "capture/location.h"
 #include "capture/max_size.h"
 #include "capture/run_file.h"
-#include "cli/answer.h"
 #include "cli/command.h"
-#include "launch/environment.h"
-#include "launch/installation.h"
-#include "launch/supervise.h"
-#include "present/summary/text.h"
-#include "present/text.h"
 #include "read/capture/standing.h"
 #include "read/open.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,34 +15,38 @@ static void print_summary(const char *capture, const char *run)
 {
     ss_error err;
     ss_trace *trace;
+    ss_summary summary = {0};
     ss_status status = ss_trace_open(&capture, 1, &(ss_open_options){.run = run}, &trace, &err);
     if (status == SS_OK)
-        status = ss_cli_print_summary(stderr, trace, &err);
-    if (status == SS_OK)
+        status = ss_summarize(trace, NULL, 0, &summary, &err);
+    if (status == SS_OK) {
+        ss_print_summary(stderr, &summary);
         ss_print_flaws(stderr, trace);
-    ss_cli_exit_status(status, &err);
+    }
+    ss_report_error(status, &err);
+    ss_summary_release(&summary);
     ss_trace_destroy(trace);
 }
 
-static void finish(const ss_recording *recording, bool prints)
+static void finish(const ss_launch *launch, bool prints)
 {
-    const char *run = ss_run_name(recording->run_file);
-    ss_run_records records = ss_records_of_run(recording->capture, run);
+    const char *run = ss_run_name(launch->run_file);
+    ss_run_records records = ss_records_of_run(launch->capture, run);
     if (records == SS_RECORDS_CLOSED)
-        unlink(recording->run_file);
-    if (prints && records == SS_RECORDS_NONE && ss_is_folder(recording->capture))
+        unlink(launch->run_file);
+    if (prints && records == SS_RECORDS_NONE && ss_is_folder(launch->capture))
         ss_print_line(stderr, "stepscope: nothing was recorded: no Python process imported torch, or it was run with "
                               "-S, which shuts out the start-up hook");
     else if (prints)
-        print_summary(recording->capture, run);
+        print_summary(launch->capture, run);
 }
 
-/* In a process of its own, so that whatever happens to it, the job's exit status is what our caller sees. */
-static void finish_apart(const ss_recording *recording, bool prints)
+/* The summary runs in a child process. If that crashes, our caller still gets the job's exit status. */
+static void finish_apart(const ss_launch *launch, bool prints)
 {
     pid_t printer = fork();
     if (printer == 0) {
-        finish(recording, prints);
+        finish(launch, prints);
         _exit(0);
     }
     signal(SIGINT, SIG_IGN); /* Ctrl-C skips the summary */
@@ -57,111 +54,92 @@ static void finish_apart(const ss_recording *recording, bool prints)
         continue;
 }
 
-/* A script, or `-m module`, is run by Python. Anything else is a command. */
-static char **whole_command(const ss_arguments *arguments, char python[PATH_MAX])
+/* Dies of the job's signal, or else returns its exit status. */
+static int end_likewise(int wait_status)
 {
-    const char *module = ss_argument_text(arguments, "module");
-    char **command = calloc(arguments->operand_count + 4, sizeof *command);
-    if (!command)
-        return NULL;
-    char **next = command;
-    if (module || ss_ends_with(arguments->operands[0], ".py"))
-        *next++ = (char *)ss_find_python(python);
-    if (module) {
-        *next++ = "-m";
-        *next++ = (char *)module;
+    enum { SIGNAL_STATUS = 128 };
+    if (!WIFSIGNALED(wait_status))
+        return WEXITSTATUS(wait_status);
+    int number = WTERMSIG(wait_status);
+    fflush(NULL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* ours would overwrite the job's */
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    raise(number);
+    return SIGNAL_STATUS + number;
+}
+
+ss_status ss_call_record(ss_call *call, ss_launch_options options, bool prints_summary, ss_error *err)
+{
+    ss_launch launch = {options};
+    if (ss_launch_create_capture(&launch, err) == SS_OK) {
+        ss_set_latest_capture(launch.capture);
+    } else {
+        ss_print_line(stderr, "stepscope: the program will run without being recorded: %s", err->message);
+        ss_forget_latest_capture();
     }
-    memcpy((void *)next, (void *)arguments->operands, arguments->operand_count * sizeof *next);
-    return command;
-}
-
-static ss_status arrange_kernel_window(const char *steps, ss_error *err)
-{
-    if (!steps)
-        return SS_OK;
-    char *rest;
-    long first = strtol(steps, &rest, 10);
-    long end = *rest == ':' ? strtol(rest + 1, &rest, 10) : SS_MIN(first, INT_MAX) + 1;
-    if (*rest || first < 1 || end <= first || end > INT_MAX)
-        return ss_fail(err, SS_ERR_USAGE, "--kernels needs a step after 0, or a range such as 20:23, not '%s'", steps);
-    char window[48];
-    snprintf(window, sizeof window, "%ld:%ld", first, end);
-    return setenv("STEPSCOPE_KERNELS", window, 1) == 0 ? SS_OK : ss_fail_nomem(err);
-}
-
-static ss_status check_usage(const ss_arguments *arguments, ss_error *err)
-{
-    const char *max_size = ss_argument_text(arguments, "max-size");
-    if (max_size)
-        SS_TRY(ss_parse_max_size("--max-size", max_size, &(int64_t){0}, err));
-    if (ss_argument_text(arguments, "module"))
-        return SS_OK;
-    if (!arguments->operand_count)
-        return ss_fail(err, SS_ERR_USAGE, "say what to run, as in: stepscope run train.py");
-    const char *first = arguments->operands[0];
-    if (ss_ends_with(first, ".py") && access(first, R_OK) != 0)
-        return ss_fail_errno(err, "cannot open %s", first);
+    SS_TRY(ss_launch_run(&launch, err));
+    if (!launch.has_started)
+        ss_report_error(SS_ERR_IO, &launch.why_not_started);
+    if (launch.is_recorded)
+        finish_apart(&launch, launch.has_started && prints_summary);
+    call->exit_status = end_likewise(launch.wait_status);
     return SS_OK;
 }
 
-static int run(const ss_arguments *arguments)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    ss_error err;
-    ss_status status = check_usage(arguments, &err);
-    if (status == SS_OK)
-        status = arrange_kernel_window(ss_argument_text(arguments, "kernels"), &err);
-    if (status != SS_OK)
-        return ss_cli_exit_status(status, &err);
-    const char *level = ss_argument_text(arguments, "level");
-    ss_recording where;
-    bool recording =
-        ss_arrange_recording(ss_argument_text(arguments, "output"), level ? level : "ops", &where, &err) == SS_OK;
-    if (!recording) {
-        ss_print_line(stderr, "stepscope: the program will run without being recorded: %s", err.message);
-        ss_forget_latest_capture();
+    ss_launch_options options = {.words = call->operands,
+                                 .module = ss_option_text(call, "module"),
+                                 .output = ss_option_text(call, "output"),
+                                 .level = ss_option_text(call, "level"),
+                                 .max_size = ss_option_text(call, "max-size"),
+                                 .pin = ss_option_text(call, "pin"),
+                                 .device_time = ss_option_text(call, "device-time")};
+    if (options.max_size)
+        SS_TRY(ss_parse_max_size("--max-size", options.max_size, &(int64_t){0}, err));
+    const char *first = call->operands[0];
+    if (!options.module && !first)
+        return ss_fail(err, SS_ERR_USAGE, "say what to run, as in: stepscope run train.py");
+    if (!options.module && ss_ends_with(first, ".py") && access(first, R_OK) != 0)
+        return ss_fail_errno(err, "cannot open %s", first);
+    const char *steps = ss_option_text(call, "kernels");
+    char window[48];
+    if (steps) {
+        char *rest;
+        long begin = strtol(steps, &rest, 10);
+        long end = *rest == ':' ? strtol(rest + 1, &rest, 10) : SS_MIN(begin, INT_MAX) + 1;
+        if (*rest || begin < 1 || end <= begin || end > INT_MAX)
+            return ss_fail(err, SS_ERR_USAGE, "--kernels needs a step after 0, or a range such as 20:23, not '%s'",
+                           steps);
+        snprintf(window, sizeof window, "%ld:%ld", begin, end);
+        options.kernels = window;
     }
-    const char *max_size = ss_argument_text(arguments, "max-size");
-    if (max_size)
-        setenv(SS_MAX_SIZE_VARIABLE, max_size, 1);
-    if (ss_argument_text(arguments, "pin"))
-        setenv("STEPSCOPE_PIN", "1", 1);
-    if (ss_argument_text(arguments, "device-time"))
-        setenv("STEPSCOPE_DEVICE_TIME", "1", 1);
-
-    char python[PATH_MAX];
-    char **command = whole_command(arguments, python);
-    ss_ending ending = {0};
-    status = command ? ss_supervise(command, &ending, &err) : ss_fail_nomem(&err);
-    if (ending.exec_errno)
-        ss_print_line(stderr, "stepscope: cannot run %s: %s", command[0], strerror(ending.exec_errno));
-    free((void *)command);
-    if (recording)
-        ss_run_file_end(where.run_file, ending.wait_status ? ending.memory.noticed : 0);
-    if (status != SS_OK)
-        return ss_cli_exit_status(status, &err);
-    if (recording)
-        finish_apart(&where, !ending.exec_errno && !ss_argument_text(arguments, "quiet"));
-    return ss_end_likewise(ending);
+    return ss_call_record(call, options, !ss_option_text(call, "quiet"), err);
 }
-
-static const ss_option options[] = {
-    {"output", 'o', "DIR", "where the capture goes; by default a new folder under ./stepscope-captures"},
-    {"level", 0, "light|ops|full", "light samples operators; full adds their shapes, dtypes, reads and writes"},
-    {"max-size", 0, "SIZE", "the most that a rank and its workers keep on disk, dropping old detail; by default 1G"},
-    {"module", 'm', "NAME", "run a module, as python -m does; what follows is its arguments", .ends_options = true},
-    {"kernels", 0, "A:B", "trace GPU or NPU kernels in these steps; the job may stay slower afterwards"},
-    {"device-time", 0, NULL, "also time steps and phases on the accelerator, with events"},
-    {"pin", 0, NULL, "give each local rank its own share of the allowed cores"},
-    {"quiet", 'q', NULL, "print no summary"},
-    {0},
-};
 
 const ss_command ss_command_run = {
     .name = "run",
     .purpose = "record a training script or command, then print the summary",
     .operands = "[--] SCRIPT.py|COMMAND [ARGUMENTS]",
     .example = "stepscope run train.py --epochs 3",
-    .options = options,
+    .options =
+        (const ss_option[]){
+            {"output", 'o', "DIR", "where the capture goes; by default a new folder under ./stepscope-captures"},
+            {"level", 0, "light|ops|full", "light samples operators; full adds their shapes, dtypes, reads and writes"},
+            {"max-size", 0, "SIZE",
+             "the most that a rank and its workers keep on disk, dropping old detail; by default 1G"},
+            {"module", 'm', "NAME", "run a module, as python -m does; what follows is its arguments",
+             .ends_options = true},
+            {"kernels", 0, "A:B", "trace GPU or NPU kernels in these steps; the job may stay slower afterwards"},
+            {"device-time", 0, NULL, "also time steps and phases on the accelerator, with events"},
+            {"pin", 0, NULL, "give each local rank its own share of the allowed cores"},
+            {"quiet", 'q', NULL, "print no summary"},
+            {0},
+        },
     .max_operands = SIZE_MAX,
     .wraps_command = true,
     .run = run,

@@ -1,29 +1,18 @@
-#include "cli/answer.h"
-#include "cli/step_range.h"
-#include "present/summary/json.h"
-#include "present/summary/text.h"
-#include "present/timing.h"
+#include "cli/command.h"
 
-static ss_status parse_request(const ss_arguments *arguments, void *out, ss_error *err)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    return ss_argument_timing(arguments, out, err);
-}
-
-static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error *err)
-{
-    const ss_timing_options *options = arguments->request;
-    SS_TRY(ss_step_range_check(trace, options->steps, err));
-    ss_summary summary;
-    ss_status status = ss_summarize(trace, &(ss_results_options){.timing = *options}, 0, &summary, err);
-    if (status == SS_OK && ss_argument_text(arguments, "json")) {
-        ss_json json = ss_begin_json(trace);
-        ss_write_summary(&json, &summary);
-        ss_end_json(&json);
-    } else if (status == SS_OK) {
-        ss_print_summary(stdout, &summary);
-    }
-    ss_summary_release(&summary);
-    return status;
+    ss_results_options options = {0};
+    SS_TRY(ss_option_timing(call, &options.timing, err));
+    SS_TRY(ss_call_open(call, err));
+    SS_TRY(ss_step_range_check(call->trace, options.timing.steps, err));
+    SS_TRY(ss_summarize(call->trace, &options, 0, &call->summary, err));
+    ss_json *json = ss_call_answer(call, call->trace);
+    if (json)
+        ss_write_summary(json, &call->summary);
+    else
+        ss_print_summary(call->out, &call->summary);
+    return SS_OK;
 }
 
 const ss_command ss_command_summary = {
@@ -33,8 +22,6 @@ const ss_command ss_command_summary = {
     .example = "stepscope summary",
     .options = (const ss_option[]){SS_OPTION_BATCH_SIZE, SS_OPTION_STEPS, SS_OPTION_RANK, SS_OPTION_JSON, {0}},
     .max_operands = SIZE_MAX,
-    .parse = parse_request,
-    .request_size = sizeof(ss_timing_options),
-    .answer = answer,
+    .run = run,
     .reads_digests = true,
 };

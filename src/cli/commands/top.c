@@ -1,19 +1,15 @@
 #include "base/file.h"
 #include "base/system_time.h"
 #include "capture/location.h"
-#include "cli/answer.h"
+#include "cli/command.h"
 #include "cli/screen.h"
-#include "present/panels.h"
-#include "present/terminal.h"
-#include "present/text.h"
 #include "read/open.h"
 
-#include <limits.h>
 #include <math.h>
 #include <poll.h>
 #include <pthread.h>
 
-/* After reading for some time, each part rests this many times as long, which leaves the machine to the job. */
+/* Each panel rests this many times as long as it took to read, so that `top` takes little CPU from the job. */
 enum { REST_FACTOR = 9 };
 static const double shortest_interval = 0.05;
 static const double longest_interval = 3600;
@@ -117,40 +113,30 @@ static bool follow(void)
     return has_ended;
 }
 
-static ss_status print_once(ss_trace *trace, const ss_arguments *arguments, ss_error *err)
+static ss_status read_request(const ss_call *call, ss_error *err)
 {
-    (void)arguments;
-    SS_TRY(ss_print_progress_panel(stdout, trace, ss_terminal_columns(stdout), err));
-    return ss_print_verdict_panel(stdout, trace, err);
-}
-
-static ss_status read_request(const ss_arguments *arguments, ss_error *err)
-{
-    const char *interval = ss_argument_text(arguments, "interval");
+    const char *interval = ss_option_text(call, "interval");
     char *end = NULL;
     view.interval = interval ? strtod(interval, &end) : 1;
     if ((end && *end) || !(view.interval >= shortest_interval && view.interval <= longest_interval))
         return ss_fail(err, SS_ERR_USAGE, "--interval needs seconds from %g to %g, not '%s'", shortest_interval,
                        longest_interval, interval);
-    if (!arguments->operand_count)
+    if (!call->operand_count)
         return ss_latest_capture(view.path, sizeof view.path, err);
-    snprintf(view.path, sizeof view.path, "%s", arguments->operands[0]);
+    snprintf(view.path, sizeof view.path, "%s", call->operands[0]);
     return SS_OK;
 }
 
-static int run(const ss_arguments *arguments)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    ss_error err;
-    ss_status status = read_request(arguments, &err);
-    if (status != SS_OK)
-        return ss_cli_exit_status(status, &err);
-    bool is_live = !ss_argument_text(arguments, "once") && ss_terminal_is_smart(stdout) && ss_is_folder(view.path);
+    SS_TRY(read_request(call, err));
+    bool is_live = !ss_option_text(call, "once") && ss_terminal_is_smart(stdout) && ss_is_folder(view.path);
     if (is_live && !follow())
-        return SS_EXIT_DONE;
-    ss_arguments same_capture = *arguments; /* by now another may be the latest */
-    same_capture.operands = (char *[]){view.path, NULL};
-    same_capture.operand_count = 1;
-    return ss_cli_answer(&same_capture, print_once);
+        return SS_OK;
+    SS_TRY(ss_call_open_path(call, view.path, &call->trace, err)); /* by now another capture may be the latest */
+    ss_call_answer(call, call->trace);
+    SS_TRY(ss_print_progress_panel(stdout, call->trace, ss_terminal_columns(stdout), err));
+    return ss_print_verdict_panel(stdout, call->trace, err);
 }
 
 const ss_command ss_command_top = {

@@ -1,208 +1,19 @@
-#include "analyze/results.h"
-
-#include "base/file.h"
-#include "base/units.h"
-#include "cli/answer.h"
-#include "model/stack.h"
-#include "present/table.h"
-#include "present/text.h"
-
-#include <inttypes.h>
+#include "cli/command.h"
 
 enum { DEFAULT_TOP = 5 };
 
-static const struct {
-    const char *key, *words;
-} endings[SS_WATCH_EVENT_COUNT] = {
-    [SS_WATCH_BEGUN] = {NULL, "before the record stops"},
-    [SS_WATCH_REMOVED] = {"removed", "until unwatch()"},
-    [SS_WATCH_FREED] = {"freed", "until it was freed"},
-    [SS_WATCH_STOPPED] = {"stopped", "until the recording ended"},
-};
-
-/* NULL when they were not saved. */
-static const char *contents_path(ss_buffer *text, const ss_watch *watch, const ss_watch_change *change)
+static ss_status run(ss_call *call, ss_error *err)
 {
-    const char *folder = ss_process_property(watch->process, SS_PROPERTY_CAPTURE_FOLDER);
-    if (!folder || !(change->note.flags & SS_WATCH_SAVED))
-        return NULL;
-    text->length = 0;
-    ss_buffer_printf(text, "%s/" SS_WATCH_FILE, folder, watch->number, change->note.changes);
-    return ss_buffer_text(text);
-}
-
-static void write_place(ss_json *json, const ss_process *process, const ss_frame *frame)
-{
-    ss_json_string(json, "file", frame ? ss_text(process, frame->file) : NULL);
-    ss_json_count(json, "line", frame ? (int64_t)frame->line : SS_UNKNOWN);
-}
-
-static void write_stack(ss_json *json, const ss_process *process, ss_stack stack)
-{
-    write_place(json, process, ss_stack_user_frame(process, stack));
-    ss_name module = ss_stack_module(process, stack);
-    ss_json_string(json, "module", module ? ss_text(process, module) : NULL);
-    ss_json_begin_array(json, "stack");
-    for (const ss_frame *frame; (frame = ss_stack_frame(process, stack)); stack = frame->parent) {
-        if (!ss_frame_is_python(frame))
-            continue;
-        ss_json_begin_object(json, NULL);
-        write_place(json, process, frame);
-        ss_json_string(json, "function", ss_text(process, frame->function));
-        ss_json_end_object(json);
-    }
-    ss_json_end_array(json);
-}
-
-static void write_change(ss_json *json, const char *key, const ss_watch *watch, const ss_watch_change *change)
-{
-    if (!change) {
-        ss_json_null(json, key);
-        return;
-    }
-    ss_buffer text = {0};
-    ss_json_begin_object(json, key);
-    ss_json_int(json, "number", change->note.changes);
-    ss_json_count(json, "step", change->step);
-    ss_json_string(json, "operator", change->operator_name);
-    ss_json_string(json, "inside", change->inside);
-    ss_json_bool(json, "concurrent", change->note.flags & SS_WATCH_CONCURRENT);
-    ss_buffer_printf(&text, "%016" PRIx64, change->note.checksum);
-    ss_json_string(json, "checksum", ss_buffer_text(&text));
-    ss_json_count(json, "nan", change->note.nans);
-    ss_json_count(json, "inf", change->note.infinities);
-    ss_json_count(json, "first_non_finite_index", change->note.first_bad);
-    ss_json_string(json, "contents", contents_path(&text, watch, change));
-    write_stack(json, watch->process, change->stack);
-    ss_json_end_object(json);
-    ss_buffer_release(&text);
-}
-
-static void write_watch(ss_json *json, const ss_watch *watch)
-{
-    ss_json_begin_object(json, NULL);
-    ss_json_int(json, "rank", watch->process->rank);
-    ss_json_string(json, "name", watch->name);
-    ss_json_text(json, "type", watch->kind, (size_t)watch->kind_length);
-    ss_json_string(json, "ended", endings[watch->ending].key);
-    ss_json_int(json, "change_count", watch->change_count);
-    write_change(json, "start", watch, &watch->start);
-    write_change(json, "first_change", watch, watch->changes.items);
-    write_change(json, "first_nan", watch, ss_watch_first_with(watch, SS_WATCH_NEW_NAN));
-    write_change(json, "first_inf", watch, ss_watch_first_with(watch, SS_WATCH_NEW_INF));
-    ss_json_begin_array(json, "changes");
-    SS_VEC_EACH (const ss_watch_change, change, &watch->changes)
-        write_change(json, NULL, watch, change);
-    ss_json_end_array(json);
-    ss_json_end_object(json);
-}
-
-/* The user's own frames, and the innermost one, which says what called the operator. */
-static void print_stack(const ss_process *process, ss_stack stack, const char *first_word)
-{
-    const char *word = first_word;
-    for (const ss_frame *frame; (frame = ss_stack_frame(process, stack)); stack = frame->parent) {
-        const char *file = ss_text(process, frame->file);
-        if (!ss_frame_is_python(frame) || (word != first_word && !ss_is_user_file(process, file)))
-            continue;
-        ss_print_line(stdout, "    %s %s:%" PRIu32 " in %s", word, file, frame->line,
-                      ss_text(process, frame->function));
-        word = "from";
-    }
-}
-
-static void print_verdict(const ss_watch *watch, const ss_watch_change *change)
-{
-    ss_buffer text = {0};
-    ss_watch_describe(watch, change, &text);
-    if (change->inside)
-        ss_buffer_printf(&text, ", inside %s", change->inside);
-    if (change->note.first_bad >= 0)
-        ss_buffer_append_string(&text, ": ");
-    ss_watch_describe_values(watch, change, &text);
-    ss_print_line(stdout, "  %s", ss_buffer_text(&text));
-    print_stack(watch->process, change->stack, change->operator_name ? "at" : "first seen at");
-    if (contents_path(&text, watch, change))
-        ss_print_line(stdout, "    contents: %s", ss_buffer_text(&text));
-    ss_buffer_release(&text);
-}
-
-static void print_changes(const ss_watch *watch, size_t top)
-{
-    ss_table table = {.headings = ">change\t>step\toperator\tline\tchecksum"};
-    size_t count = top ? SS_MIN(top, watch->changes.count) : watch->changes.count;
-    for (const ss_watch_change *change = watch->changes.items; change < watch->changes.items + count; change++) {
-        const ss_frame *frame = ss_stack_user_frame(watch->process, change->stack);
-        ss_table_cell(&table, "%" PRId64, change->note.changes);
-        ss_table_cell(&table, "%s", change->step >= 0 ? ss_format_count(change->step).text : "-");
-        ss_table_cell(&table, "%s%s", change->operator_name ? change->operator_name : "(no operator)",
-                      change->note.flags & SS_WATCH_CONCURRENT ? " (or another thread)" : "");
-        if (frame)
-            ss_table_cell(&table, "%s:%" PRIu32, ss_path_base(ss_text(watch->process, frame->file)), frame->line);
-        else
-            ss_table_cell(&table, "-");
-        ss_table_cell(&table, "%016" PRIx64, change->note.checksum);
-    }
-    putchar('\n');
-    ss_table_print(&table, stdout);
-    if (count < watch->changes.count)
-        printf("and %zu more on record; --top 0 shows them all\n", watch->changes.count - count);
-}
-
-static void print_watch(const ss_watch *watch, size_t top, bool several_ranks)
-{
-    ss_buffer text = {0};
-    if (several_ranks)
-        ss_buffer_printf(&text, "rank %d, ", watch->process->rank);
-    ss_buffer_printf(&text, "'%s' %.*s: ", watch->name, watch->kind_length, watch->kind);
-    if (watch->change_count)
-        ss_buffer_printf(&text, "%s%s change%s", watch->ending == SS_WATCH_BEGUN ? "at least " : "",
-                         ss_format_count(watch->change_count).text, watch->change_count > 1 ? "s" : "");
+    size_t top;
+    SS_TRY(ss_option_top(call, DEFAULT_TOP, &top, err));
+    SS_TRY(ss_call_open(call, err));
+    SS_TRY(ss_results_compute(call->trace, NULL, SS_FACT_WATCHES, &call->results, err));
+    ss_json *json = ss_call_answer(call, call->trace);
+    if (json)
+        ss_write_watches(json, ss_results_watches(&call->results));
     else
-        ss_buffer_append_string(&text, "no change");
-    ss_print_line(stdout, "%s %s", ss_buffer_text(&text), endings[watch->ending].words);
-    text.length = 0;
-    ss_watch_describe_values(watch, &watch->start, &text);
-    if (text.length)
-        ss_print_line(stdout, "  when the watch began it held %s", ss_buffer_text(&text));
-    ss_buffer_release(&text);
-    const ss_watch_change *first_nan = ss_watch_first_with(watch, SS_WATCH_NEW_NAN);
-    const ss_watch_change *first_inf = ss_watch_first_with(watch, SS_WATCH_NEW_INF);
-    SS_VEC_EACH (const ss_watch_change, change, &watch->changes)
-        if (change == watch->changes.items || change == first_nan || change == first_inf)
-            print_verdict(watch, change);
-    if (watch->changes.count > 1)
-        print_changes(watch, top);
-}
-
-static ss_status answer(ss_trace *trace, const ss_arguments *arguments, ss_error *err)
-{
-    int64_t top = DEFAULT_TOP;
-    SS_TRY(ss_argument_number(arguments, "top", &top, err));
-    ss_results results;
-    ss_status status = ss_results_compute(trace, NULL, SS_FACT_WATCHES, &results, err);
-    const ss_watches *watches = ss_results_watches(&results);
-    if (status == SS_OK && ss_argument_text(arguments, "json")) {
-        ss_json json = ss_begin_json(trace);
-        ss_json_begin_array(&json, "watches");
-        SS_VEC_EACH (const ss_watch, watch, watches)
-            write_watch(&json, watch);
-        ss_json_end_array(&json);
-        ss_end_json(&json);
-    } else if (status == SS_OK && !watches->count) {
-        puts("Nothing was watched. Call stepscope.watch(tensor, \"name\") in the program, and record it again.");
-    } else if (status == SS_OK) {
-        bool several_ranks = false;
-        SS_VEC_EACH (const ss_watch, watch, watches)
-            several_ranks |= watch->process->rank != 0;
-        SS_VEC_EACH (const ss_watch, watch, watches) {
-            if (watch != watches->items)
-                putchar('\n');
-            print_watch(watch, (size_t)top, several_ranks);
-        }
-    }
-    ss_results_release(&results);
-    return status;
+        ss_print_watches(call->out, ss_results_watches(&call->results), top);
+    return SS_OK;
 }
 
 const ss_command ss_command_watch = {
@@ -212,5 +23,5 @@ const ss_command ss_command_watch = {
     .example = "stepscope watch    # after a run that called stepscope.watch(tensor, \"name\")",
     .options = (const ss_option[]){SS_OPTION_RANK, SS_OPTION_TOP, SS_OPTION_JSON, {0}},
     .max_operands = SIZE_MAX,
-    .answer = answer,
+    .run = run,
 };

@@ -1,9 +1,6 @@
 #include "present/report/sections.h"
 
 #include "analyze/redact/redact.h"
-#include "present/diff/output.h"
-#include "present/flaws.h"
-#include "present/summary/json.h"
 
 enum { MOST_FINDINGS = 100, MOST_CHANGES = 100, LONGEST_TEXT = 1000, EVENTS_FOR_WAITS = 2000000 };
 
@@ -15,53 +12,36 @@ static const ss_process *process_of(const ss_timings *timings, int rank)
     return NULL;
 }
 
-static void write_identity(ss_json *json, const ss_trace *trace)
+/* A finding that several ranks share stays once, with their number. */
+static void keep_distinct_findings(ss_json *json, ss_findings *findings)
 {
+    ss_shared_finding shared[MOST_FINDINGS];
+    size_t left_out;
+    findings->list.count = ss_share_findings(findings, shared, MOST_FINDINGS, &left_out);
+    for (size_t i = 0; i < findings->list.count; i++)
+        findings->list.items[i] = *shared[i].finding;
+    ss_json_int(json, "findings_left_out", (int64_t)left_out);
+    SS_JSON_ARRAY (json, "finding_ranks")
+        for (size_t i = 0; i < findings->list.count; i++)
+            ss_json_int(json, NULL, (int64_t)shared[i].ranks);
+}
+
+static void write_sections(ss_json *json, ss_summary *summary)
+{
+    const ss_trace *trace = summary->trace;
     bool redacted = trace->processes.count && ss_process_is_redacted(trace->processes.items[0]);
     ss_json_string(json, "version", SS_VERSION);
     ss_json_string(json, "path", redacted ? NULL : trace->path);
     ss_json_string(json, "format", trace->format);
-}
-
-/* What several ranks share stays once, with their number. */
-static void keep_distinct_findings(ss_json *json, ss_findings *findings)
-{
-    int64_t ranks[MOST_FINDINGS] = {0};
-    size_t kept = 0;
-    int64_t left_out = 0;
-    SS_VEC_EACH (const ss_finding, finding, &findings->list) {
-        size_t i = 0;
-        while (i < kept && !ss_finding_is_same_on_other_rank(&findings->list.items[i], finding))
-            i++;
-        if (i == MOST_FINDINGS) {
-            left_out++;
-            continue;
-        }
-        if (i == kept)
-            findings->list.items[kept++] = *finding;
-        ranks[i]++;
-    }
-    findings->list.count = kept;
-    ss_json_int(json, "findings_left_out", left_out);
-    ss_json_begin_array(json, "finding_ranks");
-    for (size_t i = 0; i < kept; i++)
-        ss_json_int(json, NULL, ranks[i]);
-    ss_json_end_array(json);
-}
-
-static ss_status write_sections(ss_json *json, ss_summary *summary, ss_error *err)
-{
     keep_distinct_findings(json, &summary->findings);
     ss_write_summary(json, summary);
-    ss_json_begin_array(json, "finding_sources");
-    SS_VEC_EACH (const ss_finding, finding, &summary->findings.list)
-        ss_report_source(json, NULL, process_of(&summary->timings, finding->rank), finding->file, finding->line);
-    ss_json_end_array(json);
-    ss_report_steps(json, &summary->timings);
-    ss_report_paces(json, summary);
-    SS_TRY(ss_report_memory(json, &summary->results, err));
+    SS_JSON_ARRAY (json, "finding_sources")
+        SS_VEC_EACH (const ss_finding, finding, &summary->findings.list)
+            ss_report_source(json, NULL, process_of(&summary->timings, finding->rank), finding->file, finding->line);
+    ss_report_steps(json, summary);
+    ss_report_memory(json, &summary->results);
     ss_report_leaks(json, ss_results_leaks(&summary->results));
-    return ss_report_tables(json, &summary->results, err);
+    ss_report_tables(json, &summary->results);
 }
 
 static ss_status write_comparison(ss_json *json, ss_trace *trace, ss_trace *baseline, ss_error *err)
@@ -71,19 +51,17 @@ static ss_status write_comparison(ss_json *json, ss_trace *trace, ss_trace *base
     if (status == SS_OK) {
         for (int grouping = 0; grouping < SS_DIFF_GROUPING_COUNT; grouping++)
             diff.tables[grouping].rows.count = SS_MIN(diff.tables[grouping].rows.count, (size_t)MOST_CHANGES);
-        ss_json_begin_object(json, "comparison");
-        ss_write_diff(json, &diff);
-        ss_json_end_object(json);
+        SS_JSON_OBJECT (json, "comparison")
+            ss_write_diff(json, &diff);
     }
     ss_diff_release(&diff);
     return status;
 }
 
-ss_status ss_report_write(ss_json *json, ss_trace *trace, ss_trace *baseline, const ss_timing_options *options,
+ss_status ss_write_report(ss_json *json, ss_trace *trace, ss_trace *baseline, const ss_timing_options *options,
                           ss_error *err)
 {
     json->longest_text = LONGEST_TEXT;
-    write_identity(json, trace);
     bool has_kernels = ss_trace_has(trace) & SS_HAS_KERNELS;
     ss_results_options wanted = {.timing = *options,
                                  .pace_event_limit = EVENTS_FOR_WAITS,
@@ -93,7 +71,7 @@ ss_status ss_report_write(ss_json *json, ss_trace *trace, ss_trace *baseline, co
     ss_summary summary;
     ss_status status = ss_summarize(trace, &wanted, facts, &summary, err);
     if (status == SS_OK)
-        status = write_sections(json, &summary, err);
+        write_sections(json, &summary);
     ss_summary_release(&summary);
     SS_TRY(status);
     if (baseline)

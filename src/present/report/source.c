@@ -1,6 +1,5 @@
 #include "analyze/redact/redact.h"
 #include "base/file.h"
-#include "model/stack.h"
 #include "present/report/sections.h"
 
 #include <sys/stat.h>
@@ -16,31 +15,23 @@ static bool may_quote(const ss_process *process, const char *file)
            facts.st_mtime <= process->begin / NANOSECONDS;
 }
 
-static void write_lines(ss_json *json, const char *key, const char *text, uint32_t line)
-{
-    uint64_t first = line > CONTEXT ? line - CONTEXT : 1;
-    ss_json_begin_object(json, key);
-    ss_json_int(json, "first", (int64_t)first);
-    ss_json_begin_array(json, "lines");
-    for (uint64_t number = 1; *text && number <= (uint64_t)line + CONTEXT; number++) {
-        size_t length = strcspn(text, "\r\n");
-        if (number >= first)
-            ss_json_text(json, NULL, text, SS_MIN(length, (size_t)LONGEST_LINE));
-        text += length;
-        text += *text == '\r';
-        text += *text == '\n';
-    }
-    ss_json_end_array(json);
-    ss_json_end_object(json);
-}
-
 void ss_report_source(ss_json *json, const char *key, const ss_process *process, const char *file, uint32_t line)
 {
-    ss_buffer text = {0};
-    ss_error ignored;
-    if (may_quote(process, file) && ss_file_read(file, LARGEST_FILE, &text, &ignored) == SS_OK)
-        write_lines(json, key, ss_buffer_text(&text), line);
-    else
-        ss_json_null(json, key);
-    ss_buffer_release(&text);
+    ss_buffer source = {0};
+    SS_JSON_OBJECT_IF (json, key,
+                       may_quote(process, file) && ss_file_read(file, LARGEST_FILE, &source, NULL) == SS_OK) {
+        const char *text = ss_buffer_text(&source);
+        uint64_t first = line > CONTEXT ? line - CONTEXT : 1;
+        ss_json_int(json, "first", (int64_t)first);
+        SS_JSON_ARRAY (json, "lines")
+            for (uint64_t number = 1; *text && number <= (uint64_t)line + CONTEXT; number++) {
+                size_t length = strcspn(text, "\r\n");
+                if (number >= first)
+                    ss_json_text(json, NULL, text, SS_MIN(length, (size_t)LONGEST_LINE));
+                text += length;
+                text += *text == '\r';
+                text += *text == '\n';
+            }
+    }
+    ss_buffer_release(&source);
 }

@@ -1,6 +1,3 @@
-#include "present/kernels/output.h"
-#include "present/kernels/short_name.h"
-#include "present/op_key.h"
 #include "present/report/sections.h"
 
 enum { MOST_ROWS = 500, MOST_KERNELS = 300, MOST_WAITS = 5 };
@@ -8,15 +5,13 @@ enum { MOST_ROWS = 500, MOST_KERNELS = 300, MOST_WAITS = 5 };
 /* `ops` is NULL when it is missing. */
 static void write_ops(ss_json *json, const char *key, const ss_ops *ops, unsigned by, const char *why_missing)
 {
-    size_t count = ops ? ops->rows.count : 0;
-    ss_json_begin_object(json, key);
-    ss_json_string(json, "missing", why_missing);
-    ss_json_int(json, "count", (int64_t)count);
-    ss_json_begin_array(json, "rows");
-    for (size_t i = 0; i < SS_MIN(count, (size_t)MOST_ROWS); i++)
-        ss_write_op_row(json, ops, by, &ops->rows.items[i]);
-    ss_json_end_array(json);
-    ss_json_end_object(json);
+    ops = ops ? ops : &(ss_ops){0};
+    SS_JSON_OBJECT (json, key) {
+        ss_json_string(json, "missing", why_missing);
+        ss_json_int(json, "count", (int64_t)ops->rows.count);
+        SS_JSON_EACH (json, "rows", const ss_op_row, row, SS_VEC_FIRST(&ops->rows, MOST_ROWS))
+            ss_write_op_row(json, ops, by, row);
+    }
 }
 
 /* Leaves what the page shows: each rank's totals and longest waits, and the costliest kernels. */
@@ -34,27 +29,24 @@ static void trim_kernels(ss_kernels *kernels)
     kernels->sequences.count = kernels->counters.rows.count = 0;
 }
 
-static ss_status write_kernels(ss_json *json, const ss_kernels *all, ss_error *err)
+static void write_kernels(ss_json *json, const ss_kernels *all)
 {
     ss_kernels shown = *all;
     shown.ranks = (__typeof__(shown.ranks)){0};
-    bool fits = true;
     SS_VEC_EACH (const ss_rank_kernels, rank, &all->ranks)
-        fits &= ss_vec_push(&shown.ranks, *rank);
+        json->text.failed |= !ss_vec_push(&shown.ranks, *rank);
     trim_kernels(&shown);
-    ss_json_begin_object(json, "kernels");
-    ss_json_int(json, "count", (int64_t)all->tables[SS_KERNELS_BY_NAME].rows.count);
-    ss_write_kernels(json, &shown);
-    ss_json_begin_array(json, "short_names");
-    SS_VEC_EACH (const ss_kernel_row, row, &shown.tables[SS_KERNELS_BY_NAME].rows)
-        ss_json_string(json, NULL, ss_shorten_kernel_name(ss_names_text(&shown.names, row->key.name)).text);
-    ss_json_end_array(json);
-    ss_json_end_object(json);
+    SS_JSON_OBJECT (json, "kernels") {
+        ss_json_int(json, "count", (int64_t)all->tables[SS_KERNELS_BY_NAME].rows.count);
+        ss_write_kernels(json, &shown);
+        SS_JSON_ARRAY (json, "short_names")
+            SS_VEC_EACH (const ss_kernel_row, row, &shown.tables[SS_KERNELS_BY_NAME].rows)
+                ss_json_string(json, NULL, ss_shorten_kernel_name(ss_names_text(&shown.names, row->key.name)).text);
+    }
     ss_vec_release(&shown.ranks);
-    return fits ? SS_OK : ss_fail_nomem(err);
 }
 
-ss_status ss_report_tables(ss_json *json, const ss_results *results, ss_error *err)
+void ss_report_tables(ss_json *json, const ss_results *results)
 {
     write_ops(json, "operators", ss_results_operators(results), SS_BY_NAME,
               ss_results_why_missing(results, SS_FACT_OPERATORS));
@@ -62,5 +54,5 @@ ss_status ss_report_tables(ss_json *json, const ss_results *results, ss_error *e
               ss_results_why_missing(results, SS_FACT_MODULES));
     write_ops(json, "lines", ss_results_lines(results), SS_BY_LINE, ss_results_why_missing(results, SS_FACT_LINES));
     const ss_kernels *kernels = ss_results_kernels(results);
-    return write_kernels(json, kernels ? kernels : &(ss_kernels){0}, err);
+    write_kernels(json, kernels ? kernels : &(ss_kernels){0});
 }

@@ -1,0 +1,134 @@
+#include "analyze/memory/words.h"
+#include "present/parts.h"
+
+#include <math.h>
+
+enum { JSON_OPERATORS = 10, TOP_OPERATORS = 4, TOP_OWNERS = 6 };
+
+void ss_write_summary(ss_json *json, const ss_summary *summary)
+{
+    ss_write_findings(json, &summary->findings);
+    SS_JSON_EACH (json, "ranks", const ss_timing, timing, &summary->timings)
+        ss_write_timing(json, timing);
+    ss_json_double(json, "compiled_share", summary->compiled_share);
+    const ss_peak *peak = &summary->peak;
+    SS_JSON_OBJECT_IF (json, "peak", peak->bytes >= 0) {
+        ss_json_int(json, "rank", peak->rank);
+        ss_json_string(json, "device", ss_device_name(peak->device).text);
+        ss_json_int(json, "bytes", peak->bytes);
+        SS_JSON_OBJECT_IF (json, "owners", peak->has_owners)
+            for (int owner = 0; owner < SS_OWNER_COUNT; owner++)
+                ss_json_int(json, ss_owner_name(owner), peak->owners.bytes[owner]);
+    }
+    const ss_ops *ops = ss_results_steady_operators(&summary->results);
+    ops = ops ? ops : &(ss_ops){0};
+    SS_JSON_EACH (json, "top_ops", const ss_op_row, row, SS_VEC_FIRST(&ops->rows, JSON_OPERATORS)) {
+        ss_json_string(json, "name", ss_names_text(&ops->names, row->key.name));
+        ss_json_int(json, "count", row->count);
+        ss_json_micros(json, "self_us", row->self.time);
+        ss_json_duration(json, "self_device_us", ops->has_device_time ? row->self.device_time : SS_UNKNOWN);
+    }
+    size_t steps = ss_results_steps_within_limit(&summary->results);
+    ss_json_count(json, "top_ops_steps", steps ? (int64_t)steps : SS_UNKNOWN);
+    ss_json_strings(json, "unseen", summary->unknowns.items, summary->unknowns.count);
+}
+
+static void describe_steps(ss_buffer *text, const ss_summary *summary, const ss_timing *timing)
+{
+    bool one = timing->step_count == 1;
+    bool trains = timing->trains;
+    ss_buffer_printf(text, "%s %s%s, %s per %s (p95 %s)", ss_format_count((int64_t)timing->step_count).text,
+                     trains ? "step" : "evaluation batch", one ? "" : (trains ? "s" : "es"),
+                     ss_format_time((double)timing->steady.median).text, trains ? "step" : "batch",
+                     ss_format_time((double)timing->steady.p95).text);
+    double rate = 0;
+    SS_VEC_EACH (const ss_timing, rank, &summary->timings)
+        rate += rank->steady.count ? rank->steady.samples_per_second : 0;
+    if (!isnan(rate))
+        ss_buffer_printf(text, ", %s samples/s", ss_format_rate(rate).text);
+}
+
+static void print_headline(FILE *out, const ss_summary *summary)
+{
+    ss_buffer text = {0};
+    const ss_timing *timing = ss_summary_timing(summary);
+    if (summary->timings.count > 1)
+        ss_buffer_printf(&text, "%s ranks, ", ss_format_count((int64_t)summary->timings.count).text);
+    if (timing)
+        describe_steps(&text, summary, timing);
+    else
+        ss_buffer_append_string(&text, "no steps");
+    if (summary->peak.bytes >= 0)
+        ss_buffer_printf(&text, ", peak %s on %s", ss_format_bytes((double)summary->peak.bytes).text,
+                         ss_device_name(summary->peak.device).text);
+    if (summary->peak.bytes >= 0 && summary->timings.count > 1)
+        ss_buffer_printf(&text, " of rank %d", summary->peak.rank);
+    ss_print_buffer(out, "stepscope: ", &text);
+}
+
+static void print_phases(FILE *out, const ss_summary *summary)
+{
+    const ss_timing *timing = ss_summary_timing(summary);
+    if (!timing)
+        return;
+    ss_buffer text = {0};
+    ss_describe_phases(&text, &timing->steady);
+    if (summary->timings.count > 1)
+        ss_buffer_printf(&text, "  (rank %d)", timing->process->rank);
+    ss_print_buffer(out, "step   ", &text);
+    ss_print_timing_remarks(out, "       ", timing, summary->compiled_share);
+    if (timing->evaluation.count)
+        ss_print_line(
+            out, "       set apart: %s in %s evaluation batch%s", ss_format_time((double)timing->evaluation.total).text,
+            ss_format_count((int64_t)timing->evaluation.count).text, timing->evaluation.count == 1 ? "" : "es");
+}
+
+static void print_operators(FILE *out, const ss_summary *summary)
+{
+    const ss_ops *ops = ss_results_steady_operators(&summary->results);
+    if (!ops)
+        return;
+    size_t steps = ss_results_steps_within_limit(&summary->results);
+    ss_buffer text = {0};
+    double total = (double)(ops->has_device_time ? ops->self.device_time : ops->self.time);
+    for (size_t i = 0; i < SS_MIN(ops->rows.count, (size_t)TOP_OPERATORS) && total > 0; i++) {
+        const ss_op_row *row = &ops->rows.items[i];
+        if (ops->has_device_time && !row->self.device_time)
+            break;
+        ss_buffer_printf(
+            &text, "%s%.60s %s", i ? "  " : "", ss_names_text(&ops->names, row->key.name),
+            ss_format_percent((double)(ops->has_device_time ? row->self.device_time : row->self.time) / total).text);
+    }
+    if (!text.length)
+        return;
+    if (ops->has_device_time)
+        ss_buffer_append_string(&text, "  (of device time)");
+    if (steps)
+        ss_buffer_printf(&text, "  (in %s steps)", ss_format_count((int64_t)steps).text);
+    ss_print_buffer(out, "ops    ", &text);
+}
+
+static void print_owners(FILE *out, const ss_peak *peak)
+{
+    if (!peak->has_owners || peak->bytes <= 0)
+        return;
+    ss_buffer text = {0};
+    ss_describe_owners(&text, &peak->owners, TOP_OWNERS, "  ");
+    ss_print_buffer(out, "peak   ", &text);
+}
+
+void ss_print_summary(FILE *out, const ss_summary *summary)
+{
+    print_headline(out, summary);
+    fputc('\n', out);
+    ss_print_findings(out, summary);
+    fputc('\n', out);
+    print_phases(out, summary);
+    print_operators(out, summary);
+    print_owners(out, &summary->peak);
+    for (size_t i = 0; i < summary->unknowns.count; i++)
+        ss_print_line(out, "%-6s %s", i ? "" : "unseen", summary->unknowns.items[i]);
+    ss_print_line(out, "more   stepscope steps | ops%s | memory | leaks%s | report",
+                  ss_trace_has(summary->trace) & SS_HAS_KERNELS ? " | kernels" : "",
+                  summary->timings.count > 1 ? " | ranks" : "");
+}
