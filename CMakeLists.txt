@@ -44,7 +44,7 @@ endfunction()
 stepscope_library(ss_common STATIC base capture steps)
 target_link_libraries(ss_common PUBLIC zstd::zstd ZLIB::ZLIB Threads::Threads m)
 
-stepscope_library(ss_analysis STATIC model read analyze export present)
+stepscope_library(ss_analysis STATIC model read analyze judge export present)
 target_link_libraries(ss_analysis PUBLIC ss_common SQLite::SQLite3 ${CMAKE_DL_LIBS})
 
 include(cmake/recorder.cmake)

@@ -1,6 +1,6 @@
 /* One rank's digest, from behind the file's checksum, and every comparison that is made with it. */
-#include "analyze/ranks/findings.h"
 #include "harness.h"
+#include "judge/summary.h"
 #include "model/stored_digest.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)

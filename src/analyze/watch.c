@@ -1,10 +1,8 @@
 #include "analyze/watch.h"
 
-#include "analyze/summary.h"
-
 #include <inttypes.h>
 
-enum { NON_FINITE = SS_WATCH_NEW_NAN | SS_WATCH_NEW_INF, MOST_MENTIONED = 4, MOST_DIMENSIONS = 16 };
+enum { NON_FINITE = SS_WATCH_NEW_NAN | SS_WATCH_NEW_INF, MOST_DIMENSIONS = 16 };
 
 /* Takes the innermost frame off *stack if it names an operator. */
 static const char *pop_operator(const ss_process *process, ss_stack *stack)
@@ -68,20 +66,21 @@ const ss_watch_change *ss_watch_first_with(const ss_watch *watch, int64_t flags)
     return NULL;
 }
 
-/* What matters most about the watch, and how much: 0 for a NaN or an infinity, 1 for a change, 2 for neither. */
-static const ss_watch_change *main_change(const ss_watch *watch, int *order)
+const ss_watch_change *ss_watch_main_change(const ss_watch *watch)
 {
     const ss_watch_change *bad = ss_watch_first_with(watch, NON_FINITE);
-    *order = bad ? 0 : watch->changes.count ? 1 : 2;
     return bad ? bad : watch->changes.count ? watch->changes.items : &watch->start;
 }
 
-static int compare_watches(const void *left, const void *right)
+static int severity(const ss_watch *watch)
 {
-    int orders[2];
-    ss_time a = main_change(left, &orders[0])->time;
-    ss_time b = main_change(right, &orders[1])->time;
-    return orders[0] != orders[1] ? SS_COMPARE(orders[0], orders[1]) : SS_COMPARE(a, b);
+    return (watch->changes.count > 0) + (ss_watch_first_with(watch, NON_FINITE) != NULL);
+}
+
+static int compare_watches(const void *a, const void *b)
+{
+    int order = SS_COMPARE(severity(b), severity(a));
+    return order ? order : SS_COMPARE(ss_watch_main_change(a)->time, ss_watch_main_change(b)->time);
 }
 
 ss_status ss_watches_read(const ss_trace *trace, ss_watches *out, ss_error *err)
@@ -148,52 +147,4 @@ void ss_watch_describe_values(const ss_watch *watch, const ss_watch_change *chan
         ss_buffer_printf(text, "%" PRId64 " Inf", note->infinities);
     if (note->first_bad >= 0)
         describe_index(watch, note->first_bad, text);
-}
-
-static void explain_change(ss_findings *findings, ss_finding *finding, const ss_watch *watch,
-                           const ss_watch_change *change, ss_buffer *text)
-{
-    const char *place = ss_findings_place(findings, watch->process, change->stack);
-    if (place)
-        ss_finding_explain(findings, finding, "%s %s%s%s", change->operator_name ? "at" : "first seen at", place,
-                           change->inside ? ", inside " : "", change->inside ? change->inside : "");
-    text->length = 0;
-    ss_watch_describe_values(watch, change, text);
-    if (text->length)
-        ss_finding_explain(findings, finding, "%.*s then held %s", watch->kind_length, watch->kind,
-                           ss_buffer_text(text));
-}
-
-/* A NaN spreads, so the earliest is the finding and the rest are its evidence. */
-static void add_finding(ss_findings *findings, const ss_watches *watches)
-{
-    int order;
-    ss_buffer text = {0};
-    const ss_watch *first = watches->items;
-    const ss_watch_change *change = main_change(first, &order);
-    ss_watch_describe(first, change, &text);
-    ss_finding *finding =
-        ss_findings_add(findings, "watch", SS_URGENCY_WATCH, first->process->rank, "%s", ss_buffer_text(&text));
-    ss_finding_locate(findings, finding, first->process, change->stack);
-    explain_change(findings, finding, first, change, &text);
-    const ss_watch *end = first + SS_MIN(watches->count, (size_t)MOST_MENTIONED);
-    for (const ss_watch *other = first + 1; other < end && other->changes.count; other++) {
-        text.length = 0;
-        ss_watch_describe(other, main_change(other, &order), &text);
-        if (other->process->rank != first->process->rank)
-            ss_buffer_printf(&text, " on rank %d", other->process->rank);
-        ss_finding_explain(findings, finding, "also: %s", ss_buffer_text(&text));
-    }
-    ss_finding_explain(findings, finding, "`stepscope watch` shows the stack and every watch");
-    findings->out_of_memory |= text.failed;
-    ss_buffer_release(&text);
-}
-
-ss_status ss_find_watched_changes(ss_summary *summary, ss_error *err)
-{
-    (void)err;
-    const ss_watches *watches = ss_results_watches(&summary->results);
-    if (watches->count && watches->items->changes.count)
-        add_finding(&summary->findings, watches);
-    return SS_OK;
 }

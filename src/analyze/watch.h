@@ -2,7 +2,7 @@
 #ifndef SS_ANALYZE_WATCH_H
 #define SS_ANALYZE_WATCH_H
 
-#include "analyze/finding.h"
+#include "base/buffer.h"
 #include "capture/watch_note.h"
 #include "model/trace.h"
 
@@ -37,11 +37,11 @@ void ss_watches_release(ss_watches *watches);
 
 /* The first change with one of the SS_WATCH_NEW_ flags, or NULL. */
 const ss_watch_change *ss_watch_first_with(const ss_watch *watch, int64_t flags);
+/* The first NaN or infinity; failing that, the first change; failing that, the start. */
+const ss_watch_change *ss_watch_main_change(const ss_watch *watch);
 /* "aten::div_ put NaN into 'weight' in step 7" */
 void ss_watch_describe(const ss_watch *watch, const ss_watch_change *change, ss_buffer *text);
 /* "2 NaN, 1 Inf; the first at [0, 3]", or nothing. */
 void ss_watch_describe_values(const ss_watch *watch, const ss_watch_change *change, ss_buffer *text);
-
-ss_status ss_find_watched_changes(struct ss_summary *summary, ss_error *err);
 
 #endif

@@ -1,3 +1,4 @@
+#include "judge/judge.h"
 #include "present/parts.h"
 
 enum { MAX_FINDINGS = 8 };
@@ -17,20 +18,11 @@ void ss_write_findings(ss_json *json, const ss_findings *findings)
     }
 }
 
-static const char *heading_of(const ss_finding *finding)
-{
-    if (finding->urgency == SS_URGENCY_FATAL)
-        return strcmp(finding->kind, "oom") == 0 ? "OOM" : "STUCK";
-    if (finding->urgency == SS_URGENCY_LEAK)
-        return strcmp(finding->kind, "leak") == 0 ? "LEAK" : "GROWS";
-    return finding->urgency == SS_URGENCY_WATCH ? "WATCH" : "SLOW";
-}
-
 void ss_print_finding(FILE *out, const ss_finding *finding, const char *who)
 {
     fprintf(out, "%s%-6s%s ",
             ss_terminal_style(out, finding->urgency < SS_URGENCY_SLOW ? SS_STYLE_RED : SS_STYLE_YELLOW),
-            heading_of(finding), ss_terminal_style(out, SS_STYLE_PLAIN));
+            ss_finding_heading(finding), ss_terminal_style(out, SS_STYLE_PLAIN));
     ss_print_line(out, "%s%s", who, finding->message);
     for (const char *line = finding->evidence; line;) {
         size_t length = strcspn(line, "\n");

@@ -5,13 +5,13 @@
 #ifndef SS_PRESENT_PRESENT_H
 #define SS_PRESENT_PRESENT_H
 
-#include "analyze/check.h"
 #include "analyze/diff.h"
 #include "analyze/leaks/survivors.h"
 #include "analyze/memory/waste.h"
-#include "analyze/ranks/findings.h"
-#include "analyze/summary.h"
 #include "base/json.h"
+#include "judge/check.h"
+#include "judge/summary.h"
+#include "judge/wording.h"
 #include "present/text.h"
 
 /* What the record lacks and what was repaired. Reading can find damage, so call these after the analysis. */

@@ -1,5 +1,5 @@
-#include "analyze/check.h"
-#include "analyze/ranks/findings.h"
+#include "judge/check.h"
+#include "judge/summary.h"
 #include "made_job.h"
 #include "model/stored_digest.h"
 

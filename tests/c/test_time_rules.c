@@ -1,7 +1,7 @@
 /* The rules about step time, on simulated runs with more noise than a test could make, and the slicer's loose time. */
-#include "analyze/summary.h"
 #include "analyze/time/quantile.h"
 #include "base/hash.h"
+#include "judge/summary.h"
 #include "made_trace.h"
 #include "steps/slicer.h"
 

@@ -5,9 +5,6 @@
  * caused are charged to it until the credit is spent. */
 #include "analyze/kernels/parts.h"
 
-/* A host that pauses for longer than this is doing something other than launching. */
-enum { LAUNCH_GAP_NS = 1000000 };
-
 typedef struct blame {
     ss_device_activity *activity;
     ss_rank_kernels *rank;
@@ -62,7 +59,7 @@ static void explain_gap(blame *b, ss_time begin, const ss_work *next)
     idle[SS_IDLE_QUEUED] += late;
     idle[SS_IDLE_DATA] += data;
     idle[SS_IDLE_SYNC] += sync;
-    idle[gap - late < LAUNCH_GAP_NS ? SS_IDLE_LAUNCH : SS_IDLE_HOST] += host - sync;
+    idle[gap - late < LAUNCH_GAP ? SS_IDLE_LAUNCH : SS_IDLE_HOST] += host - sync;
 }
 
 bool ss_add_idle_causes(ss_device_activity *activity, ss_rank_kernels *rank)

@@ -6,6 +6,7 @@
 #define SS_ANALYZE_KERNELS_KERNELS_H
 
 #include "analyze/kernels/table.h"
+#include "analyze/kernels/thresholds.h"
 
 enum { SS_WORK_COMPUTE = 1, SS_WORK_COMM = 2, SS_WORK_COPY = 4, SS_WORK_ANY = 7 };
 
@@ -52,7 +53,7 @@ typedef struct ss_stream_use {
     ss_time queue_time, full_queue_time;
 } ss_stream_use;
 
-enum { SS_SLOW_CALL_NS = 50000, SS_LONG_DELAY_NS = 100000 };
+enum { SS_SLOW_CALL_NS = 50000 };
 
 typedef struct ss_launch_figures {
     ss_spread call, delay; /* the host's call; from its end to the start of its first work */

@@ -1,12 +1,9 @@
 #include "analyze/memory/exhaustion.h"
 
+#include "analyze/memory/thresholds.h"
 #include "capture/statements.h"
 
 #include <math.h>
-
-static const double NEARLY_FULL = 0.9;
-static const double LEAST_LEAKED_SHARE = 0.1;
-static const double STATES_PER_PARAMETER = 2; /* as Adam keeps */
 
 typedef struct batch_size {
     int64_t samples;
@@ -44,8 +41,7 @@ static bool is_in_phase(const ss_process *process, const ss_moment *moment, ss_p
 /* Leaving out what has leaked. */
 static need need_of(const ss_by_owner *owners, batch_size batch)
 {
-    /* Inputs beyond a batch and its targets are a data set that is kept in memory. */
-    double inputs = fmin((double)owners->bytes[SS_OWNER_INPUT], 2 * batch.bytes);
+    double inputs = fmin((double)owners->bytes[SS_OWNER_INPUT], INPUTS_PER_BATCH * batch.bytes);
     double per_batch = inputs + (double)ss_bytes_of_passes(owners);
     return (need){(double)ss_by_owner_total(owners) - (double)owners->bytes[SS_OWNER_LEAKED] - per_batch, per_batch};
 }

@@ -3,7 +3,6 @@
 #define SS_ANALYZE_MEMORY_EXHAUSTION_H
 
 #include "analyze/memory/memory.h"
-#include "base/buffer.h"
 
 typedef enum ss_ending_kind {
     SS_ENDED_WELL,
@@ -42,13 +41,5 @@ static inline bool ss_memory_ran_out(ss_ending_kind kind)
 ss_exhaustion ss_exhaustion_explain(const ss_device_memory *memory);
 /* Without reading events: whether the process may have died for want of memory. */
 bool ss_may_have_run_out(const ss_process *process);
-
-const char *ss_ending_kind_name(ss_ending_kind kind);
-/* One line. */
-void ss_exhaustion_headline(ss_buffer *text, const ss_device_memory *memory, const ss_exhaustion *exhaustion);
-/* Lines with '\n' between them: the owners, the top lines, and any leak. */
-void ss_exhaustion_evidence(ss_buffer *text, const ss_device_memory *memory, const ss_exhaustion *exhaustion);
-/* One line, or nothing. */
-void ss_exhaustion_advice(ss_buffer *text, const ss_exhaustion *exhaustion);
 
 #endif

@@ -6,10 +6,10 @@
 #define SS_ANALYZE_RANKS_DIGEST_H
 
 #include "analyze/doubts.h"
-#include "analyze/finding.h"
 #include "analyze/memory/peak.h"
 #include "analyze/time/timing.h"
 #include "base/buffer.h"
+#include "model/finding.h"
 #include "model/stack.h"
 
 enum { SS_MOST_SAMPLES = 1024 };

@@ -1,14 +1,13 @@
 /* Why a job hung or broke off. Ranks that are killed together stop a collective or two apart, so being behind is not
  * enough: another rank must have waited long, or have lived to see the collective fail. */
 #include "analyze/ranks/ranks.h"
-
-enum { LONG_WAIT_NS = 1000000000, LONG_WAIT_STEPS = 10, MOST_STEPS_AHEAD = 2 };
+#include "analyze/ranks/thresholds.h"
 
 static const char default_group[] = "0";
 
 static ss_time long_wait(const ss_digest *digest)
 {
-    return SS_MAX(LONG_WAIT_NS, LONG_WAIT_STEPS * digest->timing.steady.median);
+    return SS_MAX(LONG_WAIT, LONG_WAIT_STEPS * digest->timing.steady.median);
 }
 
 static const ss_group_progress *progress_in(const ss_rank *rank, const char *group)

@@ -1,12 +1,10 @@
 /* Collectives matched across ranks. They end together, so their ends give the clocks' offsets, and the rank with the
  * shortest one came last, whatever the clocks say. */
 #include "analyze/ranks/ranks.h"
+#include "analyze/ranks/thresholds.h"
 #include "analyze/time/quantile.h"
 
 #include <math.h>
-
-static const double least_share_of_step = 0.15;
-static const double least_share_of_lateness = 0.8;
 
 typedef struct match {
     size_t ranks;
@@ -68,9 +66,9 @@ static void judge_device(const matching *self, ss_rank *rank, double waited, dou
     ss_lateness *lateness = &rank->lateness;
     lateness->time = within_a_step((late - waited) * per_step, timing);
     lateness->last_share = (double)rank->came_last / (double)rank->matched;
-    lateness->straggles = rank->came_last >= SS_FEWEST_STEPS_FOR_STRAGGLERS && timing->steady.count > 1 &&
-                          late >= least_share_of_lateness * self->lateness &&
-                          (double)lateness->time >= least_share_of_step * (double)timing->steady.mean;
+    lateness->straggles = rank->came_last >= FEWEST_LATE_STEPS && timing->steady.count > 1 &&
+                          late >= LEAST_BLAME * self->lateness &&
+                          (double)lateness->time >= LEAST_DEVICE_LATENESS * (double)timing->steady.mean;
 }
 
 static void compare(const matching *self, ss_rank *rank)

@@ -61,7 +61,6 @@ ss_status ss_ranks_analyze(const ss_timings *timings, bool reads_events, ss_rank
 void ss_ranks_release(ss_ranks *ranks);
 
 /* For the files of this folder, in the order of their use. False when memory runs out. */
-enum { SS_FEWEST_STEPS_FOR_STRAGGLERS = 5 };
 bool ss_match_sampled_collectives(ss_ranks *ranks);
 bool ss_compare_steps(ss_ranks *ranks);
 void ss_explain_halt(ss_ranks *ranks);

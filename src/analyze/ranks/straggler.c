@@ -1,15 +1,10 @@
 /* Each rank against the typical one, step by step. In a synchronous job all steps are equally long, so the slow rank
  * is the one that works while the others wait. */
 #include "analyze/ranks/ranks.h"
+#include "analyze/ranks/thresholds.h"
 #include "analyze/time/quantile.h"
 
 #include <math.h>
-
-enum { LEAST_LATENESS_NS = 200000, TIMES_LATER = 6 };
-static const double least_share_in_most_steps = 0.12; /* three steps in four */
-static const double least_share_in_median = 0.2;
-static const double often = 0.35; /* of the steps; a rank that is late less often has a stall */
-static const double least_share_in_all = 0.3;
 
 /* The first SS_PHASE_COUNT measures are the phases. */
 enum { WORK = SS_PHASE_COUNT, OWN_WORK, INPUT, MEASURE_COUNT };
@@ -105,18 +100,17 @@ static void judge_lateness(ss_lateness *lateness, extra_work *extra, double othe
     size_t very_late_steps = 0;
     for (size_t i = 0; i < extra->count; i++) {
         late_steps += felt * extra->time[i] > 0;
-        very_late_steps += felt * extra->share[i] >= least_share_in_median;
+        very_late_steps += felt * extra->share[i] >= LEAST_MEDIAN_LATENESS;
     }
     double count = (double)extra->count;
     lateness->last_share = (double)late_steps / count;
     lateness->own_doing = llround(felt * extra->total / count);
-    if (extra->count < SS_FEWEST_STEPS_FOR_STRAGGLERS || lateness->own_doing < LEAST_LATENESS_NS)
+    if (extra->count < FEWEST_LATE_STEPS || lateness->own_doing < LEAST_LATENESS)
         return;
-    lateness->straggles = felt * ss_quantile(extra->share, extra->count, 0.25) >= least_share_in_most_steps &&
-                          felt * ss_quantile(extra->share, extra->count, 0.5) >= least_share_in_median;
-    lateness->is_often_late = very_late_steps >= SS_FEWEST_STEPS_FOR_STRAGGLERS &&
-                              (double)very_late_steps >= often * count &&
-                              felt * extra->total >= least_share_in_all * extra->duration;
+    lateness->straggles = felt * ss_quantile(extra->share, extra->count, 1 - MOST_STEPS) >= LEAST_USUAL_LATENESS &&
+                          felt * ss_median(extra->share, extra->count) >= LEAST_MEDIAN_LATENESS;
+    lateness->is_often_late = very_late_steps >= FEWEST_LATE_STEPS && (double)very_late_steps >= OFTEN * count &&
+                              felt * extra->total >= LEAST_TOTAL_LATENESS * extra->duration;
 }
 
 /* Ranks that are all late now and then merely take turns. */
@@ -178,7 +172,7 @@ bool ss_compare_steps(ss_ranks *ranks)
     SS_VEC_EACH (ss_rank, rank, &ranks->list)
         compare(rank, &typicals);
     judge_the_often_late(ranks);
-    if (typicals.count < SS_FEWEST_STEPS_FOR_STRAGGLERS)
+    if (typicals.count < FEWEST_LATE_STEPS)
         ranks->undecided = "the ranks have fewer than five steady steps in common";
     ss_vec_release(&typicals);
     return fits;

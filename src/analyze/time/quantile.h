@@ -7,4 +7,9 @@
 /* The value that `fraction` of the others lie below, interpolated as NumPy does. Reorders `values`. 0 for none. */
 double ss_quantile(double *values, size_t count, double fraction);
 
+static inline double ss_median(double *values, size_t count)
+{
+    return ss_quantile(values, count, 0.5);
+}
+
 #endif

@@ -7,11 +7,8 @@
 #ifndef SS_ANALYZE_TIME_STACK_TIMES_H
 #define SS_ANALYZE_TIME_STACK_TIMES_H
 
+#include "analyze/time/thresholds.h"
 #include "analyze/time/timing.h"
-
-/* An outermost operator is small when, together with the Python before it, it takes no longer than the first of these;
- * or than the second for each operator inside it, as a recurrent cell does that is made of many. */
-enum { SS_SMALL_OPERATOR_NS = 30000, SS_SMALL_PART_NS = 3500 };
 
 typedef enum ss_measure {
     SS_MEASURE_FORWARD, /* these two count only covered steps; forward is all that is not backward */

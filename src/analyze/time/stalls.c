@@ -1,16 +1,10 @@
 #include "analyze/time/stalls.h"
 
 #include "analyze/time/quantile.h"
+#include "analyze/time/thresholds.h"
 #include "capture/statements.h"
 
 #include <math.h>
-
-enum { SHORTEST_WAIT_NS = 200000, PARTS = 3 };
-static const double wait_share = 0.3;
-static const double sure_wait_share = 0.5;
-
-enum { NEIGHBOURS = 10, SHORTEST_STALL_NS = 3000000, RHYTHM_CANDIDATES = 16 };
-static const double usual_quantile = 0.35; /* below the median, so that every other step may stall */
 
 typedef enum wait_kind { WAITS_LITTLE, WAITS_IN_BURSTS, WAITS_IN_MOST_STEPS } wait_kind;
 
@@ -35,7 +29,7 @@ static bool waits_in(const ss_step *steps, size_t count)
         time += (double)step->duration;
         own_time += (double)ss_step_own_time(step);
     }
-    return least_wait > wait_share * own_time || wait > sure_wait_share * time;
+    return least_wait > WAIT_SHARE * own_time || wait > SURE_WAIT_SHARE * time;
 }
 
 static wait_kind find_input_wait(const series *self)
@@ -43,19 +37,19 @@ static wait_kind find_input_wait(const series *self)
     double total = 0;
     for (size_t i = 0; i < self->count; i++)
         total += ss_data_wait(&self->steps[i]);
-    if (total / (double)self->count < SHORTEST_WAIT_NS)
+    if (total / (double)self->count < SHORTEST_WAIT)
         return WAITS_LITTLE;
     for (size_t i = 0; i < self->count; i++)
         self->scratch[i] = ss_data_wait(&self->steps[i]) / (double)SS_MAX(self->steps[i].duration, 1);
-    if (ss_quantile(self->scratch, self->count, 0.5) >= wait_share)
+    if (ss_quantile(self->scratch, self->count, 0.5) >= WAIT_SHARE)
         return WAITS_IN_MOST_STEPS;
     /* Workers deliver in bursts, so that most steps may not wait at all. One long wait is still no pattern. */
     size_t waiting_parts = 0;
-    for (size_t part = 0; part < PARTS; part++) {
-        size_t first = self->count * part / PARTS;
-        waiting_parts += waits_in(self->steps + first, self->count * (part + 1) / PARTS - first);
+    for (size_t part = 0; part < WAIT_PARTS; part++) {
+        size_t first = self->count * part / WAIT_PARTS;
+        waiting_parts += waits_in(self->steps + first, self->count * (part + 1) / WAIT_PARTS - first);
     }
-    bool waits = waiting_parts >= PARTS - 1 && waits_in(self->steps, self->count);
+    bool waits = waiting_parts >= WAIT_PARTS - 1 && waits_in(self->steps, self->count);
     return waits ? WAITS_IN_BURSTS : WAITS_LITTLE;
 }
 
@@ -96,24 +90,24 @@ static double usual_near(const series *self, size_t index, step_figure figure)
     size_t count = 0;
     for (size_t i = index - SS_MIN(index, (size_t)NEIGHBOURS); i < self->count && i <= index + NEIGHBOURS; i++)
         values[count++] = figure(self, &self->steps[i]);
-    return ss_quantile(values, count, usual_quantile);
+    return ss_quantile(values, count, USUAL_QUANTILE);
 }
 
 static double time_lost(const series *self, size_t index)
 {
     const ss_step *step = &self->steps[index];
-    if (script_time(self, step) < SHORTEST_STALL_NS)
+    if (script_time(self, step) < SHORTEST_STALL)
         return 0;
     double usual = usual_near(self, index, script_time);
     double lost = script_time(self, step) - usual;
-    if (lost < SHORTEST_STALL_NS || lost < usual / 2)
+    if (lost < SHORTEST_STALL || lost < LEAST_LOSS * usual)
         return 0;
     double lost_between = time_between_passes(self, step) - usual_near(self, index, time_between_passes);
-    if (lost_between >= lost / 2)
+    if (lost_between >= BETWEEN_PASSES_SHARE * lost)
         return fmin(lost, lost_between);
-    bool larger_input = input_size(self, step) > 1.2 * usual_near(self, index, input_size);
+    bool larger_input = input_size(self, step) > LARGER_INPUT * usual_near(self, index, input_size);
     bool trains_more = update_count(self, step) > usual_near(self, index, update_count); /* as a GAN may */
-    return lost >= 2 * usual && !larger_input && !trains_more ? lost : 0;
+    return lost >= LEAST_LOSS_IN_PASS * usual && !larger_input && !trains_more ? lost : 0;
 }
 
 static void mark_stalls(series *self)
@@ -127,10 +121,10 @@ static void mark_stalls(series *self)
             self->scratch[count++] = self->out->lost[i];
     if (count < 2)
         return;
-    /* Small hiccups must not hide the rhythm of real stalls. The largest may be a one-off, so go by the second. */
+    /* The largest stall may be a one-off, so small ones are measured against the second. */
     double second = ss_quantile(self->scratch, count, (double)(count - 2) / (double)(count - 1));
     for (size_t i = 0; i < self->count; i++)
-        self->out->stalled[i] = self->out->lost[i] > 0 && self->out->lost[i] >= second / 8;
+        self->out->stalled[i] = self->out->lost[i] > 0 && self->out->lost[i] >= SMALLEST_STALL_SHARE * second;
 }
 
 /* The time lost to stalls that come this many steps apart; 0 unless they keep it up for most of the run. */
@@ -144,7 +138,8 @@ static double lost_to_rhythm(const series *self, size_t period, size_t *inner)
         *inner += has_next && has_previous;
         lost += has_next || has_previous ? self->out->lost[i] : 0;
     }
-    return period >= 2 && *inner && (*inner + 2) * 2 >= self->count / period ? lost : 0;
+    size_t periods = self->count / period;
+    return period >= 2 && *inner && (double)(*inner + 2) >= RHYTHM_COVERAGE * (double)periods ? lost : 0;
 }
 
 /* Stray stalls may fall between the regular ones, so it tries the distance to the next stall and to the one after. */
@@ -155,14 +150,14 @@ static void find_rhythm(const series *self, ss_stall_pattern *pattern)
     for (size_t i = 0; i < self->count && count < RHYTHM_CANDIDATES; i++)
         if (self->out->stalled[i])
             first[count++] = i;
-    double most = pattern->total * 2 / 3;
+    double most = RHYTHM_SHARE * pattern->total;
     for (size_t skip = 1; skip <= 2 && !pattern->period; skip++) {
         for (size_t i = skip; i < count; i++) {
             size_t period = first[i] - first[i - skip];
             size_t inner;
             double lost = lost_to_rhythm(self, period, &inner);
             bool divides = pattern->period && period < pattern->period && pattern->period % period == 0;
-            if (lost > (divides ? 0.8 * most : most) && (!pattern->period || period % pattern->period)) {
+            if (lost > (divides ? SHORTER_RHYTHM * most : most) && (!pattern->period || period % pattern->period)) {
                 most = lost;
                 pattern->period = period;
                 pattern->inner = inner;

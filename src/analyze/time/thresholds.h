@@ -1,0 +1,37 @@
+/* thresholds.h - the numbers behind waits for input, stalls and small operators. */
+#ifndef SS_ANALYZE_TIME_THRESHOLDS_H
+#define SS_ANALYZE_TIME_THRESHOLDS_H
+
+#include "analyze/threshold.h"
+
+#define SS_INPUT_WAIT_THRESHOLDS(X)                                                                                 \
+    X(WAIT_SHARE, 0.3, SHARE, "Of the median step. A healthy loader without workers can take a good part of that.") \
+    X(SHORTEST_WAIT, 200000, NS, "Per step. Less is the cost of calling the iterator.")                             \
+    X(WAIT_PARTS, 3, COUNT,                                                                                         \
+      "Workers deliver in bursts, so a wait in all but one of this many parts of the run counts too.")              \
+    X(SURE_WAIT_SHARE, 0.5, SHARE, "A part that waits for this much counts even if the thread often had no core.")
+
+#define SS_STALL_THRESHOLDS(X)                                                                                        \
+    X(NEIGHBOURS, 10, STEPS, "A step is compared with this many on each side, so that drift is no stall.")            \
+    X(USUAL_QUANTILE, 0.35, SHARE,                                                                                    \
+      "Their usual time is this quantile. It is under the median, so every other step may stall.")                    \
+    X(SHORTEST_STALL, 3000000, NS, "A step that loses less may only have been interrupted.")                          \
+    X(LEAST_LOSS, 0.5, RATIO, "A stall between the passes loses this much of a usual step.")                          \
+    X(BETWEEN_PASSES_SHARE, 0.5, SHARE, "A stall is between the passes when this much of its loss is.")               \
+    X(LEAST_LOSS_IN_PASS, 2, RATIO, "A stall inside a pass loses this many usual steps. A busy machine causes less.") \
+    X(LARGER_INPUT, 1.2, RATIO, "An input this much larger than usual explains a slow pass.")                         \
+    X(SMALLEST_STALL_SHARE, 0.125, SHARE, "Of the second largest stall. Smaller ones would hide the rhythm.")         \
+    X(RHYTHM_CANDIDATES, 16, COUNT, "The distances between this many first stalls are tried as the period.")          \
+    X(RHYTHM_SHARE, 2.0 / 3, SHARE, "Of the lost time, in stalls that keep the period. The rest may be strays.")      \
+    X(RHYTHM_COVERAGE, 0.5, SHARE, "Of the run's periods, those that have their stall.")                              \
+    X(SHORTER_RHYTHM, 0.8, SHARE, "A period that divides another replaces it if it explains this much as well.")
+
+#define SS_SMALL_OPERATOR_THRESHOLDS(X)                                                                         \
+    X(SS_SMALL_OPERATOR_NS, 30000, NS, "An outermost operator is small up to this, with the Python before it.") \
+    X(SS_SMALL_PART_NS, 3500, NS, "Or up to this for each operator inside it, as a recurrent cell has many.")
+
+SS_DECLARE_THRESHOLDS(SS_INPUT_WAIT_THRESHOLDS)
+SS_DECLARE_THRESHOLDS(SS_STALL_THRESHOLDS)
+SS_DECLARE_THRESHOLDS(SS_SMALL_OPERATOR_THRESHOLDS)
+
+#endif

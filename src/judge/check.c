@@ -1,0 +1,181 @@
+#include "judge/check.h"
+
+#include "analyze/time/quantile.h"
+#include "base/units.h"
+#include "judge/summary.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { FEWEST_STEPS = 5 };
+/* Two standard deviations, if step times were normal. */
+static const double spreads_of_noise = 1.5;
+
+static ss_check *add_check(ss_checks *checks, const char *kind, ss_outcome outcome, const char *message)
+{
+    ss_check check = {kind, outcome, ss_findings_text(&checks->texts, "%s", message), SS_UNKNOWN, SS_UNKNOWN};
+    checks->texts.out_of_memory |= !ss_vec_push(&checks->list, check);
+    return checks->texts.out_of_memory ? NULL : ss_vec_last(&checks->list);
+}
+
+static void set_figures(ss_check *check, int64_t value, int64_t limit)
+{
+    if (check) {
+        check->value = value;
+        check->limit = limit;
+    }
+}
+
+/* Returns how many there are. `kind` is the check's, and NULL leaves each finding its own. */
+static size_t fail_on_findings(ss_checks *checks, const ss_summary *summary, ss_urgency urgency, const char *kind)
+{
+    size_t count = 0;
+    SS_VEC_EACH (const ss_finding, finding, &summary->findings.list) {
+        if (finding->urgency != urgency)
+            continue;
+        const char *text = finding->message;
+        if (summary->timings.count > 1 && !ss_starts_with(text, "rank"))
+            text = ss_findings_text(&checks->texts, "rank %d: %s", finding->rank, text);
+        if (finding->file)
+            text = ss_findings_text(&checks->texts, "%s (%s:%" PRIu32 ")", text, finding->file, finding->line);
+        const char *name = ss_findings_text(&checks->texts, "%s", kind ? kind : finding->kind);
+        set_figures(add_check(checks, name, SS_CHECK_FAILED, text), finding->bytes_per_step, SS_UNKNOWN);
+        count++;
+    }
+    return count;
+}
+
+/* What is over a limit fails whatever else is missing. What is under it passes only without a doubt. */
+static ss_check *add_limit(ss_checks *checks, const char *kind, bool is_over, const char *text, const char *doubt)
+{
+    if (is_over || !doubt)
+        return add_check(checks, kind, is_over ? SS_CHECK_FAILED : SS_CHECK_PASSED, text);
+    return add_check(checks, kind, SS_CHECK_UNKNOWN, ss_findings_text(&checks->texts, "%s; but %s", text, doubt));
+}
+
+static void check_leaks(ss_checks *checks, ss_summary *summary)
+{
+    if (fail_on_findings(checks, summary, SS_URGENCY_LEAK, "leak"))
+        return;
+    const char *doubt = ss_doubts_explain(&summary->doubts, summary->trace, SS_DOUBT_LEAKS);
+    add_check(checks, "leak", doubt ? SS_CHECK_UNKNOWN : SS_CHECK_PASSED, doubt ? doubt : "nothing leaks");
+}
+
+/* The host's peak is held to the limit only when the job has no accelerator. */
+static const char *why_peak_does_not_count(ss_summary *summary)
+{
+    if (summary->peak.bytes < 0)
+        return "the record has no allocations";
+    if (summary->peak.device)
+        return NULL;
+    if (ss_trace_has(summary->trace) & SS_HAS_KERNELS)
+        return "the record has kernels, but no allocations on their device";
+    return ss_doubts_explain(&summary->doubts, summary->trace, SS_DOUBT_DEVICE);
+}
+
+static void check_peak(ss_checks *checks, ss_summary *summary, int64_t limit)
+{
+    const char *unknown = why_peak_does_not_count(summary);
+    if (unknown) {
+        add_check(checks, "peak", SS_CHECK_UNKNOWN, unknown);
+        return;
+    }
+    const ss_peak *peak = &summary->peak;
+    const char *text = ss_findings_text(&checks->texts, "%s on %s of rank %d; the limit is %s",
+                                        ss_format_bytes((double)peak->bytes).text, ss_device_name(peak->device).text,
+                                        peak->rank, ss_format_bytes((double)limit).text);
+    const char *doubt = ss_doubts_explain(&summary->doubts, summary->trace, SS_DOUBT_PEAK);
+    set_figures(add_limit(checks, "peak", peak->bytes > limit, text, doubt), peak->bytes, limit);
+}
+
+typedef struct pace {
+    double median, spread; /* between the quartiles */
+    size_t count;
+} pace;
+
+/* That of the slowest rank, without its waits for a core, which are the machine's doing. Adds the doubts that only
+ * digests state, and those about ranks with too few steps. */
+static ss_status pace_of(ss_trace *trace, pace *out, ss_doubts *doubts, ss_error *err)
+{
+    *out = (pace){0};
+    ss_timings timings;
+    ss_status status = ss_timings_of(trace, NULL, &timings, err);
+    for (size_t rank = 0; status == SS_OK && rank < timings.count; rank++) {
+        ss_digest digest;
+        status = ss_digest_of(&timings.items[rank], false, &digest, err);
+        double times[SS_MOST_SAMPLES];
+        size_t count = digest.steps.count;
+        for (size_t i = 0; i < count; i++)
+            times[i] = (double)(ss_sampled_duration(&digest.steps.items[i]) - digest.steps.items[i].delay);
+        double median = ss_median(times, count);
+        if (count >= FEWEST_STEPS && median > out->median)
+            *out = (pace){median, ss_quantile(times, count, 0.75) - ss_quantile(times, count, 0.25), count};
+        ss_doubts_copy(doubts, &digest.doubts);
+        if (count < FEWEST_STEPS)
+            ss_doubts_add(doubts, ss_digest_rank(&digest), SS_DOUBT_STEP, "there are fewer than five steady steps");
+        ss_digest_release(&digest);
+    }
+    ss_vec_release(&timings);
+    return status;
+}
+
+static void compare_paces(ss_checks *checks, pace now, pace before, double tolerance, const char *doubt)
+{
+    double noise = fmax(spreads_of_noise * before.spread, tolerance * before.median);
+    const char *text = ss_findings_text(&checks->texts, "%s against the baseline's %s (%+.1f%%); its noise is %.1f%%",
+                                        ss_format_time(now.median).text, ss_format_time(before.median).text,
+                                        100 * (now.median / before.median - 1), 100 * noise / before.median);
+    set_figures(add_limit(checks, "step", now.median > before.median + noise, text, doubt), llround(now.median),
+                llround(before.median + noise));
+}
+
+static ss_status check_step(ss_checks *checks, ss_summary *summary, const ss_limits *limits, ss_error *err)
+{
+    pace now;
+    pace before;
+    SS_TRY(pace_of(summary->trace, &now, &summary->doubts, err));
+    ss_doubts doubts = {0};
+    ss_doubt_processes(&doubts, limits->baseline);
+    if (!summary->trace->has_chosen_rank)
+        ss_doubt_missing_ranks(&doubts, limits->baseline);
+    ss_status status = pace_of(limits->baseline, &before, &doubts, err);
+    const char *lacking = ss_doubts_explain(&doubts, limits->baseline, SS_DOUBT_STEP);
+    if (!now.count || !before.count)
+        add_check(checks, "step", SS_CHECK_UNKNOWN,
+                  now.count ? "the baseline has fewer than five steady steps"
+                            : "the run has fewer than five steady steps");
+    else if (lacking)
+        add_check(checks, "step", SS_CHECK_UNKNOWN,
+                  ss_findings_text(&checks->texts, "the baseline is incomplete: %s", lacking));
+    else
+        compare_paces(checks, now, before, limits->tolerance,
+                      ss_doubts_explain(&summary->doubts, summary->trace, SS_DOUBT_STEP));
+    checks->texts.out_of_memory |= doubts.out_of_memory;
+    ss_doubts_release(&doubts);
+    return status;
+}
+
+ss_status ss_check_limits(ss_trace *trace, const ss_limits *limits, ss_checks *out, ss_error *err)
+{
+    *out = (ss_checks){0};
+    ss_summary summary;
+    ss_status status = ss_summarize(trace, NULL, 0, &summary, err);
+    if (status == SS_OK) {
+        fail_on_findings(out, &summary, SS_URGENCY_FATAL, NULL);
+        if (!limits->allows_leaks)
+            check_leaks(out, &summary);
+        if (limits->peak_bytes >= 0)
+            check_peak(out, &summary, limits->peak_bytes);
+        if (limits->baseline)
+            status = check_step(out, &summary, limits, err);
+    }
+    out->texts.out_of_memory |= summary.doubts.out_of_memory;
+    ss_summary_release(&summary);
+    return status == SS_OK && out->texts.out_of_memory ? ss_fail_nomem(err) : status;
+}
+
+void ss_checks_release(ss_checks *checks)
+{
+    ss_vec_release(&checks->list);
+    ss_findings_release(&checks->texts);
+}

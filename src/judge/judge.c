@@ -1,0 +1,105 @@
+#include "judge/judge.h"
+
+#include "base/hash.h"
+
+#define LIST(name) &ss_##name##_rule,
+const ss_rule *const ss_rules[] = {SS_EACH_RULE(LIST) NULL};
+
+ss_fact_set ss_rules_needs(void)
+{
+    ss_fact_set needs = 0;
+    for (const ss_rule *const *rule = ss_rules; *rule; rule++)
+        needs |= (*rule)->needs;
+    return needs;
+}
+
+static void check_rank(ss_rule_context context, const ss_timing *timing)
+{
+    context.timing = timing;
+    context.process = timing->process;
+    context.steps = ss_steady_steps(timing);
+    context.count = timing->steady.count;
+    context.stalls = ss_results_stalls(context.results, timing->process->rank);
+    context.stack_times = ss_results_stack_times(context.results, timing->process->rank);
+    context.scratch = malloc(context.count * sizeof *context.scratch);
+    context.findings->out_of_memory |= !context.scratch;
+    if (context.scratch)
+        context.rule->check(&context);
+    free(context.scratch);
+}
+
+void ss_check_rule(const ss_rule *rule, const ss_results *results, ss_findings *out)
+{
+    ss_rule_context context = {rule, results, out};
+    if (rule->needs & ~results->known)
+        return;
+    if (rule->scope != SS_EACH_RANK) {
+        rule->check(&context);
+        return;
+    }
+    SS_VEC_EACH (const ss_timing, timing, &results->timings)
+        if (timing->steady.count)
+            check_rank(context, timing);
+}
+
+void ss_check_rules(unsigned scopes, const ss_results *results, ss_findings *out)
+{
+    for (const ss_rule *const *rule = ss_rules; *rule; rule++)
+        if ((*rule)->scope & scopes)
+            ss_check_rule(*rule, results, out);
+}
+
+static uint64_t key_of(const ss_rule *rule, int rank)
+{
+    return ss_hash_pair((uintptr_t)rule, (uint64_t)rank);
+}
+
+void ss_apply_precedence(ss_findings *findings)
+{
+    ss_map fired = {0};
+    SS_VEC_EACH (const ss_finding, finding, &findings->list)
+        findings->out_of_memory |= !ss_map_put(&fired, key_of(finding->rule, finding->rank));
+    size_t kept = 0;
+    SS_VEC_EACH (const ss_finding, finding, &findings->list) {
+        bool yields = false;
+        for (size_t i = 0; finding->rule && i < SS_MOST_YIELDS && finding->rule->yields_to[i]; i++)
+            yields |= ss_map_get(&fired, key_of(finding->rule->yields_to[i], finding->rank)) != NULL;
+        if (!yields)
+            findings->list.items[kept++] = *finding;
+    }
+    findings->list.count = kept;
+    ss_map_release(&fired);
+}
+
+static int by_importance(const void *left, const void *right)
+{
+    const ss_finding *a = left;
+    const ss_finding *b = right;
+    if (a->urgency != b->urgency)
+        return SS_COMPARE(a->urgency, b->urgency);
+    if (a->bytes_per_step != b->bytes_per_step)
+        return SS_COMPARE(b->bytes_per_step, a->bytes_per_step);
+    if (a->gain != b->gain)
+        return SS_COMPARE(b->gain, a->gain);
+    return a->rank != b->rank ? SS_COMPARE(a->rank, b->rank) : strcmp(a->message, b->message);
+}
+
+void ss_sort_findings(ss_findings *findings)
+{
+    ss_vec_sort(&findings->list, by_importance);
+}
+
+const ss_rule *ss_rule_of(const ss_finding *finding)
+{
+    const ss_rule *const *rule = ss_rules;
+    while (!finding->rule && *rule && strcmp((*rule)->kind, finding->kind) != 0)
+        rule++;
+    return finding->rule ? finding->rule : *rule;
+}
+
+const char *ss_finding_heading(const ss_finding *finding)
+{
+    static const char *const by_urgency[] = {"FATAL", "LEAK", "WATCH", "SLOW"};
+    const ss_rule *rule = ss_rule_of(finding);
+    return rule && rule->heading ? rule->heading : by_urgency[finding->urgency];
+}

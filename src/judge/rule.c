@@ -1,0 +1,84 @@
+#include "judge/rule.h"
+
+#include "base/file.h"
+#include "model/stack.h"
+
+ss_finding *ss_add_finding(ss_rule_context *context, const char *message)
+{
+    const ss_rule *rule = context->rule;
+    ss_finding *added = ss_vec_add(&context->findings->list);
+    context->findings->out_of_memory |= !added;
+    context->finding = added ? added : &context->spare;
+    *context->finding = (ss_finding){rule->kind,  rule->urgency,      context->process ? context->process->rank : 0,
+                                     message,     .gain = SS_UNKNOWN, .bytes_per_step = SS_UNKNOWN,
+                                     .rule = rule};
+    return context->finding;
+}
+
+void ss_add_evidence(ss_rule_context *context, const char *line)
+{
+    ss_finding *finding = context->finding;
+    finding->evidence = finding->evidence ? ss_say(context, "%s\n%s", finding->evidence, line) : line;
+}
+
+void ss_locate_line(ss_rule_context *context, const char *file, int64_t line)
+{
+    context->finding->file = file ? ss_say(context, "%s", file) : NULL;
+    context->finding->line = (uint32_t)line;
+}
+
+void ss_locate(ss_rule_context *context, const ss_process *process, ss_stack stack)
+{
+    const ss_frame *frame = ss_stack_user_frame(process, stack);
+    if (frame)
+        ss_locate_line(context, ss_text(process, frame->file), frame->line);
+}
+
+const char *ss_place(ss_rule_context *context, const ss_process *process, ss_stack stack)
+{
+    const ss_frame *frame = ss_stack_user_frame(process, stack);
+    return frame ? ss_say(context, "%s:%" PRIu32, ss_path_base(ss_text(process, frame->file)), frame->line) : NULL;
+}
+
+const char *ss_at_place(ss_rule_context *context, ss_stack stack)
+{
+    const char *place = ss_place(context, context->process, stack);
+    return place ? ss_say(context, " at %s", place) : "";
+}
+
+const char *ss_take_text(ss_rule_context *context, ss_buffer *text)
+{
+    const char *kept = text->length || text->failed ? ss_say(context, "%s", ss_buffer_text(text)) : NULL;
+    context->findings->out_of_memory |= text->failed;
+    ss_buffer_release(text);
+    *text = (ss_buffer){0};
+    return kept;
+}
+
+double ss_sum_of_steps(const ss_rule_context *context, double (*figure)(const ss_step *))
+{
+    double total = 0;
+    for (size_t i = 0; i < context->count; i++)
+        total += figure(&context->steps[i]);
+    return total;
+}
+
+double ss_median_of_steps(const ss_rule_context *context, size_t count, double (*figure)(const ss_step *))
+{
+    for (size_t i = 0; i < count; i++)
+        context->scratch[i] = figure(&context->steps[i]);
+    return ss_median(context->scratch, count);
+}
+
+double ss_own_time(const ss_step *step)
+{
+    return (double)ss_step_own_time(step);
+}
+
+bool ss_uses_device(const ss_process *process)
+{
+    bool found = process->has & SS_HAS_KERNELS;
+    SS_VEC_EACH (const ss_device_peak, peak, &process->peaks)
+        found |= peak->device != 0;
+    return found;
+}

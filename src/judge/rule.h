@@ -1,0 +1,88 @@
+/* rule.h - a rule turns facts into findings. It reads no events.
+ *
+ * To add one, write rules/NAME.c, give it a row in table.h, and test it in tests/c/rules/test_NAME.c.
+ * rules/recompile.c is a short example. */
+#ifndef SS_JUDGE_RULE_H
+#define SS_JUDGE_RULE_H
+
+#include "analyze/results.h"
+#include "analyze/threshold.h"
+#include "analyze/time/places.h"
+#include "analyze/time/quantile.h"
+#include "base/units.h"
+#include "judge/table.h"
+#include "model/finding.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* When a rule is checked. */
+typedef enum ss_scope {
+    SS_EACH_RANK = 1,    /* for each rank that has steady steps */
+    SS_WHOLE_RECORD = 2, /* once */
+    SS_ACROSS_RANKS = 4  /* once, for a job. Digests store the findings of the other two, and the facts for these */
+} ss_scope;
+
+typedef struct ss_rule_context {
+    const struct ss_rule *rule;
+    const ss_results *results;
+    ss_findings *findings;
+    ss_finding *finding; /* the latest */
+    ss_finding spare;    /* stands in for it when memory runs out */
+
+    /* With SS_EACH_RANK: */
+    const ss_timing *timing;
+    const ss_process *process;
+    const ss_step *steps; /* the steady ones */
+    size_t count;
+    double *scratch;         /* room for `count` values */
+    const ss_stalls *stalls; /* these two need their facts */
+    const ss_stack_times *stack_times;
+} ss_rule_context;
+
+enum { SS_MOST_YIELDS = 6 };
+
+typedef struct ss_rule {
+    const char *kind; /* of its findings */
+    const char *when; /* for the docs: when it fires, and which line it names */
+    ss_urgency urgency;
+    const char *heading; /* in the terminal; NULL for that of the urgency */
+    ss_scope scope;
+    ss_fact_set needs;
+    const ss_threshold *thresholds;      /* every number that decides it; NULL when there is none */
+    const ss_threshold *fact_thresholds; /* and those that decide its facts */
+    /* Rules that explain the same time. When one of them fires on a rank, this rule's finding there is dropped. */
+    const struct ss_rule *yields_to[SS_MOST_YIELDS];
+    void (*check)(ss_rule_context *context);
+} ss_rule;
+
+/* Text that lasts as long as the findings. Never NULL. */
+#define ss_say(context, ...) ss_findings_text((context)->findings, __VA_ARGS__)
+/* Adds a finding with this message, and returns it. Outside SS_EACH_RANK, set its rank. */
+#define ss_find(context, ...) ss_add_finding(context, ss_say(context, __VA_ARGS__))
+/* Adds a line of evidence to the latest finding. */
+#define ss_explain(context, ...) ss_add_evidence(context, ss_say(context, __VA_ARGS__))
+
+ss_finding *ss_add_finding(ss_rule_context *context, const char *message);
+void ss_add_evidence(ss_rule_context *context, const char *line);
+/* Sets the line of the latest finding. `file` may be NULL. */
+void ss_locate_line(ss_rule_context *context, const char *file, int64_t line);
+/* The same, for the stack's innermost frame in the user's code. */
+void ss_locate(ss_rule_context *context, const ss_process *process, ss_stack stack);
+/* "train.py:61" for that frame; NULL when there is none. */
+const char *ss_place(ss_rule_context *context, const ss_process *process, ss_stack stack);
+/* " at train.py:61" for a stack of the rank, or "". */
+const char *ss_at_place(ss_rule_context *context, ss_stack stack);
+/* Moves the buffer's text to the findings and empties the buffer. NULL when it has none. */
+const char *ss_take_text(ss_rule_context *context, ss_buffer *text);
+
+/* Over the rank's steady steps. */
+double ss_sum_of_steps(const ss_rule_context *context, double (*figure)(const ss_step *));
+/* Over the first `count` of them. */
+double ss_median_of_steps(const ss_rule_context *context, size_t count, double (*figure)(const ss_step *));
+/* A figure for those two: ss_step_own_time(). */
+double ss_own_time(const ss_step *step);
+
+bool ss_uses_device(const ss_process *process);
+
+#endif

@@ -1,0 +1,20 @@
+#include "analyze/leaks/thresholds.h"
+#include "judge/wording.h"
+
+static void check(ss_rule_context *context)
+{
+    SS_VEC_EACH (const ss_growth, growth, &ss_results_leaks(context->results)->growth)
+        if (growth->verdict == SS_VERDICT_UNTRACKED)
+            ss_find_growth(context, growth);
+}
+
+const ss_rule ss_host_growth_rule = {
+    .kind = "host-growth",
+    .when = "The anonymous RSS of a rank or a worker grows steadily, and tensors do not explain it.",
+    .urgency = SS_URGENCY_LEAK,
+    .heading = "GROWS",
+    .scope = SS_WHOLE_RECORD,
+    .needs = SS_FACT_PEAK | SS_FACT_LEAKS,
+    .fact_thresholds = SS_THRESHOLD_TABLE(SS_HOST_GROWTH_THRESHOLDS),
+    .check = check,
+};

@@ -1,0 +1,103 @@
+#include "base/fetch_names.h"
+#include "capture/statements.h"
+#include "judge/rule.h"
+
+#define THRESHOLDS(X)                                                                                        \
+    X(BUSY_WORKERS, 0.7, SHARE, "Workers that are this busy are too few. Others lose their time elsewhere.") \
+    X(WORKING_WORKERS, 0.35, SHARE, "Workers that are this busy have their costliest line named.")           \
+    X(RESTARTED_WORKERS, 2, COUNT,                                                                           \
+      "Workers started, over those alive at once. This many means that each epoch starts them.")
+SS_DECLARE_THRESHOLDS(THRESHOLDS)
+
+static bool lacks_workers(const ss_process *process)
+{
+    return ss_process_property(process, SS_UNRECORDED_WORKERS_FILE) != NULL;
+}
+
+static void explain_workers(ss_rule_context *context, ss_finding *finding, const ss_worker_activity *workers)
+{
+    const char *plural = workers->at_once == 1 ? "" : "s";
+    if (lacks_workers(context->process))
+        plural = workers->at_once == 1 ? " or more" : "s or more";
+    if (isnan(workers->busy))
+        ss_explain(context, "%zu worker%s", workers->at_once, plural);
+    else
+        ss_explain(context, "%zu worker%s, busy %s of the time", workers->at_once, plural,
+                   ss_format_percent(workers->busy).text);
+    bool work_matters = workers->process && workers->busy >= WORKING_WORKERS;
+    const char *place = work_matters ? ss_place(context, workers->process, workers->stack) : NULL;
+    if (place)
+        ss_explain(context, "%s of their work is at %s", ss_format_percent(workers->line_share).text, place);
+    bool restarted = workers->started >= RESTARTED_WORKERS * workers->at_once;
+    if (restarted)
+        ss_explain(context, "%zu %swere started in all", workers->started,
+                   context->process->flaws.count ? "or more " : "");
+    restarted |= ss_process_property(context->process, SS_DROPPED_WORKERS_FILE) != NULL;
+    if (workers->busy >= BUSY_WORKERS)
+        finding->fix = "raise num_workers if cores are free, or make each sample cheaper: cache it or prepare it once";
+    else if (restarted)
+        finding->fix = "keep the workers between epochs with persistent_workers=True";
+    else
+        finding->fix = "raise prefetch_factor, and send smaller batches between processes";
+}
+
+static bool waits_on_queue(const ss_process *process, ss_stack stack)
+{
+    for (const ss_frame *frame = ss_stack_frame(process, stack); frame; frame = ss_stack_frame(process, frame->parent))
+        if (ss_is_queue_get(ss_text(process, frame->file), ss_text(process, frame->function)))
+            return true;
+    return false;
+}
+
+static void explain_own_loading(ss_rule_context *context, ss_finding *finding)
+{
+    ss_cost line = ss_costliest_line(context->stack_times, SS_MEASURE_FETCHING);
+    const char *place = lacks_workers(context->process) ? NULL : ss_place(context, context->process, line.stack);
+    bool sees_workers = ss_process_is_capture(context->process) && !lacks_workers(context->process);
+    if (place && waits_on_queue(context->process, line.stack)) {
+        ss_explain(context, "the queue at %s is empty: its producer is slower than a step", place);
+        finding->fix = "make the producer's work cheaper, or run several; for work in Python, in processes";
+        return;
+    }
+    if (place) {
+        double share = line.of[SS_MEASURE_FETCHING] / ss_stack_times_total(context->stack_times, SS_MEASURE_FETCHING);
+        ss_explain(context, "%s%s of the wait is at %s", sees_workers ? "no worker processes; " : "",
+                   ss_format_percent(share).text, place);
+    } else {
+        ss_explain(context, sees_workers ? "no worker processes" : "the record does not show workers");
+    }
+    finding->fix = sees_workers ? "load in the background with DataLoader(num_workers=N), or prepare the samples once"
+                                : "raise the DataLoader's num_workers, or prepare the samples once";
+}
+
+static void check(ss_rule_context *context)
+{
+    if (!context->stalls->waits_for_input)
+        return;
+    const ss_series *steady = &context->timing->steady;
+    ss_time wait = steady->phases[SS_PHASE_DATA];
+    ss_stack caller = ss_costliest_line(context->stack_times, SS_MEASURE_AWAITING).stack;
+    ss_finding *finding =
+        ss_find(context, "%s of each step waits for data%s",
+                ss_format_percent((double)wait / (double)SS_MAX(steady->mean, 1)).text, ss_at_place(context, caller));
+    ss_locate(context, context->process, caller);
+    finding->gain = wait;
+    const ss_worker_activity *workers = ss_results_workers(context->results, context->process->rank);
+    if (workers->started)
+        explain_workers(context, finding, workers);
+    else
+        explain_own_loading(context, finding);
+}
+
+const ss_rule ss_input_rule = {
+    .kind = "input",
+    .when =
+        "Steps wait for their data. Bursts to an exact rhythm with no DataLoader are a `periodic-stall`. The evidence "
+        "gives the workers, how busy they are, and their costliest line. The line is the one that asks for the batch.",
+    .urgency = SS_URGENCY_SLOW,
+    .scope = SS_EACH_RANK,
+    .needs = SS_FACT_STALLS | SS_FACT_STACK_TIMES | SS_FACT_WORKERS,
+    .thresholds = SS_THRESHOLD_TABLE(THRESHOLDS),
+    .fact_thresholds = SS_THRESHOLD_TABLE(SS_INPUT_WAIT_THRESHOLDS),
+    .check = check,
+};

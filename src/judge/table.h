@@ -1,0 +1,31 @@
+/* table.h - every rule. The row X(name) stands for ss_name_rule, which rules/name.c defines. */
+#ifndef SS_JUDGE_TABLE_H
+#define SS_JUDGE_TABLE_H
+
+// clang-format off
+#define SS_EACH_RULE(X) \
+    X(periodic_stall) \
+    X(evaluation) \
+    X(small_ops) \
+    X(drift) \
+    X(batch_making) \
+    X(python_code) \
+    X(threads) \
+    X(recompile) \
+    X(input) \
+    X(oom) \
+    X(leak) \
+    X(host_growth) \
+    X(launch_bound) \
+    X(exposed_communication) \
+    X(host_sync) \
+    X(watch) \
+    X(stuck) \
+    X(straggler) \
+    /* one per line */
+// clang-format on
+
+#define SS_DECLARE_RULE(name) extern const struct ss_rule ss_##name##_rule;
+SS_EACH_RULE(SS_DECLARE_RULE)
+
+#endif
