@@ -65,7 +65,7 @@ EXPORT_FORMATS = [
 COMMANDS = [
     "summary", "steps", "info", "memory", "waste", "leaks", "ranks", "check", "top", "diff CAPTURE",
     *(f"ops --by {by}" for by in ("name", "module", "line", "stack", "shape")),
-    "digest -o out.digest", "report -o out.html", "report --redact -o out.html",
+    "digest -f -o out.digest", "report -o out.html", "report --redact -o out.html",
     *(f"export -f {name} -o out.{name}" for name in EXPORT_FORMATS),
     "export -f csv --table blocks --redact -o out.csv",
 ]  # fmt: skip

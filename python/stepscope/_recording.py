@@ -61,6 +61,7 @@ def _begin(
     follows_forks: bool,
     by_launcher: bool,
     forked: bool = False,
+    aside: bool = False,
     max_size: str | None = None,
 ) -> _Recording:
     global _current
@@ -68,7 +69,7 @@ def _begin(
     from stepscope import _torch_probes
 
     _watch_process()
-    _native.start(folder, level, max_size)
+    _native.start(folder, level, max_size, aside or forked)
     own_folder = Path(_native.folder() or "")
     _current = _Recording(own_folder.parent, level, own_folder.name, follows_forks, by_launcher, max_size)
     if by_launcher:
@@ -94,16 +95,6 @@ def _end(cut_short: str | None) -> None:
         _native.stop(cut_short)
 
 
-def _move_latest(capture: Path) -> None:
-    """Commands that are given no path must not show an earlier capture. Where there is none, nothing is created."""
-    link = Path("stepscope-captures/latest")
-    with contextlib.suppress(OSError, RuntimeError):  # the second is for a loop of links
-        if link.is_symlink() and not link.is_file() and link.resolve() != capture:
-            temporary = link.with_name(f".latest-{os.getpid()}")
-            temporary.symlink_to(capture)
-            temporary.replace(link)
-
-
 def start(
     output: str | os.PathLike[str] | None = None,
     *,
@@ -126,15 +117,12 @@ def start(
             say_once(f"the whole run is being recorded into {_current.capture}, so nothing is written to {output}")
         return _current.capture
     size = None if max_size is None else str(max_size)
-    capture = _begin(output, level, follows_forks=children, by_launcher=False, max_size=size).capture
-    if output is not None:
-        _move_latest(capture)
-    return capture
+    return _begin(output, level, follows_forks=children, by_launcher=False, max_size=size).capture
 
 
 def start_aside(output: str | os.PathLike[str], level: str = "ops") -> Path:
     """For a recording that stepscope makes for its own ends, which is not the user's latest."""
-    return _begin(output, level, follows_forks=False, by_launcher=False).capture
+    return _begin(output, level, follows_forks=False, by_launcher=False, aside=True).capture
 
 
 def stop() -> Path:
@@ -150,10 +138,7 @@ def stop() -> Path:
 def start_for_launcher() -> None:
     """Called by the start-up hook of `stepscope run`, when torch has been imported."""
     level = os.environ.get("STEPSCOPE_LEVEL", "ops")
-    is_first = not {"STEPSCOPE_RUN", "STEPSCOPE_PARENT"} & os.environ.keys()
-    capture = _begin(os.environ["STEPSCOPE_OUTPUT"], level, follows_forks=True, by_launcher=True).capture
-    if is_first:
-        _move_latest(capture)
+    _begin(os.environ["STEPSCOPE_OUTPUT"], level, follows_forks=True, by_launcher=True)
 
 
 def _errors() -> tuple[BaseException | None, ...]:

@@ -72,7 +72,8 @@ typedef struct ss_chunk {
 typedef struct ss_tail_header {
     ss_file_header file;
     _Atomic uint64_t batches; /* how many have left the tail for a segment */
-    uint8_t unused[40];
+    uint64_t seconds_alive;   /* since the start; renewed every ten, whether or not the job does anything */
+    uint8_t unused[32];
 } ss_tail_header;
 
 typedef enum ss_opcode {

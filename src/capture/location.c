@@ -76,6 +76,13 @@ void ss_set_latest_capture(const char *path)
         unlink(temporary);
 }
 
+void ss_move_latest_capture(const char *path)
+{
+    struct stat link;
+    if (lstat(latest_link(), &link) == 0)
+        ss_set_latest_capture(path);
+}
+
 void ss_forget_latest_capture(void)
 {
     unlink(latest_link());

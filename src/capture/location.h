@@ -18,6 +18,8 @@ ss_name_template ss_unique_name_template(void);
 ss_status ss_new_capture(char *path, size_t size, ss_error *err);
 /* Failures are ignored, since the capture is complete without the link. */
 void ss_set_latest_capture(const char *path);
+/* The same, but it creates nothing where there is no link. */
+void ss_move_latest_capture(const char *path);
 /* Call it when a run has no capture, so that commands do not show an earlier one instead. */
 void ss_forget_latest_capture(void);
 /* The latest capture made from the current folder. */

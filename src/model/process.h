@@ -35,6 +35,8 @@ typedef struct ss_frame {
     ss_name file, function;
     uint32_t line;
     uint8_t kind;
+    bool is_labelled;
+    ss_stack unlabelled; /* if so: the same stack without its labels */
 } ss_frame;
 
 /* A host thread, or a stream of a device. */

@@ -23,7 +23,7 @@ bool ss_is_framework_file(const ss_process *process, const char *file);
 /* The innermost module's path, and the innermost label; 0 when there is none. */
 ss_name ss_stack_module(const ss_process *process, ss_stack stack);
 ss_name ss_stack_label(const ss_process *process, ss_stack stack);
-/* A label is a stack's innermost frame. It may change in every step, so it is no part of a site. */
+/* A label may change in every step, so it is no part of a site. */
 ss_stack ss_stack_without_label(const ss_process *process, ss_stack stack);
 
 static inline bool ss_frame_is_python(const ss_frame *frame)

@@ -131,6 +131,23 @@ def test_a_deleted_folder_is_said_once_and_stays_deleted(run):
     assert "No such file" in said and not Path("capture").exists()
 
 
+@pytest.mark.parametrize("with_faulthandler", [False, True])
+@pytest.mark.parametrize("name", ["tail", "steps", "definitions"])
+def test_a_truncated_file_stops_only_the_recording(run, name, with_faulthandler):
+    status, printed, (said,) = run("truncated_file", name, with_faulthandler)
+    assert (status, printed) == run("truncated_file", name, with_faulthandler, recorded=False)[:2]
+    assert status == 0 and f"{name} was cut" in said
+    opened = stepscope("steps", "capture", "--json", status=None)
+    assert opened.returncode == 1 or not json.loads(opened.stdout)["complete"]
+
+
+@pytest.mark.parametrize("with_faulthandler", [False, True, "for a while"])
+@pytest.mark.parametrize("cause", ["fault", "sent"])
+def test_a_bus_error_of_the_jobs_own_takes_its_course(run, cause, with_faulthandler):
+    assert run("own_bus_error", cause, with_faulthandler)[0] == -signal.SIGBUS
+    assert Path("err").read_text().count("Fatal Python error: Bus error") == (with_faulthandler is True)
+
+
 def test_a_folder_that_cannot_be_made_does_not_stop_the_job():
     Path("file").touch()
     done = stepscope("run", "-o", "file/capture", "sh", "-c", "echo trained; exit 5", status=5)

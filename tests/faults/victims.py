@@ -3,8 +3,10 @@
 import contextlib
 import ctypes
 import errno
+import faulthandler
 import gc
 import json
+import mmap
 import os
 import resource
 import shutil
@@ -146,6 +148,50 @@ def deleted_folder(job):
         list(torch.utils.data.DataLoader(range(2), num_workers=1))
 
     job.meet(delete_and_start_workers)
+
+
+def enable_faulthandler(job):
+    """The recorder puts its own handler back in front of it within a quarter of a second."""
+
+    def handler():
+        action = ctypes.create_string_buffer(256)
+        ctypes.CDLL(None).sigaction(signal.SIGBUS, None, action)
+        return action.raw[:8]
+
+    faulthandler.enable()
+    theirs = handler()
+    while job.recorded and handler() == theirs:
+        time.sleep(0.01)
+
+
+def truncated_file(job, name, with_faulthandler):
+    def truncate():
+        if with_faulthandler:
+            enable_faulthandler(job)
+        for path in Path("capture").glob(f"*/{name}"):
+            os.truncate(path, 0)
+        torch.ones(3).erfinv()  # a new name
+
+    job.meet(truncate, 200)
+
+
+def own_bus_error(job, cause, with_faulthandler):
+    def fail():
+        if with_faulthandler:
+            enable_faulthandler(job)
+        if with_faulthandler == "for a while":
+            faulthandler.disable()
+        if cause == "sent":
+            os.kill(os.getpid(), signal.SIGBUS)
+            signal.pause()
+        with open("own", "w+b") as file:
+            file.truncate(1)
+            memory = mmap.mmap(file.fileno(), 1)
+            file.truncate(0)
+            memory[0] = 1
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    job.meet(fail)
 
 
 def closed_descriptors(job):

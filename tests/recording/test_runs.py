@@ -174,12 +174,27 @@ def test_a_job_in_a_container_is_not_taken_for_dead():
     assert "cut short" in stepscope("steps", "capture").stdout
 
 
+@NEEDS_NAMESPACES
+def test_a_silent_job_on_another_host_gives_signs_of_life():
+    with meanwhile("on elsewhere run job 5 touch:ready wait:go kill"):
+        (tail,) = Path("capture").glob("*/tail")
+        deadline = time.monotonic() + 60
+        while not (age := int.from_bytes(tail.read_bytes()[24:32], "little")):
+            assert time.monotonic() < deadline
+            time.sleep(0.2)
+        assert age >= 10 and [flaw["message"] for flaw in ask("steps", "capture")["flaws"]] == [
+            "the run is still going"
+        ]
+
+
 def test_the_latest_capture_is_the_latest_however_it_was_made():
     shell("stepscope run -q job 9")
     api.start("by-hand")
     api.step()
     api.stop()
     assert steps_by_rank() == [(0, 1)]
+    shell("STEPSCOPE_OUTPUT=from-c job 2")
+    assert steps_by_rank() == [(0, 2)]
     shell("stepscope run -q job 9; stepscope run -q -o stepscope-captures/latest job 5")
     assert steps_by_rank() == [(0, 5)]
     Path("file").touch()

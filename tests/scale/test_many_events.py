@@ -28,7 +28,7 @@ def limited(command, record, **options):
 
 
 def test_backward_is_charged_to_forward_on_each_of_many_threads():
-    rows = limited("ops --by name,line --top 0 --json", crowds.record("threads", crowds.THREADS, 300))["rows"]
+    rows = limited("ops --by name,line --top 0 --json", crowds.record("threads", crowds.THREADS, 300))["ops"]
     found = {row["name"]: (row["count"], row["line"]) for row in rows}
     assert found["AddmmBackward0"] == found["aten::addmm"] == (300, 8)
 
@@ -40,7 +40,7 @@ def test_many_leaking_lines_are_one_leak():
 
 
 def test_overlapping_events_each_count():
-    (row,) = ask("ops", crowds.write_trace("trace.json", crowds.overlapping(5000)))["rows"]
+    (row,) = ask("ops", crowds.write_trace("trace.json", crowds.overlapping(5000)))["ops"]
     assert (row["count"], row["total_us"]) == (5000, 5000 * 5000)
 
 
@@ -64,4 +64,4 @@ def test_traces_sorted_on_disk_share_a_descriptor(monkeypatch):
     for rank in range(300):
         crowds.write_trace(f"ranks/rank{rank}.json", (span("cpu_op", "aten::add", 10 * i, 5) for i in range(100)))
     answer = limited("ops --json", "ranks")
-    assert answer["complete"] and [row["count"] for row in answer["rows"]] == [300 * 100]
+    assert answer["complete"] and [row["count"] for row in answer["ops"]] == [300 * 100]

@@ -100,7 +100,7 @@ def test_every_worker_counts_among_the_operators(small, crowd):
     def samples_made(capture):
         return sum(
             row["count"]
-            for row in ask("ops", capture, "--by", "name,line", "--top", 0)["rows"]
+            for row in ask("ops", capture, "--by", "name,line", "--top", 0)["ops"]
             if row["name"] == "aten::full"
         )
 

@@ -13,6 +13,7 @@
 #include "record/events/notes.h"
 #include "record/events/ranges.h"
 #include "record/session/session.h"
+#include "record/session/start.h"
 
 #include <limits.h>
 
@@ -47,7 +48,8 @@ SS_METHOD(start, args)
     PyObject *folder;
     const char *level_name;
     const char *max_size = NULL;
-    if (!PyArg_ParseTuple(args, "Os|z", &folder, &level_name, &max_size))
+    int is_aside = false;
+    if (!PyArg_ParseTuple(args, "Os|zp", &folder, &level_name, &max_size, &is_aside))
         return NULL;
     ss_record_options options = {.size = sizeof options};
     ss_error err;
@@ -62,7 +64,7 @@ SS_METHOD(start, args)
         return NULL;
     options.folder = path ? PyBytes_AS_STRING(path) : NULL;
     ss_python_stacks_install();
-    ss_status status = ss_start(&options, &err);
+    ss_status status = ss_start_recording(&options, is_aside, &err);
     Py_XDECREF(path);
     return ss_python_result(status, &err);
 }

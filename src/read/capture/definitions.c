@@ -45,6 +45,8 @@ static bool read_frame(ss_capture *capture, ss_scanner payload)
     frame.file = ss_capture_name(capture, ss_scan_varint(&payload));
     frame.function = ss_capture_name(capture, ss_scan_varint(&payload));
     frame.line = (uint32_t)ss_scan_varint(&payload);
+    frame.is_labelled = ss_scan_left(&payload) > 0;
+    frame.unlabelled = frame.is_labelled ? ss_capture_stack(capture, ss_scan_varint(&payload) - 1) : 0;
     if (!ss_vec_extend(&capture->stacks, id + 1))
         return false;
     bool understood = !payload.failed && kind < SS_FRAME_KIND_COUNT;

@@ -4,7 +4,7 @@
 #include "model/message.h"
 #include "read/capture/family.h"
 
-/* A process that cannot be looked up counts as running for this long after its last step. */
+/* A process that cannot be looked up counts as running for this long after its last sign of life. */
 static const ss_time recently = 60 * INT64_C(1000000000);
 
 ss_liveness ss_capture_liveness(const ss_process *process)
@@ -32,12 +32,23 @@ static bool was_killed_for_memory(const ss_member *each, const ss_run_file *run)
            has_old_oom_mark(each);
 }
 
+static ss_time last_sign_of_life(const ss_capture *capture)
+{
+    ss_tail_header header = {0};
+    ss_buffer start = {0};
+    const char *path = ss_arena_printf(&capture->process->arena, "%s/" SS_TAIL_FILE, capture->folder);
+    if (path && ss_file_read(path, sizeof header, &start, NULL) == SS_OK && start.length == sizeof header)
+        memcpy(&header, start.bytes, sizeof header);
+    ss_buffer_release(&start);
+    return SS_MAX(capture->process->end, ss_capture_time(capture, header.seconds_alive * 1000000000));
+}
+
 static void judge_unclosed_rank(const ss_member *each, const ss_run_file *run)
 {
     ss_process *process = each->process;
     bool is_elsewhere = each->liveness == SS_PROCESS_UNKNOWN && !(run && run->end);
-    bool running =
-        is_elsewhere ? ss_system_time(CLOCK_REALTIME) - process->end < recently : each->liveness == SS_PROCESS_ALIVE;
+    bool running = is_elsewhere ? ss_system_time(CLOCK_REALTIME) - last_sign_of_life(each->capture) < recently
+                                : each->liveness == SS_PROCESS_ALIVE;
     ss_process_set_property(process, "ending", running ? "running" : "unclosed");
     if (is_elsewhere)
         ss_process_set_property(process, SS_PROPERTY_ELSEWHERE, "yes");

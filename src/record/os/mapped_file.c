@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "capture/framing.h"
+#include "record/os/bus_errors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -93,6 +94,7 @@ ss_status ss_mapped_file_create(ss_mapped_file *file, const char *folder, const 
     if (addresses == MAP_FAILED)
         return ss_fail_nomem(err);
     file->bytes = addresses;
+    ss_guard_mapping(addresses, limit);
     SS_TRY(open_and_extend(file, O_CREAT | O_EXCL, 1, err));
     ss_file_header header = ss_file_header_current();
     memcpy(file->bytes, &header, sizeof header);
@@ -121,10 +123,17 @@ void ss_mapped_file_trim(ss_mapped_file *file, size_t length)
         file->size = length;
 }
 
+void ss_mapped_file_unmap(const ss_mapped_file *file)
+{
+    if (!file->bytes)
+        return;
+    ss_unguard_mapping(file->bytes);
+    munmap(file->bytes, file->limit);
+}
+
 void ss_mapped_file_release(ss_mapped_file *file)
 {
-    if (file->bytes)
-        munmap(file->bytes, file->limit);
+    ss_mapped_file_unmap(file);
     free(file->path);
     *file = (ss_mapped_file){0};
 }

@@ -32,6 +32,8 @@ ss_status ss_mapped_file_slide(ss_mapped_file *file, size_t offset, size_t size,
 void ss_mapped_file_trim(ss_mapped_file *file, size_t length);
 /* Accepts a zeroed one. */
 void ss_mapped_file_release(ss_mapped_file *file);
+/* Only the part of that which is safe in a forked child. */
+void ss_mapped_file_unmap(const ss_mapped_file *file);
 
 /* Opens the file with `flags` too, writes at `offset` and closes it. It fails rather than pass the process's limit on
  * file size, which the kernel answers with a fatal signal. */

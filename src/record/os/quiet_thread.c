@@ -8,6 +8,7 @@ bool ss_start_quiet_thread(pthread_t *thread, const char *name, void *(*run)(voi
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS); /* a fault whose signal is blocked kills the process; see bus_errors.h */
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int failure = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

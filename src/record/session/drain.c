@@ -3,6 +3,7 @@
 #include "base/system_time.h"
 #include "base/units.h"
 #include "record/events/slices.h"
+#include "record/os/bus_errors.h"
 #include "record/os/quiet_thread.h"
 #include "record/thread/writer.h"
 
@@ -22,6 +23,7 @@ enum {
     RETRIES_PER_OUTAGE = 64, /* retry after 1/64 of the outage so far, so that the gap ends soon after it */
     REST_PER_RETRY = 20,     /* but wait at least 20 times as long as the last try took */
     STORE_NS = 1000000000,
+    HEARTBEAT_SECONDS = 10,
     SEGMENTS_PER_CAP = 64
 };
 
@@ -264,12 +266,34 @@ static ss_status on_both_logs(ss_recording *recording, ss_status (*action)(ss_lo
     return status == SS_OK ? second : status;
 }
 
+static ss_status check_mappings(const ss_recording *recording, ss_error *err)
+{
+    ss_renew_bus_handler();
+    const ss_mapped_file *files[] = {&recording->tail.file, &recording->steps.log.file,
+                                     &recording->definitions.log.file};
+    for (size_t i = 0; i < SS_COUNT(files); i++)
+        if (ss_mapping_lost_pages(files[i]->bytes))
+            return ss_fail(err, SS_ERR_FORMAT, "%s was cut or removed, or its disk has failed", files[i]->path);
+    return SS_OK;
+}
+
+/* A reader on another machine cannot look the process up. This tells it that a silent job is still alive. */
+static void beat(ss_tail *tail, int64_t now)
+{
+    ss_tail_header *header = (ss_tail_header *)tail->file.bytes;
+    uint64_t seconds = (uint64_t)now / 1000000000;
+    if (seconds >= header->seconds_alive + HEARTBEAT_SECONDS)
+        header->seconds_alive = seconds;
+}
+
 static ss_status do_round(ss_drain *drain, ss_tail_news news, ss_error *err)
 {
     ss_recording *recording = drain->recording;
+    SS_TRY(check_mappings(recording, err));
     ss_flush_backlog(recording); /* in case the training thread hangs */
     ss_clock_calibrate(&recording->clock);
     int64_t now = ss_clock_now(&recording->clock);
+    beat(&recording->tail, now);
     char segment[PATH_MAX];
     name_segment(drain, segment);
     SS_TRY(on_both_logs(recording, ss_log_catch_up, err));
@@ -300,13 +324,13 @@ static bool is_gone(const char *path)
     return access(path, F_OK) != 0 && errno == ENOENT;
 }
 
-/* Whether a retry may succeed. It cannot once a file has been deleted, or one of our own limits is reached. */
+/* Whether a retry may succeed. It cannot once a file has been deleted or cut, or one of our own limits is reached. */
 static bool can_pass(const ss_drain *drain, ss_status status)
 {
     char segment[PATH_MAX];
     name_segment(drain, segment);
-    return status != SS_ERR_LIMIT && !is_gone(segment) && !is_gone(drain->recording->steps.log.file.path) &&
-           !is_gone(drain->recording->definitions.log.file.path);
+    return status != SS_ERR_LIMIT && status != SS_ERR_FORMAT && !is_gone(segment) &&
+           !is_gone(drain->recording->steps.log.file.path) && !is_gone(drain->recording->definitions.log.file.path);
 }
 
 /* Adds a property for each new kind of loss. `failure` is why a write has just failed, or NULL. */
@@ -398,6 +422,7 @@ ss_status ss_drain_start(ss_drain *drain, ss_recording *recording, ss_cap *cap, 
 
 static ss_status write_the_rest(ss_drain *drain, ss_error *err)
 {
+    SS_TRY(check_mappings(drain->recording, err));
     ss_error interruption;
     state_losses(drain, ss_tail_interruption(&drain->recording->tail, &interruption) ? &interruption : NULL);
     SS_TRY(on_both_logs(drain->recording, ss_log_catch_up, err));

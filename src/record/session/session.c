@@ -9,7 +9,6 @@
 
 #include <limits.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 typedef struct ss_session {
@@ -44,7 +43,7 @@ static void forget_in_child(void)
         forked_from = ss_path_base(parent->folder);
         const ss_mapped_file *files[] = {&parent->tail.file, &parent->definitions.log.file, &parent->steps.log.file};
         for (size_t i = 0; i < SS_COUNT(files); i++)
-            munmap(files[i]->bytes, files[i]->limit);
+            ss_mapped_file_unmap(files[i]);
     }
     current = NULL;
     pthread_mutex_init(&lifecycle, NULL);

@@ -2,6 +2,7 @@
 
 #include "capture/location.h"
 #include "capture/max_size.h"
+#include "capture/run_file.h"
 #include "record/session/session.h"
 #include "record/thread/writer.h"
 
@@ -30,7 +31,7 @@ static ss_status settle_max_size(int64_t *bytes, ss_error *err)
     return setting && *setting ? ss_parse_max_size(SS_MAX_SIZE_VARIABLE, setting, bytes, err) : SS_OK;
 }
 
-ss_status ss_start(const ss_record_options *options, ss_error *err)
+ss_status ss_start_recording(const ss_record_options *options, bool is_aside, ss_error *err)
 {
     ss_record_options chosen = {0};
     if (options)
@@ -48,12 +49,19 @@ ss_status ss_start(const ss_record_options *options, ss_error *err)
     const char *folder = chosen.folder ? chosen.folder : getenv("STEPSCOPE_OUTPUT");
     if (folder) {
         SS_TRY(ss_session_start(folder, chosen.level, chosen.max_size, err));
+        if (!is_aside && !getenv(SS_RUN_VARIABLE) && !getenv("STEPSCOPE_PARENT"))
+            ss_move_latest_capture(folder);
     } else {
         SS_TRY(ss_new_capture(made, sizeof made, err));
         SS_TRY(ss_session_start(made, chosen.level, chosen.max_size, err));
         ss_set_latest_capture(made);
     }
     return SS_OK;
+}
+
+ss_status ss_start(const ss_record_options *options, ss_error *err)
+{
+    return ss_start_recording(options, false, err);
 }
 
 ss_status ss_stop(ss_error *err)

@@ -5,7 +5,13 @@
 #ifndef SS_RECORD_SESSION_START_H
 #define SS_RECORD_SESSION_START_H
 
+#include "base/error.h"
+#include "stepscope/record.h"
+
 #include <stdbool.h>
+
+/* Like ss_start(). A recording that is made aside, for stepscope's own use or in a fork, is not the user's latest. */
+SS_API ss_status ss_start_recording(const ss_record_options *options, bool is_aside, ss_error *err);
 
 /* Does nothing outside `stepscope run`, or when the process is being recorded already. */
 void ss_start_provisionally(void);

@@ -96,45 +96,59 @@ ss_name ss_define_name(ss_definitions *definitions, const char *text, size_t len
     return name;
 }
 
-static void add_label(ss_definitions *definitions, uint64_t stack, uint32_t parent)
+static void add_labelled(ss_definitions *definitions, uint64_t stack, uint32_t unlabelled)
 {
     pthread_mutex_lock(&definitions->labels_lock);
     uint64_t *slot = ss_map_put(&definitions->labels, stack);
     if (slot)
-        *slot = parent;
+        *slot = unlabelled;
     pthread_mutex_unlock(&definitions->labels_lock);
 }
 
 uint32_t ss_unlabelled_stack(ss_definitions *definitions, uint32_t stack)
 {
     pthread_mutex_lock(&definitions->labels_lock);
-    const uint64_t *parent = ss_map_get(&definitions->labels, stack);
-    stack = parent ? (uint32_t)*parent : stack;
+    const uint64_t *unlabelled = ss_map_get(&definitions->labels, stack);
+    stack = unlabelled ? (uint32_t)*unlabelled : stack;
     pthread_mutex_unlock(&definitions->labels_lock);
     return stack;
 }
 
-uint32_t ss_define_frame(ss_definitions *definitions, ss_frame_definition frame)
+/* Under the lock. `unlabelled` is the same stack without its labels, plus 1; or 0 when it has no label. */
+static uint32_t define_frame(ss_definitions *definitions, ss_frame_definition frame, uint32_t unlabelled)
 {
     /* Frames are told apart by 64 bits of hash: with at most SS_MAX_DEFINED_FRAMES, two collide once in 400 million
      * runs. */
     uint64_t key = ss_hash_pair(ss_hash_pair(ss_map_key(frame.parent, frame.line), frame.kind),
                                 ss_map_key(frame.file, frame.function));
-    pthread_mutex_lock(&definitions->lock);
     uint64_t *id = definitions->frame_count < SS_MAX_DEFINED_FRAMES ? ss_map_put(&definitions->frames, key)
                                                                     : ss_map_get(&definitions->frames, key);
     if (id && !*id) {
         *id = ++definitions->frame_count;
-        const uint64_t fields[] = {*id, frame.parent, frame.kind, frame.file, frame.function, frame.line};
-        for (size_t i = 0; i < SS_COUNT(fields); i++)
+        const uint64_t fields[] = {*id, frame.parent, frame.kind, frame.file, frame.function, frame.line, unlabelled};
+        for (size_t i = 0; i < SS_COUNT(fields) - !unlabelled; i++)
             ss_buffer_varint(&definitions->log.payload, fields[i]);
         append(definitions, SS_RECORD_FRAME);
-        if (frame.kind == SS_FRAME_LABEL)
-            add_label(definitions, *id, frame.parent);
+        if (unlabelled)
+            add_labelled(definitions, *id, unlabelled - 1);
     }
     if (!id)
         ss_lose(definitions->losses, SS_LOSS_NAMES);
-    uint32_t stack = id ? (uint32_t)*id : frame.parent;
+    return id ? (uint32_t)*id : frame.parent;
+}
+
+uint32_t ss_define_frame(ss_definitions *definitions, ss_frame_definition frame)
+{
+    pthread_mutex_lock(&definitions->lock);
+    const uint64_t *parent = ss_map_get(&definitions->labels, frame.parent);
+    ss_frame_definition plain = frame;
+    plain.parent = parent ? (uint32_t)*parent : frame.parent;
+    uint32_t unlabelled = 0;
+    if (frame.kind == SS_FRAME_LABEL)
+        unlabelled = plain.parent + 1;
+    else if (parent)
+        unlabelled = define_frame(definitions, plain, 0) + 1;
+    uint32_t stack = define_frame(definitions, frame, unlabelled);
     pthread_mutex_unlock(&definitions->lock);
     return stack;
 }

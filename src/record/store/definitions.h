@@ -28,7 +28,7 @@ typedef struct ss_definitions {
     SS_VEC(uint32_t) spare_threads; /* ids that later threads share, and that are free now */
     ss_map native_places;
     pthread_mutex_t labels_lock; /* never held for long, unlike `lock`; a change to `labels` takes both */
-    ss_map labels;               /* a label's frame to its parent */
+    ss_map labels;               /* a stack that holds a label, to the same stack without labels */
     /* Set these before the first definition. The clock and the count show which name families keep growing. */
     ss_losses *losses;
     const ss_clock *clock;
@@ -48,7 +48,7 @@ size_t ss_definitions_memory(ss_definitions *definitions);
 
 SS_API ss_name ss_define_name(ss_definitions *definitions, const char *text, size_t length);
 SS_API uint32_t ss_define_frame(ss_definitions *definitions, ss_frame_definition frame);
-/* If the stack's innermost frame is a label, returns its parent. The caller may hold the state lock. */
+/* The same stack without its labels. The caller may hold the state lock. */
 uint32_t ss_unlabelled_stack(ss_definitions *definitions, uint32_t stack);
 void ss_define_property(ss_definitions *definitions, const char *key, const char *value);
 /* Gives the calling thread an id. After 16,384 threads, new threads reuse the ids of those that have ended. */
