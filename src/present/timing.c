@@ -1,4 +1,3 @@
-#include "analyze/time/own_pauses.h"
 #include "capture/statements.h"
 #include "present/parts.h"
 
@@ -49,7 +48,7 @@ void ss_write_timing(ss_json *json, const ss_timing *timing)
     bool watched = timing->compilations || ss_process_is_capture(timing->process);
     ss_json_count(json, "compilations", watched ? (int64_t)timing->compilations : SS_UNKNOWN);
     ss_json_duration(json, "compile_us", watched ? timing->compile_time : SS_UNKNOWN);
-    ss_own_pauses pauses = ss_own_pauses_of(timing->process);
+    ss_own_pauses pauses = timing->own_pauses;
     ss_json_duration(json, "own_pause_us", pauses.total);
     ss_json_duration(json, "longest_own_pause_us", pauses.longest);
 }
@@ -100,7 +99,7 @@ void ss_describe_timing_remarks(ss_buffer *text, const ss_timing *timing, double
     if (compiled_share > 0)
         ss_buffer_printf(text, "%s of a step is inside compiled code, which cannot be split by module or line\n",
                          ss_format_percent(compiled_share).text);
-    ss_own_pauses pauses = ss_own_pauses_of(timing->process);
+    ss_own_pauses pauses = timing->own_pauses;
     if (pauses.were_felt)
         ss_buffer_printf(text,
                          "stepscope paused the job for %s, and for up to %s in one %s; these times leave that out\n",

@@ -191,10 +191,16 @@ static void code_digest(codec *self, ss_digest *digest)
     code_collectives(self, digest);
     code_progress(self, digest);
     code_verdicts(self, digest);
-    if (self->out || !ss_process_property(digest->timing.process, SS_PROPERTY_DIGEST_V1))
+    ss_own_pauses *pauses = &digest->timing.own_pauses;
+    if (self->out || !ss_process_property(digest->timing.process, SS_PROPERTY_DIGEST_V1)) {
         code_doubts(self, digest);
-    else if (!self->in.failed)
+        NUMBER(pauses->total);
+        NUMBER(pauses->longest);
+        UP_TO(pauses->were_felt, 1);
+    } else if (!self->in.failed) {
         recover_doubts(digest);
+        *pauses = (ss_own_pauses){SS_UNKNOWN, SS_UNKNOWN};
+    }
 }
 
 void ss_digest_to_bytes(ss_digest *digest, ss_buffer *out)

@@ -134,6 +134,7 @@ ss_status ss_timing_of(ss_process *process, const ss_timing_options *options, ss
         choose_steps(steps, chosen.steps, &first, &end);
     *out = (ss_timing){.process = process, .steps = steps, .first_steady = first};
     out->step_count = steps->count;
+    out->own_pauses = ss_own_pauses_of(process);
     out->trains = process->steps.count > 0;
     out->warm_up = describe(process, steps, 0, SS_MIN(warm_up, first), chosen.batch_size, scratch);
     out->steady = describe(process, steps, first, end, chosen.batch_size, scratch);

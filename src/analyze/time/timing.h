@@ -2,6 +2,7 @@
 #ifndef SS_ANALYZE_TIME_TIMING_H
 #define SS_ANALYZE_TIME_TIMING_H
 
+#include "analyze/time/own_pauses.h"
 #include "analyze/window.h"
 
 enum { SS_FEWEST_STEPS_FOR_TRENDS = 10 };
@@ -27,6 +28,7 @@ typedef struct ss_timing {
     ss_series evaluation; /* empty when `steps` are the evaluation batches */
     size_t compilations;  /* by torch.compile, in the whole run */
     ss_time compile_time;
+    ss_own_pauses own_pauses;
 } ss_timing;
 
 typedef SS_VEC(ss_timing) ss_timings;
