@@ -10,6 +10,8 @@
 enum { FEWEST_STEPS = 5 };
 /* Two standard deviations, if step times were normal. */
 static const double spreads_of_noise = 1.5;
+/* It takes about nine stalls to move the mean by three standard errors, so a few by chance fail nothing. */
+static const double errors_of_noise = 3;
 
 static ss_check *add_check(ss_checks *checks, const char *kind, ss_outcome outcome, const char *message)
 {
@@ -90,8 +92,21 @@ static void check_peak(ss_checks *checks, ss_summary *summary, int64_t limit)
 
 typedef struct pace {
     double median, spread; /* between the quartiles */
+    double mean, error;    /* the mean's standard error */
     size_t count;
 } pace;
+
+static pace pace_of_times(double *times, size_t count)
+{
+    double mean = 0;
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        mean += times[i] / (double)count;
+    for (size_t i = 0; i < count; i++)
+        squares += (times[i] - mean) * (times[i] - mean);
+    double spread = ss_quantile(times, count, 0.75) - ss_quantile(times, count, 0.25);
+    return (pace){ss_median(times, count), spread, mean, sqrt(squares) / (double)count, count};
+}
 
 /* That of the slowest rank, without its waits for a core, which are the machine's doing. Adds the doubts that only
  * digests state, and those about ranks with too few steps. */
@@ -107,9 +122,9 @@ static ss_status pace_of(ss_trace *trace, pace *out, ss_doubts *doubts, ss_error
         size_t count = digest.steps.count;
         for (size_t i = 0; i < count; i++)
             times[i] = (double)(ss_sampled_duration(&digest.steps.items[i]) - digest.steps.items[i].delay);
-        double median = ss_median(times, count);
-        if (count >= FEWEST_STEPS && median > out->median)
-            *out = (pace){median, ss_quantile(times, count, 0.75) - ss_quantile(times, count, 0.25), count};
+        pace own = pace_of_times(times, count);
+        if (count >= FEWEST_STEPS && own.median > out->median)
+            *out = own;
         ss_doubts_copy(doubts, &digest.doubts);
         if (count < FEWEST_STEPS)
             ss_doubts_add(doubts, ss_digest_rank(&digest), SS_DOUBT_STEP, "there are fewer than five steady steps");
@@ -125,8 +140,17 @@ static void compare_paces(ss_checks *checks, pace now, pace before, double toler
     const char *text = ss_findings_text(&checks->texts, "%s against the baseline's %s (%+.1f%%); its noise is %.1f%%",
                                         ss_format_time(now.median).text, ss_format_time(before.median).text,
                                         100 * (now.median / before.median - 1), 100 * noise / before.median);
-    set_figures(add_limit(checks, "step", now.median > before.median + noise, text, doubt), llround(now.median),
-                llround(before.median + noise));
+    bool is_slower = now.median > before.median + noise;
+    double mean_noise = fmax(fmax(noise, tolerance * before.mean), errors_of_noise * hypot(now.error, before.error));
+    if (!is_slower && now.mean > before.mean + mean_noise) {
+        is_slower = true;
+        text = ss_findings_text(
+            &checks->texts,
+            "some steps are slower: the mean is %s against the baseline's %s (%+.1f%%); its noise is %.1f%%",
+            ss_format_time(now.mean).text, ss_format_time(before.mean).text, 100 * (now.mean / before.mean - 1),
+            100 * mean_noise / before.mean);
+    }
+    set_figures(add_limit(checks, "step", is_slower, text, doubt), llround(now.median), llround(before.median + noise));
 }
 
 static ss_status check_step(ss_checks *checks, ss_summary *summary, const ss_limits *limits, ss_error *err)

@@ -14,7 +14,7 @@ typedef struct made_job {
     ss_phase late_phase;
     ss_time lateness;
     bool late_for_want_of_a_core;
-    bool late_every_other_step;
+    int late_every;     /* so many steps; 0 for each */
     ss_time jitter;     /* the most that any rank's forward takes longer by chance */
     ss_time clock_skew; /* rank r's clock is ahead by r times this */
 } made_job;
@@ -24,7 +24,7 @@ static inline ss_step made_job_work(const made_job *job, int rank, int index)
     ss_step step = {.phases = {MADE_MS, 3 * MADE_MS, 5 * MADE_MS, MADE_MS}, .samples = 32, .input_bytes = 4096};
     step.phases[SS_PHASE_FORWARD] +=
         (ss_time)(ss_hash_pair(ss_hash_pair(rank, index), 0) % (uint64_t)(job->jitter + 1));
-    if (rank == job->late_rank && (!job->late_every_other_step || index % 2)) {
+    if (rank == job->late_rank && (!job->late_every || (index + 1) % job->late_every == 0)) {
         step.phases[job->late_phase] += job->lateness;
         step.delay = job->late_for_want_of_a_core ? job->lateness : 0;
     }

@@ -57,7 +57,7 @@ static void test_straggler_phase_and_clocks(void)
 
 static void test_a_rank_that_is_often_late(void)
 {
-    analysis made = analyze(make((made_job){2, 30, 0, SS_PHASE_FORWARD, 30 * MADE_MS, .late_every_other_step = true}));
+    analysis made = analyze(make((made_job){2, 30, 0, SS_PHASE_FORWARD, 30 * MADE_MS, .late_every = 2}));
     CHECK(made.ranks.straggler == made.ranks.list.items);
     release(&made);
 }
@@ -221,6 +221,16 @@ static void test_step_against_noise(void)
     CHECK_EQUAL(check_step(slower, steady), SS_CHECK_PASSED);
 }
 
+static void test_stalls_that_leave_the_median_alone(void)
+{
+    const made_job steady = {1, 200, SS_UNKNOWN};
+    const made_job stalling = {1, 200, 0, SS_PHASE_DATA, 100 * MADE_MS, .late_every = 10};
+    CHECK_EQUAL(check_step(stalling, steady), SS_CHECK_FAILED);
+    CHECK_EQUAL(check_step(stalling, stalling), SS_CHECK_PASSED);
+    CHECK_EQUAL(check_step((made_job){1, 200, 0, SS_PHASE_DATA, 1000 * MADE_MS, .late_every = 60}, steady),
+                SS_CHECK_PASSED);
+}
+
 int main(void)
 {
     test_straggler_phase_and_clocks();
@@ -231,5 +241,6 @@ int main(void)
     test_different_collectives();
     test_stored_digest();
     test_step_against_noise();
+    test_stalls_that_leave_the_median_alone();
     return 0;
 }
