@@ -22,7 +22,7 @@ bool ss_nesting_make_room_(ss_nesting *nesting, uint32_t stack, size_t size)
     return fits;
 }
 
-/* What is not indexed yet lies on top of what is. */
+/* Items are indexed from the innermost outwards, as far as the first that is indexed already. */
 static void index_stack(ss_nesting *nesting, uint32_t stack)
 {
     nesting->stacks.items[stack].awaits_index = false;

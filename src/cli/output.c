@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "export/seal.h"
 #include "read/open.h"
 
 #include <fts.h>

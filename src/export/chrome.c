@@ -6,8 +6,8 @@
 #include "export/spellings.h"
 #include "export/timeline.h"
 
-/* The latest ranges to end, kept back in case their parent has the very same times: readers then go by the order in
- * the file, where the parent must come first. */
+/* Ranges that have ended but are not written yet. A child ends before its parent. If both have the same times, viewers
+ * nest them by their order in the file, so the parent must be written first. */
 typedef struct held_ranges {
     ss_buffer text;
     SS_VEC(size_t) starts; /* of each in `text`, innermost first */
@@ -354,7 +354,7 @@ static void write_memory(void *state, const ss_track *track, const ss_event *eve
     ss_put_text(self->out, "}}");
 }
 
-/* Other tools find steps by torch.profiler's label, so ours take it unless the record has its own. */
+/* Other tools find steps by the name ProfilerStep#N. Our steps get that name unless the record already uses it. */
 static void write_step(void *state, const ss_track *track, const ss_step *step, size_t index, bool is_evaluation)
 {
     chrome *self = state;
@@ -397,7 +397,7 @@ ss_status ss_export_chrome(const ss_export *job, ss_error *err)
     ss_put_text(self.out, "\"traceEvents\": [");
     for (size_t i = 0; status == SS_OK && i < job->parts.count; i++)
         status = write_part(&self, &timeline, job, &job->parts.items[i], err);
-    ss_timeline_release(&timeline);
+    ss_map_release(&timeline.pids);
     self.out->failed |= self.held.text.failed;
     ss_buffer_release(&self.held.text);
     ss_vec_release(&self.held.starts);

@@ -2,7 +2,9 @@
 
 #include "base/json.h"
 #include "base/put.h"
-#include "export/json_check.h"
+#include "base/utf8.h"
+
+#include <sqlite3.h>
 
 #define METADATA_PREFIX "metadata."
 
@@ -11,7 +13,7 @@ static void put_string(ss_buffer *out, const char *text)
     ss_put_json_string(out, text, strlen(text));
 }
 
-/* Kineto's rule. HTA does not read the base, so ranks that are exported apart must agree on it. */
+/* Kineto rounds the base down to a quarter of a year. HTA ignores the base, so all ranks' files need the same one. */
 ss_time ss_chrome_base_time(const ss_export *job)
 {
     const ss_time period = INT64_C(7889238) * 1000000000;
@@ -27,6 +29,27 @@ static bool is_our_key(const char *key)
         if (strcmp(key, keys[i]) == 0)
             return true;
     return false;
+}
+
+/* SQLite checks the grammar. The query also measures the nesting, because readers of the trace limit it. */
+bool ss_is_json(const char *text)
+{
+    static const char query[] =
+        "WITH RECURSIVE nested(value, depth) AS (SELECT ?1, 1 WHERE json_valid(?1) UNION ALL "
+        "SELECT item.value, depth + 1 FROM nested, json_each(nested.value) AS item "
+        "WHERE item.type IN ('array', 'object') AND depth <= 64) SELECT max(depth) <= 64 FROM nested";
+    ss_buffer valid = {0};
+    ss_utf8_append_valid(&valid, text, strlen(text));
+    sqlite3 *database = NULL;
+    sqlite3_stmt *statement = NULL;
+    bool is_json = valid.length == strlen(text) && sqlite3_open(":memory:", &database) == SQLITE_OK &&
+                   sqlite3_prepare_v2(database, query, -1, &statement, NULL) == SQLITE_OK &&
+                   sqlite3_bind_text(statement, 1, text, -1, SQLITE_STATIC) == SQLITE_OK &&
+                   sqlite3_step(statement) == SQLITE_ROW && sqlite3_column_int(statement, 0);
+    sqlite3_finalize(statement);
+    sqlite3_close(database);
+    ss_buffer_release(&valid);
+    return is_json;
 }
 
 static void put_metadata(ss_buffer *out, const ss_process *process)

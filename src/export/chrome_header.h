@@ -10,5 +10,7 @@ ss_time ss_chrome_base_time(const ss_export *job);
 void ss_chrome_put_header(ss_buffer *out, const ss_export *job);
 /* The last member, which says whether the record is whole, and the closing brace. */
 void ss_chrome_put_footer(ss_buffer *out, const ss_export *job);
+/* Whether a user's metadata can be pasted in as a value: strict JSON in valid UTF-8, nested at most 64 deep. */
+bool ss_is_json(const char *text);
 
 #endif

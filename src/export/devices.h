@@ -13,8 +13,8 @@ ss_status ss_part_device(const ss_export *job, const ss_export_part *part, ss_de
 
 /* Fails, naming the devices recorded, unless some part has blocks; on the device of the options, if they name one. */
 ss_status ss_export_check_memory(const ss_export *job, ss_error *err);
-/* For a format that holds one process: that check, and then the lowest rank that passes it, in its last attempt. A
- * remark says so when other ranks are left out. */
+/* For a format that holds one process. It chooses the last attempt of the lowest rank that has such blocks, and adds a
+ * remark when other ranks are left out. */
 ss_status ss_export_single_part(const ss_export *job, const ss_export_part **out, ss_error *err);
 
 static inline bool ss_changes_memory(const ss_event *event, ss_device device)

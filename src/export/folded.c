@@ -74,7 +74,7 @@ static uint32_t line_of_range(folding *self, const ss_open_range *span)
     if (outer && outer->stack != range->stack)
         parent = 0;
     else if (outer && outer->depth + 1 >= SS_DEEPEST_CALLS)
-        return parent; /* each line repeats its parents, so ranges that pile up would fill the disk */
+        return parent; /* each line repeats its parents, so unlimited depth would fill the disk */
     return find_line(self, parent, range->stack, range->name);
 }
 

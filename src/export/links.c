@@ -31,17 +31,17 @@ bool ss_link_take(ss_map *sources, const ss_range *range, uint64_t *value)
 
 static bool set_flag(ss_links *links, uint64_t number, unsigned flag)
 {
-    if (!ss_vec_extend(&links->flags, number / PER_BYTE + 1))
+    if (!ss_vec_extend(links, number / PER_BYTE + 1))
         return false;
-    links->flags.items[number / PER_BYTE] |= (uint8_t)(flag << number % PER_BYTE * BITS);
+    links->items[number / PER_BYTE] |= (uint8_t)(flag << number % PER_BYTE * BITS);
     return true;
 }
 
 unsigned ss_links_flags(const ss_links *links, uint64_t number)
 {
-    if (number / PER_BYTE >= links->flags.count)
+    if (number / PER_BYTE >= links->count)
         return 0;
-    return links->flags.items[number / PER_BYTE] >> number % PER_BYTE * BITS & ((1U << BITS) - 1);
+    return links->items[number / PER_BYTE] >> number % PER_BYTE * BITS & ((1U << BITS) - 1);
 }
 
 /* Operators share a sequence number until one of them makes a node, so the last one with it is the source. */
@@ -73,9 +73,4 @@ ss_status ss_links_find(const ss_export_part *part, ss_links *links, ss_error *e
     ss_map_release(&sources);
     SS_TRY(ss_pass_close(pass, err));
     return fits ? SS_OK : ss_fail_nomem(err);
-}
-
-void ss_links_release(ss_links *links)
-{
-    ss_vec_release(&links->flags);
 }

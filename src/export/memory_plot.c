@@ -20,7 +20,7 @@ struct ss_memory_plot {
     moment now, peak;
     int64_t peak_reserved;
     size_t filled;
-    moment columns[WIDTH]; /* the fullest moment of each, so that no peak falls between two */
+    moment columns[WIDTH]; /* each shows its fullest moment, so no peak is lost */
 };
 
 /* From the bottom up: what lasts longest lies lowest. PyTorch's categories keep its colours. */
@@ -71,7 +71,7 @@ void ss_memory_plot_add(ss_memory_plot *plot, ss_time time, ss_owner owner, int6
     plot->peak_reserved = SS_MAX(plot->peak_reserved, reserved);
 }
 
-/* 1, 2 or 5 times a power of ten of the unit that it will be shown in, which is a power of `base`. */
+/* A round distance between ticks, such as 20 MiB or 500 ms. `base` is the factor between units. */
 static double tick_step(double range, double base)
 {
     double rough = fmax(range / TICKS, 1);

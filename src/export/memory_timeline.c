@@ -78,7 +78,7 @@ static ss_status write_raw(timeline *self, ss_error *err)
     return SS_OK;
 }
 
-/* Changes in the same microsecond share a row, except that a new peak is never merged away. */
+/* Changes in the same microsecond share a row. A free after a new peak starts a row, so that the peak stays visible. */
 static bool starts_row(timeline *self, const ss_event *event, bool was_there)
 {
     int64_t before = self->micros;
@@ -127,7 +127,7 @@ static void put_sizes(timeline *self, const ss_event *event, ss_owner owner, boo
     count_change(self, event, owner);
 }
 
-/* All the times come before all the sizes, so the sizes are held back, or take a second pass when they are many. */
+/* The format lists all times and then all sizes. The sizes wait in memory; above MOST_HELD they take a second pass. */
 static ss_status write_rows(timeline *self, ss_error *err)
 {
     ss_put_text(self->out, "[[");

@@ -19,7 +19,7 @@ typedef struct dump {
     ss_rows rows;
     const ss_export_options *options;
     const ss_process *process;
-    ss_device device; /* that rows without one of their own are filed under */
+    ss_device device; /* for rows that have no device of their own */
     ss_spellings names, python_stacks, native_stacks;
     ss_buffer attributes, text;
     ss_map allocations; /* ids by address */
@@ -379,7 +379,7 @@ static void write_event(dump *self, ss_pass *pass, const ss_event *event)
     }
 }
 
-/* A block is labelled after its row has been written, so labels take a pass of their own. */
+/* A block's label comes later in the record than its allocation, so labels are collected in a first pass. */
 static ss_status find_labels(dump *self, ss_process *process, ss_error *err)
 {
     ss_cursor *cursor;

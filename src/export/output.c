@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/names.h"
-#include "export/seal.h"
 
 #include <errno.h>
 #include <fcntl.h>

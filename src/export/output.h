@@ -1,6 +1,6 @@
 /* output.h - a file that appears whole or not at all.
  *
- * It is written under a temporary name beside its own and renamed once complete (seal.h). A name that ends in .gz is
+ * It is written under a temporary name beside its own and renamed once complete. A name that ends in .gz is
  * compressed. "-" is stdout; that, a pipe and a device are written directly. Writers append to `pending` (base/put.h)
  * and call ss_output_drain() after each record. A failure is sticky, and ss_output_close() reports it. */
 #ifndef SS_EXPORT_OUTPUT_H
@@ -38,5 +38,10 @@ static inline bool ss_output_drain(ss_output *output)
         ss_output_flush(output);
     return !output->failure && !output->pending.failed;
 }
+
+/* A seal tells the files that stepscope wrote from the user's own, in any format. Editing a file breaks its seal.
+ * Seal a file after the last write. That does as much as the file system allows. */
+void ss_seal(int descriptor);
+bool ss_is_own_output(const char *path);
 
 #endif

@@ -31,7 +31,7 @@ struct ss_pass {
     bool out_of_memory;
 
     const ss_event *held;   /* read from the cursor and not yet passed on */
-    SS_VEC(ss_event) queue; /* what was open or alive as the window started, and later what its end cuts */
+    SS_VEC(ss_event) queue; /* made-up events: first for the window's start, later for its end */
     size_t queue_sent;
     ss_map launched; /* the correlations of calls inside the window */
 
@@ -129,7 +129,7 @@ static bool begin_span(ss_pass *pass, const ss_range *range)
     return true;
 }
 
-/* A label that is opened in one Python call and closed in another matters more than those calls. */
+/* Of two ranges that overlap without nesting, one is marked as crossed. A Python call is marked rather than a label. */
 static void settle_crossings(const ss_nesting *nesting, open_span *ending)
 {
     ss_open_range *earlier = &ending->span;
@@ -236,7 +236,7 @@ static int compare_allocations(const void *a, const void *b)
 static void skip_to_window(ss_pass *pass)
 {
     const ss_event *event = pass->held = resume_ranges(pass);
-    /* The cursor has already applied the event that is held, so that one change is undone. */
+    /* The cursor's live blocks already reflect the held event, so its allocation or free is undone here. */
     size_t ranges = pass->queue.count;
     size_t count;
     const ss_block *blocks = ss_cursor_live_blocks(pass->cursor, &count);

@@ -1,5 +1,5 @@
-/* pass.h - a cursor (model/cursor.h) for writers: it keeps to a window of time, and remembers at the end of a range
- * what was only said at its beginning.
+/* pass.h - a cursor (model/cursor.h) for writers. It keeps to a window of time. At a range's END it still has the
+ * details that came with the BEGIN.
  *
  * Ranges that are open as the window starts begin there with SS_RANGE_RESUMED, and blocks that are alive come as
  * allocations with SS_BLOCK_RESUMED. Ranges that are open as it ends are ended there with SS_RANGE_CUT. Device work
@@ -25,7 +25,7 @@ typedef struct ss_open_range {
     ss_time nested; /* spent so far in the ranges directly inside it */
     uint64_t note;  /* the writer's own, from BEGIN to END */
     uint64_t parent_note;
-    bool crossed; /* known at END: the other ranges of its thread nest only if this one is taken out */
+    bool crossed; /* set by END: it overlaps another range of its thread, and neither contains the other */
 } ss_open_range;
 
 /* Whether the range has a place among the parents and children of its thread. */

@@ -321,6 +321,6 @@ ss_status ss_export_perfetto(const ss_export *job, ss_error *err)
         ss_map_release(&self.strings);
         ss_map_release(&self.counters);
     }
-    ss_timeline_release(&timeline);
+    ss_map_release(&timeline.pids);
     return status;
 }

@@ -51,17 +51,19 @@ void ss_pickle_text(ss_pickle *pickle, const char *text, size_t length)
         out->bytes[start - 4 + i] = (uint8_t)((out->length - start) >> 8 * i);
 }
 
-bool ss_pickle_recall(ss_pickle *pickle, uint64_t memo)
+bool ss_pickle_recall(ss_pickle *pickle, uint64_t key)
 {
-    if (memo > UINT8_MAX)
-        put_little_endian(pickle->out, LONG_BINGET, memo - 1, 4);
-    else if (memo)
-        put_little_endian(pickle->out, BINGET, memo - 1, 1);
+    const uint64_t *memo = ss_map_get(&pickle->memos, key);
+    if (memo)
+        put_little_endian(pickle->out, *memo < UINT8_MAX ? BINGET : LONG_BINGET, *memo, *memo < UINT8_MAX ? 1 : 4);
     return memo;
 }
 
-uint64_t ss_pickle_remember(ss_pickle *pickle)
+void ss_pickle_remember(ss_pickle *pickle, uint64_t key)
 {
+    uint64_t *memo = ss_map_put(&pickle->memos, key);
+    pickle->out->failed |= !memo;
+    if (memo)
+        *memo = pickle->memos.count - 1;
     ss_put_byte(pickle->out, MEMOIZE);
-    return ++pickle->remembered;
 }

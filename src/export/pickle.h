@@ -4,6 +4,7 @@
 #define SS_EXPORT_PICKLE_H
 
 #include "base/buffer.h"
+#include "base/map.h"
 
 enum {
     SS_PICKLE_MARK = '(',
@@ -19,7 +20,7 @@ enum {
 
 typedef struct ss_pickle {
     ss_buffer *out;
-    uint32_t remembered;
+    ss_map memos; /* by the caller's keys; the caller releases it */
 } ss_pickle;
 
 ss_pickle ss_pickle_start(ss_buffer *out);
@@ -27,10 +28,10 @@ void ss_pickle_unsigned(ss_pickle *pickle, uint64_t value);
 /* Any bytes. */
 void ss_pickle_text(ss_pickle *pickle, const char *text, size_t length);
 
-/* An object is written once and referred to afterwards. `memo` is the caller's record of it, and starts as 0:
+/* An object is written once and referred to afterwards. `key` is any number that identifies it:
  *
- *     if (!ss_pickle_recall(pickle, memo)) { ...write it...; memo = ss_pickle_remember(pickle); } */
-bool ss_pickle_recall(ss_pickle *pickle, uint64_t memo);
-uint64_t ss_pickle_remember(ss_pickle *pickle);
+ *     if (!ss_pickle_recall(pickle, key)) { ...write it...; ss_pickle_remember(pickle, key); } */
+bool ss_pickle_recall(ss_pickle *pickle, uint64_t key);
+void ss_pickle_remember(ss_pickle *pickle, uint64_t key);
 
 #endif

@@ -24,7 +24,8 @@ static void put_valid(ss_buffer *out, const char *text, size_t length)
     }
 }
 
-/* Apostrophes are looked past, so that taking one off such a cell always gives the text back. */
+/* A formula gets an apostrophe in front. So does one that has apostrophes already, so removing one restores any text.
+ */
 static bool looks_like_formula(const char *text, size_t length)
 {
     size_t at = 0;
@@ -70,7 +71,8 @@ static void execute(ss_rows *rows, const char *sql)
         check(rows, sqlite3_exec(rows->database, sql, NULL, NULL, NULL));
 }
 
-/* SQLite would apply such a file to the new database, and it is not ours to delete. */
+/* SQLite would replay an old journal into the new database. We do not delete it, because it may hold the user's data.
+ */
 static ss_status refuse_old_journal(const ss_output *output, const char *suffix, ss_error *err)
 {
     char path[PATH_MAX + sizeof "-journal"];

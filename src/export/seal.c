@@ -1,6 +1,7 @@
-/* Several formats have no room for a signature. So the seal is a number made from the file's size and time, and is kept
- * in two places: in the last digits of that time, which Lustre drops, and in an attribute, which NFS 3 lacks. */
-#include "export/seal.h"
+/* Several formats have no room for a signature, so the seal is a hash of the file's size and modification time.
+ * It is stored twice: in the last digits of that time, and in an extended attribute. Lustre drops the first, and NFS 3
+ * lacks the second. */
+#include "export/output.h"
 
 #include <fcntl.h>
 #include <stdint.h>
@@ -13,14 +14,14 @@
 
 enum { SEAL_RANGE = 10000000, EDGE_BYTES = 4096 };
 
-/* Never 0, which is what a coarse time ends in. */
+/* Never 0, because a time from a coarse clock ends in zeros. */
 static long seal_of(const struct stat *facts)
 {
     uint64_t mixed = ((uint64_t)facts->st_size * 0x9e3779b97f4a7c15U + (uint64_t)facts->st_mtime) * 0xd6e8feb86659fd93U;
     return (long)((mixed >> 32) % (SEAL_RANGE - 1)) + 1;
 }
 
-/* The attribute outlives a write in place, so it holds the whole time as well. */
+/* An edit in place keeps the attribute, so it includes the nanoseconds, which the edit changes. */
 static int64_t attribute_of(const struct stat *facts)
 {
     return (int64_t)seal_of(facts) << 32 | facts->st_mtim.tv_nsec;
@@ -51,7 +52,7 @@ static bool holds_at(int descriptor, off_t offset, const char *words)
     return length > 0 && memmem(bytes, (size_t)length, words, strlen(words));
 }
 
-/* A report and a Chrome trace say who wrote them, so a copy of one is known too. */
+/* A report and a Chrome trace name stepscope in their text, so even a copy of one is recognised. */
 static bool is_signed(int descriptor, off_t size)
 {
     return holds_at(descriptor, 0, "\n<title>stepscope report</title>\n<link rel=\"icon\"") ||

@@ -8,14 +8,13 @@
 #include "export/pickle.h"
 
 enum { SMALL_SEGMENT = 2 << 20 };
-/* The high bits of a key in `memos`; a word's key is its address. */
+/* The high bits of the pickle's keys. The key of a string literal is its address. */
 enum { MEMO_NAME = 0x7ffffff0, MEMO_FRAME, MEMO_STACK };
 
 typedef struct snapshot {
     ss_pickle pickle;
     const ss_export *job;
     const ss_export_part *part;
-    ss_map memos;
     ss_map places; /* in `device_traces`, by device */
     ss_block_set blocks, segments;
     ss_pairs extents; /* the address and size of each segment of the device being written, by address */
@@ -35,27 +34,13 @@ static void open_dict(snapshot *self)
     put_opcode(self, SS_PICKLE_MARK);
 }
 
-static bool recall(snapshot *self, uint64_t key)
-{
-    const uint64_t *memo = ss_map_get(&self->memos, key);
-    return memo && ss_pickle_recall(&self->pickle, *memo);
-}
-
-static void remember(snapshot *self, uint64_t key)
-{
-    uint64_t *memo = ss_map_put(&self->memos, key);
-    self->out_of_memory |= !memo;
-    if (memo)
-        *memo = ss_pickle_remember(&self->pickle);
-}
-
 /* `word` is a string literal. */
 static void put_word(snapshot *self, const char *word)
 {
-    if (recall(self, (uintptr_t)word))
+    if (ss_pickle_recall(&self->pickle, (uintptr_t)word))
         return;
     ss_pickle_text(&self->pickle, word, strlen(word));
-    remember(self, (uintptr_t)word);
+    ss_pickle_remember(&self->pickle, (uintptr_t)word);
 }
 
 static void put_word_item(snapshot *self, const char *key, const char *word)
@@ -74,15 +59,15 @@ static void put_name_item(snapshot *self, const char *key, ss_name name)
 {
     const ss_process *process = self->part->process;
     put_word(self, key);
-    if (recall(self, ss_map_key(MEMO_NAME, name)))
+    if (ss_pickle_recall(&self->pickle, ss_map_key(MEMO_NAME, name)))
         return;
     ss_pickle_text(&self->pickle, ss_text(process, name), ss_names_length(&process->names, name));
-    remember(self, ss_map_key(MEMO_NAME, name));
+    ss_pickle_remember(&self->pickle, ss_map_key(MEMO_NAME, name));
 }
 
 static void put_frame(snapshot *self, ss_stack stack, const ss_frame *frame)
 {
-    if (recall(self, ss_map_key(MEMO_FRAME, stack)))
+    if (ss_pickle_recall(&self->pickle, ss_map_key(MEMO_FRAME, stack)))
         return;
     open_dict(self);
     put_name_item(self, "name", frame->function);
@@ -92,16 +77,16 @@ static void put_frame(snapshot *self, ss_stack stack, const ss_frame *frame)
         put_name_item(self, "filename", frame->file);
     put_number_item(self, "line", frame->line);
     put_opcode(self, SS_PICKLE_SET_MARKED);
-    remember(self, ss_map_key(MEMO_FRAME, stack));
+    ss_pickle_remember(&self->pickle, ss_map_key(MEMO_FRAME, stack));
 }
 
 static void put_frames_item(snapshot *self, ss_stack stack)
 {
     put_word(self, "frames");
-    if (recall(self, ss_map_key(MEMO_STACK, stack)))
+    if (ss_pickle_recall(&self->pickle, ss_map_key(MEMO_STACK, stack)))
         return;
     put_opcode(self, SS_PICKLE_LIST);
-    remember(self, ss_map_key(MEMO_STACK, stack));
+    ss_pickle_remember(&self->pickle, ss_map_key(MEMO_STACK, stack));
     for (const ss_frame *frame; (frame = ss_stack_frame(self->part->process, stack)); stack = frame->parent) {
         put_frame(self, stack, frame);
         put_opcode(self, SS_PICKLE_APPEND);
@@ -112,11 +97,6 @@ static void close_dict_in_list(snapshot *self)
 {
     put_opcode(self, SS_PICKLE_SET_MARKED);
     put_opcode(self, SS_PICKLE_APPEND);
-}
-
-static void put_category_item(snapshot *self, const ss_block *block)
-{
-    put_word_item(self, "category", ss_owner_name(block->owner));
 }
 
 static void put_entry(snapshot *self, const char *action, const ss_block *block, const ss_event *event, bool owned)
@@ -132,7 +112,7 @@ static void put_entry(snapshot *self, const char *action, const ss_block *block,
     put_number_item(self, "time_us", (uint64_t)SS_MAX(event->time, 0) / 1000);
     put_frames_item(self, event->kind == SS_EVENT_FREE ? 0 : block->stack);
     if (owned)
-        put_category_item(self, block);
+        put_word_item(self, "category", ss_owner_name(block->owner));
     close_dict_in_list(self);
 }
 
@@ -202,7 +182,7 @@ static void put_change(snapshot *self, const ss_event *event)
 {
     ss_block block = event->block;
     if (!block.address)
-        block.address = (block.id + 1) << 32; /* the oldest traces have none, and the viewer tells blocks apart by it */
+        block.address = (block.id + 1) << 32; /* old traces have no addresses, but the viewer needs them */
     if (block.origin == SS_ORIGIN_SEGMENT) {
         put_segment_change(self, &block, event);
     } else if (event->kind == SS_EVENT_ALLOC) {
@@ -277,7 +257,7 @@ static void put_piece(snapshot *self, uint64_t address, uint64_t size, const ss_
     put_word_item(self, "state", block ? "active_allocated" : "inactive");
     put_frames_item(self, block ? block->stack : 0);
     if (block)
-        put_category_item(self, block);
+        put_word_item(self, "category", ss_owner_name(block->owner));
     close_dict_in_list(self);
 }
 
@@ -378,7 +358,7 @@ ss_status ss_export_snapshot(const ss_export *job, ss_error *err)
     ss_device_peaks devices = {0};
     ss_status status = put_snapshot(&self, &devices, err);
     ss_vec_release(&devices);
-    ss_map_release(&self.memos);
+    ss_map_release(&self.pickle.memos);
     ss_map_release(&self.places);
     ss_block_set_release(&self.blocks);
     ss_block_set_release(&self.segments);

@@ -153,7 +153,7 @@ static ss_status write_blocks(tables *self, ss_error *err)
             ss_block_set_remove(&unfreed, event->block.id);
             writing = write_block(self, &event->block, event);
         } else if (event->kind >= SS_EVENT_ALLOC && event->kind <= SS_EVENT_TAG) {
-            fits = ss_block_set_put(&unfreed, &event->block); /* one that a gap cut may come back */
+            fits = ss_block_set_put(&unfreed, &event->block); /* a block that a gap cut off may be resumed later */
         }
     }
     ss_vec_sort(&unfreed.blocks, compare_ids);
@@ -192,7 +192,8 @@ static ss_status write_steps(tables *self, ss_error *err)
     return SS_OK;
 }
 
-/* Reading is what makes a process's frames and flaws known. In a database the tables before these have done it. */
+/* A process's frames and flaws are known only after its events are read. In a database, earlier tables have read them.
+ */
 static ss_status read_through(const tables *self, ss_error *err)
 {
     if (self->rows.is_database)

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-/* Above any that Linux gives out. */
+/* Higher than any pid or tid that Linux assigns. */
 enum { FIRST_MADE_UP_ID = 5000000 };
 /* A thread's tracks. Ranges that do not nest take the first lane that is free. */
 enum { LANE_STEPS, LANE_EVALUATIONS, LANE_PHASES, LANE_MAIN, LANE_FIRST_SPARE };
@@ -210,7 +210,7 @@ ss_status ss_timeline_write(ss_timeline *timeline, const ss_export_part *part, s
     layout self = {.timeline = timeline, .process = part->process, .writer = writer, .state = state};
     ss_status status = place_all(&self, part, output, err);
     ss_arena_release(&self.arena);
-    ss_links_release(&self.links);
+    ss_vec_release(&self.links);
     ss_vec_release(&self.lanes);
     SS_VEC_EACH (spare_lanes, spares, &self.spares)
         ss_vec_release(&spares->free);
@@ -220,11 +220,6 @@ ss_status ss_timeline_write(ss_timeline *timeline, const ss_export_part *part, s
     ss_map_release(&self.tids);
     ss_map_release(&self.flows);
     return status;
-}
-
-void ss_timeline_release(ss_timeline *timeline)
-{
-    ss_map_release(&timeline->pids);
 }
 
 const char *ss_timeline_instant_name(const ss_event *event)

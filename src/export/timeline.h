@@ -25,7 +25,7 @@ typedef struct ss_flow {
     uint64_t id; /* unique in the file */
 } ss_flow;
 
-/* Tracks are announced before their first use, and last only as long as a call. */
+/* `track` is called before a track is first used. The pointers are valid only during a call. */
 typedef struct ss_timeline_writer {
     void (*track)(void *state, const ss_track *track);
     void (*begin)(void *state, const ss_track *track, const ss_open_range *span, ss_flow flow);
@@ -38,7 +38,7 @@ typedef struct ss_timeline_writer {
     void (*step)(void *state, const ss_track *track, const ss_step *step, size_t index, bool is_evaluation);
 } ss_timeline_writer;
 
-/* What the processes of one file share. Start with a zeroed one. */
+/* What the processes of one file share. Start with a zeroed one, and release `pids` at the end. */
 typedef struct ss_timeline {
     ss_map pids;
     int64_t made_up_pids;
@@ -47,7 +47,6 @@ typedef struct ss_timeline {
 
 ss_status ss_timeline_write(ss_timeline *timeline, const ss_export_part *part, ss_output *output,
                             const ss_timeline_writer *writer, void *state, ss_error *err);
-void ss_timeline_release(ss_timeline *timeline);
 
 /* The label of a gap or a failed allocation. */
 const char *ss_timeline_instant_name(const ss_event *event);

@@ -2,8 +2,7 @@
 
 #include "base/file.h"
 #include "base/put.h"
-#include "export/export.h"
-#include "export/json_check.h"
+#include "export/chrome_header.h"
 
 #include <unistd.h>
 
@@ -42,6 +41,12 @@ static void test_json_check(void)
         CHECK(ss_is_json(valid[i]));
     for (size_t i = 0; i < SS_COUNT(invalid); i++)
         CHECK(!ss_is_json(invalid[i]));
+    for (size_t depth = 64; depth <= 65; depth++) {
+        char nested[2 * 65 + 1] = {0};
+        memset(nested, '[', depth);
+        memset(nested + depth, ']', depth);
+        CHECK_EQUAL(ss_is_json(nested), depth == 64);
+    }
 }
 
 /* One word per event: its kind, its name or size, and its time. */
