@@ -44,12 +44,12 @@ endfunction()
 stepscope_library(ss_common STATIC base capture steps)
 target_link_libraries(ss_common PUBLIC zstd::zstd ZLIB::ZLIB Threads::Threads m)
 
-stepscope_library(ss_analysis STATIC model read analyze judge export present)
+stepscope_library(ss_analysis STATIC model read analyze judge export present launch)
 target_link_libraries(ss_analysis PUBLIC ss_common SQLite::SQLite3 ${CMAKE_DL_LIBS})
 
 include(cmake/recorder.cmake)
 
-file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c src/launch/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(stepscope ${cli_sources})
 target_link_libraries(stepscope PRIVATE ss_analysis)
 set_target_properties(stepscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)

@@ -1,0 +1,43 @@
+#include "check.h"
+#include "launch/launch.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+static int status_of(char *script, bool pin)
+{
+    ss_launch launch = {{(char *[]){"sh", "-c", script, NULL}, .pin = pin}};
+    CHECK_EQUAL(ss_launch_run(&launch, NULL), SS_OK);
+    CHECK(launch.has_started);
+    return launch.wait_status;
+}
+
+static void one_launch_leaves_no_option_for_the_next(void)
+{
+    unsetenv("STEPSCOPE_PIN");
+    CHECK_EQUAL(WEXITSTATUS(status_of("exit ${STEPSCOPE_PIN:-7}", true)), 1);
+    CHECK_EQUAL(WEXITSTATUS(status_of("exit ${STEPSCOPE_PIN:-7}", false)), 7);
+}
+
+static void death_by_a_signal_is_returned(void)
+{
+    int status = status_of("kill -KILL $$", false);
+    CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+}
+
+static void a_missing_command_is_returned(void)
+{
+    ss_launch launch = {{(char *[]){"/no/such/command", NULL}}};
+    CHECK_EQUAL(ss_launch_run(&launch, NULL), SS_OK);
+    CHECK(!launch.has_started);
+    CHECK_EQUAL(WEXITSTATUS(launch.wait_status), 127);
+    CHECK_TEXT(launch.why_not_started.message, "cannot run /no/such/command: No such file or directory");
+}
+
+int main(void)
+{
+    one_launch_leaves_no_option_for_the_next();
+    death_by_a_signal_is_returned();
+    a_missing_command_is_returned();
+    return 0;
+}
