@@ -1,8 +1,7 @@
 #include "harness.h"
 
-#include "analyze/fragmentation.h"
-#include "analyze/memory/exhaustion.h"
 #include "analyze/memory/waste.h"
+#include "analyze/results.h"
 #include "base/hash.h"
 #include "model/cursor.h"
 
@@ -65,25 +64,19 @@ static uint64_t check_process(ss_process *process)
     return digest;
 }
 
-static void check_pools(ss_trace *trace)
-{
-    ss_pools pools = {0};
-    ss_fragmentation_measure(trace, &pools, NULL);
-    SS_VEC_EACH (const ss_pool, pool, &pools)
-        REQUIRE(pool->at_end.largest_free < 0 || pool->at_end.allocated <= pool->at_end.reserved);
-    ss_vec_release(&pools);
-}
-
 static void check_memory(ss_trace *trace)
 {
-    ss_memory memory;
-    ss_memory_analyze(trace, &(ss_memory_options){.holdings = true}, &memory, NULL);
-    SS_VEC_EACH (const ss_device_memory, device, &memory) {
+    ss_results results;
+    bool is_whole = ss_results_compute(trace, NULL, SS_FACT_HOLDINGS | SS_FACT_POOLS, &results, NULL) == SS_OK;
+    SS_VEC_EACH (const ss_pool, pool, &results.pools)
+        REQUIRE(pool->at_end.largest_free < 0 || pool->at_end.allocated <= pool->at_end.reserved);
+    for (size_t i = 0; is_whole && i < results.memory.count; i++) {
+        const ss_device_memory *device = &results.memory.items[i];
         for (size_t kind = 0; kind < SS_MOMENT_COUNT; kind++)
             REQUIRE(ss_by_owner_total(&device->moments[kind].owners) == device->moments[kind].bytes);
         REQUIRE(ss_exhaustion_explain(device).largest_batch >= SS_UNKNOWN);
     }
-    ss_memory_release(&memory);
+    ss_results_release(&results);
     ss_wastes wastes;
     ss_waste_analyze(trace, (ss_step_range){0}, SS_UNKNOWN, &wastes, NULL);
     ss_wastes_release(&wastes);
@@ -91,7 +84,6 @@ static void check_memory(ss_trace *trace)
 
 uint64_t fuzz_check_trace(ss_trace *trace)
 {
-    check_pools(trace);
     uint64_t digest = 1;
     for (size_t i = 0; i < trace->processes.count; i++)
         digest = ss_hash_pair(digest, check_process(trace->processes.items[i]));

@@ -146,11 +146,9 @@ static void end_numbered(ss_forward_join *join, const ss_range *range)
     }
 }
 
-void ss_forward_join_see(ss_forward_join *join, const ss_event *event)
+void ss_forward_join_see_numbered_(ss_forward_join *join, const ss_event *event)
 {
     const ss_range *range = &event->range;
-    if (event->kind > SS_EVENT_END || range->category > SS_CATEGORY_BACKWARD_NODE || range->sequence < 0)
-        return;
     if (event->kind == SS_EVENT_BEGIN && !(range->flags & SS_RANGE_ASYNC))
         join->out_of_memory |= !begin_numbered(join, range);
     else if (event->kind == SS_EVENT_END)

@@ -1,13 +1,8 @@
 /* forward.h - charges backward work to the forward operator that caused it.
  *
  * A backward node runs under `loss.backward()` or with no Python stack at all, which says nothing about the model.
- * Its autograd number leads back to the forward operator, and so to a module and a line. A zeroed join is valid:
- *
- *     ss_forward_join join = {.process = process};
- *     while ((event = ss_cursor_next(cursor))) {
- *         ss_forward_join_see(&join, event);
- *         stack = ss_forward_join_stack(&join, event->thread, event->range.stack); ...
- *     status = ss_forward_join_release(&join, err); */
+ * Its autograd number leads back to the forward operator, and so to a module and a line.
+ * Set `process` and zero the rest. */
 #ifndef SS_ANALYZE_FORWARD_H
 #define SS_ANALYZE_FORWARD_H
 
@@ -26,9 +21,16 @@ typedef struct ss_forward_join {
     bool out_of_memory;
 } ss_forward_join;
 
+void ss_forward_join_see_numbered_(ss_forward_join *join, const ss_event *event);
+
 /* Takes every event of the process in order; only BEGIN and END matter. It remembers the latest two million
  * forward operators, so that its memory grows neither with the run nor with its threads. */
-void ss_forward_join_see(ss_forward_join *join, const ss_event *event);
+static inline void ss_forward_join_see(ss_forward_join *join, const ss_event *event)
+{
+    if (event->kind <= SS_EVENT_END && event->range.sequence >= 0 && event->range.category <= SS_CATEGORY_BACKWARD_NODE)
+        ss_forward_join_see_numbered_(join, event);
+}
+
 /* The forward operator's stack while the thread is inside a backward node that has one; otherwise `own`. */
 ss_stack ss_forward_join_stack(const ss_forward_join *join, uint32_t thread, ss_stack own);
 /* Fails when memory ran out on the way. */

@@ -1,7 +1,7 @@
 #include "analyze/fragmentation.h"
 
+#include "base/wrapping.h"
 #include "capture/statements.h"
-#include "model/cursor.h"
 
 #include <math.h>
 
@@ -11,15 +11,22 @@ typedef struct reservation {
     bool has_segments;
 } reservation;
 
-/* The first pass finds each device's peak; the second stops there to lay out the blocks. */
 typedef struct tracked_pool {
     ss_pool pool;
     reservation now;
     int64_t peak_segment_bytes, peak;
-    uint64_t peak_event; /* counted from 1 */
 } tracked_pool;
 
 typedef SS_VEC(tracked_pool) tracked_pools;
+
+typedef struct tracker {
+    const ss_process *process;
+    tracked_pools pools;
+    uint64_t events; /* so far */
+    ss_pools *out;
+    size_t first, end; /* in the second pass, the process's part of `out` */
+    size_t waiting;    /* and how many of those have not reached their peak */
+} tracker;
 
 typedef struct extent {
     uint64_t begin, end;
@@ -29,11 +36,6 @@ typedef struct extent {
 typedef SS_VEC(extent) extents;
 
 static const reservation nothing_reserved = {.stated = SS_UNKNOWN};
-
-static int64_t add_wrapping(int64_t a, int64_t b)
-{
-    return (int64_t)((uint64_t)a + (uint64_t)b);
-}
 
 static int by_begin(const void *a, const void *b)
 {
@@ -85,7 +87,8 @@ static bool find_gaps(extents *segments, extents *blocks, ss_pool_state *state)
     return next == blocks->count;
 }
 
-static ss_status describe(const ss_cursor *cursor, const tracked_pool *tracked, ss_pool_state *state, ss_error *err)
+/* False when memory runs out. */
+static bool describe(const ss_cursor *cursor, const tracked_pool *tracked, ss_pool_state *state)
 {
     const reservation *now = &tracked->now;
     *state = (ss_pool_state){.reserved = now->stated < 0 && now->has_segments ? now->segment_bytes : now->stated};
@@ -98,14 +101,14 @@ static ss_status describe(const ss_cursor *cursor, const tracked_pool *tracked, 
         const ss_block *block = &live[i];
         if (block->device != tracked->pool.device)
             continue;
-        int64_t size = add_wrapping(block->bytes, block->padding);
+        int64_t size = ss_wrapping_add(block->bytes, block->padding);
         extent place = {block->address, block->address + (uint64_t)size, block->flags & SS_BLOCK_EXPANDABLE};
         if (block->origin == SS_ORIGIN_SEGMENT) {
             stored = ss_vec_push(&segments, place);
         } else if (block->origin == SS_ORIGIN_ALLOCATOR || block->origin == SS_ORIGIN_EARLIER) {
             stored = ss_vec_push(&blocks, place);
-            state->allocated = add_wrapping(state->allocated, size);
-            state->requested = add_wrapping(state->requested, block->bytes);
+            state->allocated = ss_wrapping_add(state->allocated, size);
+            state->requested = ss_wrapping_add(state->requested, block->bytes);
         }
     }
     if (state->allocated < 0 || state->reserved < state->allocated)
@@ -116,7 +119,7 @@ static ss_status describe(const ss_cursor *cursor, const tracked_pool *tracked, 
         state->free_blocks = state->largest_free = SS_UNKNOWN;
     ss_vec_release(&segments);
     ss_vec_release(&blocks);
-    return stored ? SS_OK : ss_fail_nomem(err);
+    return stored;
 }
 
 /* Applies an ALLOC or FREE to its device's pool. NULL when memory runs out. */
@@ -133,7 +136,7 @@ static tracked_pool *track(tracked_pools *pools, const ss_event *event)
     if (block->origin == SS_ORIGIN_SEGMENT) {
         now->has_segments = true;
         now->segment_bytes =
-            add_wrapping(now->segment_bytes, event->kind == SS_EVENT_ALLOC ? block->bytes : -block->bytes);
+            ss_wrapping_add(now->segment_bytes, event->kind == SS_EVENT_ALLOC ? block->bytes : -block->bytes);
     }
     /* An allocator with no cache says 0 throughout. */
     if (block->reserved > 0 || (block->reserved == 0 && now->stated > 0))
@@ -146,62 +149,23 @@ static bool changes_memory(const ss_event *event)
     return event->kind == SS_EVENT_ALLOC || event->kind == SS_EVENT_FREE;
 }
 
-static ss_status find_peaks(ss_cursor *cursor, tracked_pools *pools, ss_error *err)
+static ss_reply find_peaks(void *state, ss_cursor *at, const ss_event *event)
 {
-    uint64_t number = 0;
-    for (const ss_event *event; (event = ss_cursor_next(cursor));) {
-        if (!changes_memory(event))
-            continue;
-        tracked_pool *tracked = track(pools, event);
-        if (!tracked)
-            return ss_fail_nomem(err);
-        number++;
-        tracked->pool.peak_reserved = SS_MAX(tracked->pool.peak_reserved, tracked->now.stated);
-        tracked->peak_segment_bytes = SS_MAX(tracked->peak_segment_bytes, tracked->now.segment_bytes);
-        int64_t live = ss_cursor_live_bytes(cursor, event->block.device);
-        if (live > tracked->peak) {
-            tracked->peak = live;
-            tracked->peak_event = number;
-        }
+    tracker *self = state;
+    if (!changes_memory(event))
+        return SS_REPLY_MORE;
+    tracked_pool *tracked = track(&self->pools, event);
+    if (!tracked)
+        return SS_REPLY_NOMEM;
+    self->events++;
+    tracked->pool.peak_reserved = SS_MAX(tracked->pool.peak_reserved, tracked->now.stated);
+    tracked->peak_segment_bytes = SS_MAX(tracked->peak_segment_bytes, tracked->now.segment_bytes);
+    int64_t live = ss_cursor_live_bytes(at, event->block.device);
+    if (live > tracked->peak) {
+        tracked->peak = live;
+        tracked->pool.peak_event = self->events;
     }
-    SS_VEC_EACH (tracked_pool, tracked, pools) {
-        SS_TRY(describe(cursor, tracked, &tracked->pool.at_end, err));
-        tracked->pool.at_peak = tracked->pool.at_end;
-        if (!tracked->pool.peak_reserved)
-            tracked->pool.peak_reserved = tracked->peak_segment_bytes;
-    }
-    return SS_OK;
-}
-
-static ss_status describe_peaks(ss_cursor *cursor, tracked_pools *pools, ss_error *err)
-{
-    uint64_t last = 0;
-    SS_VEC_EACH (tracked_pool, tracked, pools) {
-        if (tracked->pool.peak_reserved)
-            last = SS_MAX(last, tracked->peak_event);
-        tracked->now = nothing_reserved;
-    }
-    uint64_t number = 0;
-    for (const ss_event *event; number < last && (event = ss_cursor_next(cursor));) {
-        if (!changes_memory(event))
-            continue;
-        tracked_pool *tracked = track(pools, event);
-        if (!tracked)
-            return ss_fail_nomem(err);
-        if (++number == tracked->peak_event)
-            SS_TRY(describe(cursor, tracked, &tracked->pool.at_peak, err));
-    }
-    return SS_OK;
-}
-
-static ss_status run_pass(ss_process *process, ss_status (*pass)(ss_cursor *, tracked_pools *, ss_error *),
-                          tracked_pools *pools, ss_error *err)
-{
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(process, SS_WANT_MEMORY, &cursor, err));
-    ss_status status = pass(cursor, pools, err);
-    ss_status closed = ss_cursor_close(cursor, status == SS_OK ? err : NULL);
-    return status == SS_OK ? closed : status;
+    return SS_REPLY_MORE;
 }
 
 static int by_device(const void *a, const void *b)
@@ -241,31 +205,68 @@ static void take_notes(const ss_process *process, ss_pool *pool)
     }
 }
 
-static ss_status measure_process(ss_process *process, ss_pools *pools, ss_error *err)
+static ss_status add_pools(void *state, ss_cursor *at, ss_error *err)
 {
-    tracked_pools found = {0};
-    ss_status status = run_pass(process, find_peaks, &found, err);
-    if (status == SS_OK)
-        status = run_pass(process, describe_peaks, &found, err);
-    ss_vec_sort(&found, by_device);
-    SS_VEC_EACH (tracked_pool, tracked, &found) {
-        tracked->pool.rank = process->rank;
-        take_notes(process, &tracked->pool);
-        if (status == SS_OK && tracked->pool.peak_reserved && !ss_vec_push(pools, tracked->pool))
-            status = ss_fail_nomem(err);
+    tracker *self = state;
+    bool fits = true;
+    ss_vec_sort(&self->pools, by_device);
+    SS_VEC_EACH (tracked_pool, tracked, &self->pools) {
+        ss_pool *pool = &tracked->pool;
+        pool->peak_reserved = pool->peak_reserved ? pool->peak_reserved : tracked->peak_segment_bytes;
+        if (!pool->peak_reserved)
+            continue;
+        pool->process = self->process;
+        pool->rank = self->process->rank;
+        take_notes(self->process, pool);
+        fits &= describe(at, tracked, &pool->at_end);
+        pool->at_peak = pool->at_end;
+        fits &= ss_vec_push(self->out, *pool);
     }
-    ss_vec_release(&found);
-    return status;
+    ss_vec_release(&self->pools);
+    return fits ? SS_OK : ss_fail_nomem(err);
 }
 
-ss_status ss_fragmentation_measure(ss_trace *trace, ss_pools *pools, ss_error *err)
+void ss_pools_subscribe(ss_event_scan *scan, ss_pools *pools)
 {
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        ss_process *process = trace->processes.items[i];
-        if (process->role == SS_ROLE_RANK && process->has & SS_HAS_MEMORY)
-            SS_TRY(measure_process(process, pools, err));
+    tracker start = {.process = scan->process, .out = pools};
+    ss_subscribe(scan, (ss_subscriber){SS_WANT_MEMORY, find_peaks, add_pools}, &start, sizeof start);
+}
+
+static ss_reply describe_peaks(void *state, ss_cursor *at, const ss_event *event)
+{
+    tracker *self = state;
+    if (!changes_memory(event))
+        return SS_REPLY_MORE;
+    const tracked_pool *tracked = track(&self->pools, event);
+    self->events++;
+    for (size_t i = self->first; tracked && i < self->end; i++) {
+        if (self->out->items[i].peak_event != self->events)
+            continue;
+        if (!describe(at, tracked, &self->out->items[i].at_peak))
+            return SS_REPLY_NOMEM;
+        self->waiting--;
     }
+    return self->waiting ? ss_reply_if_fits(tracked) : SS_REPLY_ENOUGH;
+}
+
+static ss_status release_tracker(void *state, ss_cursor *at, ss_error *err)
+{
+    (void)at;
+    (void)err;
+    ss_vec_release(&((tracker *)state)->pools);
     return SS_OK;
+}
+
+void ss_pools_subscribe_peaks(ss_event_scan *scan, ss_pools *pools)
+{
+    tracker start = {.process = scan->process, .out = pools};
+    while (start.first < pools->count && pools->items[start.first].process != scan->process)
+        start.first++;
+    for (start.end = start.first; start.end < pools->count && pools->items[start.end].process == scan->process;
+         start.end++)
+        start.waiting += pools->items[start.end].peak_event != 0;
+    if (start.waiting)
+        ss_subscribe(scan, (ss_subscriber){SS_WANT_MEMORY, describe_peaks, release_tracker}, &start, sizeof start);
 }
 
 double ss_pool_fragmentation(const ss_pool_state *state)

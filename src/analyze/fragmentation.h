@@ -2,7 +2,7 @@
 #ifndef SS_ANALYZE_FRAGMENTATION_H
 #define SS_ANALYZE_FRAGMENTATION_H
 
-#include "model/trace.h"
+#include "model/scan.h"
 
 /* One device's allocator at one moment. */
 typedef struct ss_pool_state {
@@ -21,10 +21,12 @@ typedef struct ss_pool_snapshot {
 } ss_pool_snapshot;
 
 typedef struct ss_pool {
+    const ss_process *process;
     int rank;
     ss_device device;
     int64_t peak_reserved;
     ss_pool_state at_peak; /* when the requested bytes were highest */
+    uint64_t peak_event;   /* which of the process's allocations and releases that was, from 1 */
     ss_pool_state at_end;
     ss_pool_snapshot latest, at_failure;
     int64_t pinned; /* the most pinned host memory that the rank held; SS_UNKNOWN when it is not stated */
@@ -32,8 +34,9 @@ typedef struct ss_pool {
 
 typedef SS_VEC(ss_pool) ss_pools;
 
-/* Appends each device of each rank whose record says what was reserved. The caller releases `pools`. */
-ss_status ss_fragmentation_measure(ss_trace *trace, ss_pools *pools, ss_error *err);
+/* The first pass appends each device whose record says what was reserved. The second fills in `at_peak`. */
+void ss_pools_subscribe(ss_event_scan *scan, ss_pools *pools);
+void ss_pools_subscribe_peaks(ss_event_scan *scan, ss_pools *pools);
 
 /* The share of the free bytes that lies outside the largest free block. NaN when unknown; 0 when nothing is free. */
 double ss_pool_fragmentation(const ss_pool_state *state);

@@ -2,7 +2,7 @@
 #ifndef SS_ANALYZE_OP_KEY_H
 #define SS_ANALYZE_OP_KEY_H
 
-#include "analyze/ops.h"
+#include "analyze/op_table.h"
 #include "base/buffer.h"
 
 /* Set the first four and zero the rest. */

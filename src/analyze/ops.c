@@ -1,101 +1,545 @@
 #include "analyze/ops.h"
 
-#include "analyze/op_tally.h"
-#include "base/wrapping.h"
+#include "analyze/flops.h"
+#include "analyze/forward.h"
+#include "analyze/op_key.h"
+#include "base/nesting.h"
+#include "base/pairs.h"
 
-typedef struct row_order {
-    const ss_names *names;
-    ss_ops_order order;
-} row_order;
+enum {
+    ROW_CATEGORIES = 1 << SS_CATEGORY_OPERATOR | 1 << SS_CATEGORY_BACKWARD_NODE | 1 << SS_CATEGORY_ANNOTATION |
+                     1 << SS_CATEGORY_COLLECTIVE | 1 << SS_CATEGORY_RUNTIME
+};
 
-static int64_t measure(const ss_op_row *row, ss_ops_order order)
+/* Rows are numbered from 1, as their keys are. Row 0 is for calls outside the chosen steps. */
+typedef uint32_t row_number;
+
+/* Each array in these two has an item for each table. */
+typedef struct ended_call {
+    row_number rows[SS_MOST_OP_TABLES];
+    bool is_inner[SS_MOST_OP_TABLES]; /* the total of an enclosing call in the same row includes this one */
+    bool counts;                      /* false for the second half of a range that a gap split */
+    ss_op_cost total, self;
+} ended_call;
+
+typedef struct open_call {
+    ss_nested nested;
+    ss_name name;
+    row_number rows[SS_MOST_OP_TABLES];
+    /* Unless rows go by name, the open calls of one thread and row are linked by their places. */
+    struct row_link {
+        uint32_t list, outer, inner;
+    } links[SS_MOST_OP_TABLES];
+    bool counts, has_child, holds_child;
+    bool flops_counted; /* here or in a call around it; set only when FLOPs are wanted */
+    ss_op_cost start, children;
+    /* A first child with the same name waits here: if it stays the only one, it is folded into this call. */
+    ended_call held;
+} open_call;
+
+typedef struct thread_state {
+    ss_time paused, launched; /* running totals of our own pauses and of device work */
+    ss_time pause_begin;
+    unsigned open_pauses;
+} thread_state;
+
+typedef struct known_name {
+    ss_name shown[SS_MOST_OP_TABLES];
+    row_number rows[SS_MOST_OP_TABLES]; /* where rows go by name alone */
+    const ss_flop_rule *flop_rule;
+    bool known;
+} known_name;
+
+typedef struct table {
+    ss_ops *ops;
+    ss_op_keys keys;
+    SS_VEC(row_number) rows_by_stack; /* when rows go by place alone */
+    ss_map lists;                     /* an index into `innermost`, from 1, by thread and row */
+    SS_VEC(uint32_t) innermost;       /* the place of each list's innermost call */
+} table;
+
+/* The state of reading one process. */
+typedef struct tally {
+    const ss_process *process;
+    table tables[SS_MOST_OP_TABLES];
+    size_t count;
+    unsigned by; /* of all tables together */
+    bool folds, has_flops;
+    ss_window window;
+    ss_time stop; /* nothing later is read */
+    ss_forward_join join;
+    SS_VEC(known_name) names;
+    SS_VEC(thread_state) threads;
+    ss_nesting calls, async;
+    ss_pairs device_times; /* by correlation, until its launch takes it */
+    size_t device_place;
+    int64_t cpu_bytes, device_bytes;
+    ss_time latest_cut;
+    bool out_of_memory;
+} tally;
+
+/* Unrolled, so that a call's figures stay in registers. */
+#define EACH_TABLE(i, t) \
+    _Pragma("GCC unroll 3") for (size_t i = 0; i < SS_MOST_OP_TABLES; i++) if (!i || i < (t)->count)
+
+static inline ss_op_cost less(ss_op_cost a, ss_op_cost b)
 {
-    const int64_t measures[SS_OPS_ORDER_COUNT] = {
-        [SS_OPS_BY_SELF] = row->self.time,
-        [SS_OPS_BY_TOTAL] = row->total.time,
-        [SS_OPS_BY_COUNT] = row->count,
-        [SS_OPS_BY_SELF_DEVICE] = row->self.device_time,
-        [SS_OPS_BY_DEVICE] = row->total.device_time,
-        [SS_OPS_BY_SELF_MEMORY] = ss_wrapping_add(row->self.cpu_bytes, row->self.device_bytes),
-        [SS_OPS_BY_MEMORY] = ss_wrapping_add(row->total.cpu_bytes, row->total.device_bytes)};
-    return measures[order];
+    return (ss_op_cost){ss_wrapping_less(a.time, b.time), ss_wrapping_less(a.device_time, b.device_time),
+                        ss_wrapping_less(a.cpu_bytes, b.cpu_bytes), ss_wrapping_less(a.device_bytes, b.device_bytes)};
 }
 
-static int compare_rows(const void *left, const void *right, void *context)
+/* A call's cost is the difference between two readings of this meter. */
+static inline ss_op_cost read_meter(const tally *t, const thread_state *thread, ss_time now)
 {
-    const ss_op_row *a = left;
-    const ss_op_row *b = right;
-    const row_order *by = context;
-    int result = SS_COMPARE(measure(b, by->order), measure(a, by->order));
-    if (!result)
-        result = strcmp(ss_names_text(by->names, a->key.name), ss_names_text(by->names, b->key.name));
-    return result ? result : memcmp(&a->key, &b->key, sizeof a->key);
+    ss_time clock = thread->open_pauses ? thread->pause_begin : now;
+    return (ss_op_cost){ss_wrapping_less(clock, thread->paused), thread->launched, t->cpu_bytes, t->device_bytes};
 }
 
-static ss_status check_data(const ss_trace *trace, const ss_ops_options *options, ss_error *err)
+/* An async range runs beside its thread, so the thread's pauses and launches are not its own. */
+static ss_op_cost read_async_meter(const tally *t, ss_time now)
 {
-    unsigned has = ss_trace_has(trace);
-    if (has & SS_HAS_SAMPLED_OPERATORS)
-        has |= SS_HAS_OPERATORS;
-    if (!(has & SS_HAS_OPERATORS) && trace->processes.count && trace->processes.items[0]->operator_totals.count)
-        return ss_ops_want_only_totals(options)
-                   ? SS_OK
-                   : ss_fail(err, SS_ERR_NO_DATA, "%s has only each operator's totals; more needs trace_view.json",
-                             trace->path);
-    const char *why_not = trace->processes.count ? ss_process_property(trace->processes.items[0], "operators") : NULL;
-    if (!(has & SS_HAS_OPERATORS) && why_not)
-        return ss_fail(err, SS_ERR_NO_DATA, "%s has no operators: %s", trace->path, why_not);
-    const char *missing = NULL;
-    if (!(has & SS_HAS_OPERATORS) && has & SS_HAS_KERNELS)
-        missing = "operators, only kernels; stepscope kernels lists those";
-    else if (!(has & SS_HAS_OPERATORS))
-        missing = "operators; record with stepscope run, or give torch.profiler ProfilerActivity.CPU";
-    else if ((options->by & SS_BY_SHAPE || options->flops) && !(has & SS_HAS_SHAPES))
-        missing = "shapes; record with stepscope run --level full, or give torch.profiler record_shapes=True";
-    else if (options->by & SS_BY_PLACE && !(has & SS_HAS_STACKS))
-        missing = "stacks; record with stepscope run, or give torch.profiler with_stack=True";
-    else if (options->memory && !(has & SS_HAS_MEMORY))
-        missing = "allocations; record with stepscope run, or give torch.profiler profile_memory=True";
-    else if ((options->order == SS_OPS_BY_DEVICE || options->order == SS_OPS_BY_SELF_DEVICE) && !(has & SS_HAS_KERNELS))
-        missing = "kernels to sort by; give torch.profiler ProfilerActivity.CUDA";
-    if (missing)
-        return ss_fail(err, SS_ERR_NO_DATA, "%s has no %s", trace->path, missing);
-    return ss_step_range_check(trace, options->steps, err);
+    return (ss_op_cost){now, 0, t->cpu_bytes, t->device_bytes};
 }
 
-/* A call that was folded into its parent leaves its children to that. Parents come first, so theirs are settled. */
-static void skip_folded_parents(ss_ops *ops)
+static row_number find_row(tally *t, ss_ops *ops, ss_op_key key, ss_category category)
 {
-    SS_VEC_EACH (ss_op_row, row, &ops->rows) {
-        const ss_op_row *parent = row->call.parent ? &ops->rows.items[row->call.parent - 1] : NULL;
-        if (parent && !parent->count)
-            row->call.parent = parent->call.parent;
+    key.call = ops->by & SS_BY_CALL ? (uint32_t)ops->rows.count + 1 : 0;
+    row_number row = ss_names_intern(&ops->row_keys, (const char *)&key, sizeof key);
+    if (row && (row <= ops->rows.count || ss_vec_push(&ops->rows, (ss_op_row){key, category})))
+        return row;
+    t->out_of_memory = true;
+    return 0;
+}
+
+static row_number look_up_row(tally *t, table *in, ss_name name, ss_stack stack, const ss_range *range)
+{
+    ss_op_key key = in->keys.by & SS_BY_PLACE ? ss_op_keys_place(&in->keys, stack) : (ss_op_key){0};
+    if (in->keys.by & SS_BY_NAME)
+        key.name = name;
+    if (in->keys.by & SS_BY_SHAPE)
+        key.shapes = ss_op_keys_shapes(&in->keys, range->detail);
+    return find_row(t, in->ops, key, range->category);
+}
+
+SS_INLINE row_number row_of(tally *t, size_t i, known_name *name, ss_stack stack, const ss_range *range)
+{
+    table *in = &t->tables[i];
+    row_number *known = NULL;
+    if (in->keys.by == SS_BY_NAME)
+        known = &name->rows[i];
+    else if (!(in->keys.by & ~SS_BY_PLACE) && stack <= t->process->frames.count &&
+             ss_vec_extend(&in->rows_by_stack, (size_t)stack + 1))
+        known = &in->rows_by_stack.items[stack];
+    if (SS_LIKELY(known && *known))
+        return *known;
+    row_number row = look_up_row(t, in, name->shown[i], stack, range);
+    return known ? *known = row : row;
+}
+
+SS_INLINE void commit(tally *t, const ended_call *call)
+{
+    EACH_TABLE (i, t) {
+        if (!call->rows[i])
+            continue;
+        ss_op_row *row = &t->tables[i].ops->rows.items[call->rows[i] - 1];
+        ss_op_cost_add(&row->self, call->self);
+        if (!call->is_inner[i]) {
+            row->count += call->counts;
+            ss_op_cost_add(&row->total, call->total);
+        }
     }
+}
+
+static open_call *open_async(tally *t, const ss_event *event)
+{
+    open_call *call = ss_nesting_push(&t->async, 0, event->range.id, sizeof *call);
+    if (call)
+        call->start = read_async_meter(t, event->time);
+    return call;
+}
+
+static inline open_call *open_nested(tally *t, thread_state *thread, const ss_event *event)
+{
+    open_call *call = ss_nesting_push(&t->calls, event->range.thread, event->range.id, sizeof *call);
+    if (SS_UNLIKELY(!call))
+        return NULL;
+    call->start = read_meter(t, thread, event->time);
+    call->children = (ss_op_cost){0};
+    call->has_child = call->holds_child = false;
+    return call;
+}
+
+/* From 1; 0 when memory runs out. */
+static uint32_t find_list(table *in, uint32_t thread, row_number row)
+{
+    uint64_t *list = ss_map_put(&in->lists, ss_map_key(thread, row));
+    if (list && !*list && ss_vec_push(&in->innermost, 0))
+        *list = in->innermost.count;
+    return list ? (uint32_t)*list : 0;
+}
+
+SS_INLINE bool enter_row(tally *t, size_t i, open_call *call, const open_call *parent)
+{
+    table *in = &t->tables[i];
+    bool is_in_parents_row = parent && parent->rows[i] == call->rows[i];
+    uint32_t list = is_in_parents_row ? parent->links[i].list : find_list(in, call->nested.stack, call->rows[i]);
+    call->links[i] = (struct row_link){list, list ? in->innermost.items[list - 1] : 0};
+    if (SS_UNLIKELY(!list))
+        return false;
+    in->innermost.items[list - 1] = ss_nesting_place(&t->calls, call);
+    open_call *outer = ss_nesting_at(&t->calls, call->links[i].outer);
+    if (outer)
+        outer->links[i].inner = ss_nesting_place(&t->calls, call);
+    return true;
+}
+
+/* Returns whether a call around it is in the same row. */
+SS_INLINE bool leave_row(tally *t, size_t i, const open_call *call)
+{
+    struct row_link link = call->links[i];
+    open_call *outer = ss_nesting_at(&t->calls, link.outer);
+    open_call *inner = ss_nesting_at(&t->calls, link.inner);
+    if (outer)
+        outer->links[i].inner = link.inner;
+    if (SS_UNLIKELY(inner))
+        inner->links[i].outer = link.outer;
+    else
+        t->tables[i].innermost.items[link.list - 1] = link.outer;
+    return outer;
+}
+
+/* The outermost operator with a rule gets the FLOPs, so that the column adds up. */
+static void count_flops(tally *t, open_call *call, const open_call *parent, const ss_flop_rule *rule,
+                        const ss_detail *detail)
+{
+    call->flops_counted = parent && parent->flops_counted;
+    double flops = rule && !call->flops_counted ? ss_flop_rule_apply(rule, detail) : 0;
+    call->flops_counted |= flops > 0;
+    for (size_t i = 0; i < t->count; i++)
+        if (call->rows[i])
+            t->tables[i].ops->rows.items[call->rows[i] - 1].flops += flops;
+}
+
+/* The event is a range's beginning, or an allocator's outside any range. */
+static void describe_call(const ss_process *process, ss_ops *ops, row_number row, const ss_event *event,
+                          row_number parent)
+{
+    bool is_range = event->kind == SS_EVENT_BEGIN;
+    if (!row || !(ops->by & SS_BY_CALL))
+        return;
+    ops->rows.items[row - 1].call = (ss_op_call){
+        .begin = ss_wrapping_less(event->time, process->begin),
+        .thread = event->thread < process->threads.count ? process->threads.items[event->thread].id : SS_UNKNOWN,
+        .sequence = is_range ? event->range.sequence : SS_UNKNOWN,
+        .parent = parent,
+        .is_async = is_range && event->range.flags & SS_RANGE_ASYNC};
+}
+
+static void take_device_time(tally *t, thread_state *thread, uint64_t correlation)
+{
+    ss_pair *launched = ss_pairs_find(&t->device_times, correlation, &t->device_place);
+    if (!launched)
+        return;
+    thread->launched = ss_wrapping_add(thread->launched, (ss_time)launched->value);
+    launched->value = 0;
+}
+
+static SS_RARE void learn_name(tally *t, ss_name name)
+{
+    known_name *known = &t->names.items[name];
+    *known = (known_name){.flop_rule = ss_flop_rule_find(ss_text(t->process, name)), .known = true};
+    for (size_t i = 0; i < t->count; i++)
+        known->shown[i] = ss_op_keys_name(&t->tables[i].keys, name);
+}
+
+static inline bool begin_call(tally *t, thread_state *thread, const ss_event *event)
+{
+    const ss_range *range = &event->range;
+    if (SS_UNLIKELY(!ss_vec_extend(&t->names, (size_t)range->name + 1)))
+        return false;
+    known_name *name = &t->names.items[range->name];
+    if (SS_UNLIKELY(!name->known))
+        learn_name(t, range->name);
+    if (!name->shown[0])
+        return true;
+    bool nests = !(range->flags & SS_RANGE_ASYNC);
+    open_call *call = nests ? open_nested(t, thread, event) : open_async(t, event);
+    if (SS_UNLIKELY(!call))
+        return false;
+    if (range->correlation)
+        take_device_time(t, thread, range->correlation);
+    call->name = name->shown[0];
+    call->counts = !(range->flags & SS_RANGE_RESUMED) || range->begin > t->latest_cut;
+    const open_call *parent = nests ? ss_nesting_outer(&t->calls, call) : NULL;
+    bool is_chosen = ss_window_holds(t->window, event->time);
+    ss_stack stack = t->by & SS_BY_PLACE ? ss_forward_join_stack(&t->join, range->thread, range->stack) : 0;
+    EACH_TABLE (i, t) {
+        call->rows[i] = is_chosen ? row_of(t, i, name, stack, range) : 0;
+        if (SS_UNLIKELY(t->by & SS_BY_CALL))
+            describe_call(t->process, t->tables[i].ops, call->rows[i], event, parent ? parent->rows[i] : 0);
+        if (!(t->tables[i].keys.by & SS_BY_NAME) && nests && !enter_row(t, i, call, parent))
+            return false;
+    }
+    if (SS_UNLIKELY(t->has_flops) && nests)
+        count_flops(t, call, parent, name->flop_rule, range->detail);
+    return true;
+}
+
+static SS_RARE bool end_async(tally *t, const ss_event *event)
+{
+    open_call *call = ss_nesting_find(&t->async, 0, event->range.id);
+    if (!call)
+        return false;
+    ended_call ended = {.counts = call->counts, .total = less(read_async_meter(t, event->time), call->start)};
+    memcpy(ended.rows, call->rows, sizeof ended.rows);
+    commit(t, &ended);
+    ss_nesting_remove(&t->async, call);
+    return true;
+}
+
+static inline void release_held(tally *t, open_call *call)
+{
+    if (call->holds_child)
+        commit(t, &call->held);
+    call->holds_child = false;
+}
+
+SS_INLINE void give_to_parent(tally *t, open_call *parent, ss_name name, const ended_call *child)
+{
+    ss_op_cost_add(&parent->children, child->total);
+    release_held(t, parent);
+    parent->holds_child = parent->name == name && !parent->has_child && t->folds;
+    parent->has_child = true;
+    if (parent->holds_child)
+        parent->held = *child;
+    else
+        commit(t, child);
+}
+
+/* It ended on another thread, so it never was part of the nesting: its children are its parent's. */
+static SS_RARE void end_stray(tally *t, open_call *call, open_call *parent, ended_call ended)
+{
+    release_held(t, call);
+    ended.total.device_time = 0;
+    commit(t, &ended);
+    if (parent && call->has_child) {
+        ss_op_cost_add(&parent->children, call->children);
+        release_held(t, parent);
+        parent->has_child = true;
+    }
+}
+
+static inline void end_nested(tally *t, thread_state *thread, open_call *call, const ss_event *event)
+{
+    open_call *parent = ss_nesting_outer(&t->calls, call);
+    ended_call ended = {.counts = call->counts, .total = less(read_meter(t, thread, event->time), call->start)};
+    EACH_TABLE (i, t) {
+        ended.rows[i] = call->rows[i];
+        ended.is_inner[i] = !(t->tables[i].keys.by & SS_BY_NAME) && leave_row(t, i, call);
+    }
+    if (SS_UNLIKELY(event->range.flags & SS_RANGE_ASYNC)) {
+        end_stray(t, call, parent, ended);
+        return;
+    }
+    if (event->range.category == SS_CATEGORY_RUNTIME && parent)
+        ended.total.device_time = 0; /* a kernel is the operator's, not the launch call's */
+    ended.self = less(ended.total, call->children);
+    if (call->holds_child)
+        ss_op_cost_add(&ended.self, call->held.self);
+    if (parent)
+        give_to_parent(t, parent, call->name, &ended);
+    else
+        commit(t, &ended);
+}
+
+static inline void end_call(tally *t, thread_state *thread, const ss_event *event)
+{
+    const ss_range *range = &event->range;
+    if (SS_UNLIKELY(range->flags & SS_RANGE_CUT))
+        t->latest_cut = event->time;
+    if (SS_UNLIKELY(range->flags & SS_RANGE_ASYNC) && end_async(t, event))
+        return;
+    open_call *call = ss_nesting_find(&t->calls, range->thread, range->id);
+    if (SS_UNLIKELY(!call))
+        return;
+    end_nested(t, thread, call, event);
+    ss_nesting_remove(&t->calls, call); /* calls that outlast it were not its children */
+}
+
+static void see_pause(thread_state *thread, const ss_event *event)
+{
+    if (event->kind == SS_EVENT_BEGIN && !thread->open_pauses++)
+        thread->pause_begin = event->time;
+    else if (event->kind == SS_EVENT_END && !--thread->open_pauses)
+        thread->paused += event->time - thread->pause_begin;
+}
+
+static inline bool see_range(tally *t, const ss_event *event)
+{
+    if (SS_UNLIKELY(!ss_vec_extend(&t->threads, (size_t)event->range.thread + 1)))
+        return false;
+    thread_state *thread = &t->threads.items[event->range.thread];
+    unsigned category = event->range.category;
+    if (t->by & SS_BY_PLACE)
+        ss_forward_join_see(&t->join, event);
+    if (category == SS_CATEGORY_OWN_PAUSE)
+        see_pause(thread, event);
+    if (category >= SS_CATEGORY_COUNT || !(ROW_CATEGORIES >> category & 1))
+        return true;
+    if (event->kind == SS_EVENT_BEGIN)
+        return begin_call(t, thread, event);
+    end_call(t, thread, event);
+    return true;
+}
+
+/* Only what an allocator did, and at the time that it did it. */
+static bool is_allocator_work(const ss_event *event)
+{
+    const ss_block *block = &event->block;
+    if (event->kind == SS_EVENT_ALLOC)
+        return block->origin == SS_ORIGIN_ALLOCATOR && !(block->flags & SS_BLOCK_RESUMED);
+    return event->kind == SS_EVENT_FREE && !(block->flags & SS_BLOCK_CUT) &&
+           (block->origin == SS_ORIGIN_ALLOCATOR || block->origin == SS_ORIGIN_EARLIER);
+}
+
+static void see_block(tally *t, const ss_event *event)
+{
+    int64_t bytes = event->kind == SS_EVENT_ALLOC ? event->block.bytes : -event->block.bytes;
+    ss_op_cost cost = {.cpu_bytes = event->block.device ? 0 : bytes, .device_bytes = event->block.device ? bytes : 0};
+    t->cpu_bytes = ss_wrapping_add(t->cpu_bytes, cost.cpu_bytes);
+    t->device_bytes = ss_wrapping_add(t->device_bytes, cost.device_bytes);
+    if (t->calls.count || t->async.count || !ss_window_holds(t->window, event->time))
+        return;
+    for (size_t i = 0; i < t->count; i++) {
+        ss_ops *ops = t->tables[i].ops;
+        ss_op_key key = {0};
+        if (ops->by & SS_BY_PLACE && event->kind == SS_EVENT_ALLOC)
+            key = ss_op_keys_place(&t->tables[i].keys, event->block.stack);
+        if (ops->by & SS_BY_NAME)
+            key.name = ss_names_intern_string(&ops->names, "[memory]");
+        ended_call call = {.counts = ops->by & SS_BY_NAME, .total = cost, .self = cost};
+        call.rows[i] = find_row(t, ops, key, SS_CATEGORY_OTHER);
+        describe_call(t->process, ops, call.rows[i], event, 0);
+        commit(t, &call);
+    }
+}
+
+static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
+{
+    (void)at;
+    tally *t = state;
+    if (SS_UNLIKELY(event->time > t->stop))
+        return SS_REPLY_ENOUGH;
+    if (SS_LIKELY(event->kind <= SS_EVENT_END))
+        return ss_reply_if_fits(see_range(t, event) && !t->out_of_memory);
+    if (is_allocator_work(event))
+        see_block(t, event);
+    return ss_reply_if_fits(!t->out_of_memory);
+}
+
+/* A kernel usually runs after its operator has ended, so its time is gathered ahead. */
+static ss_reply see_device_work(void *state, ss_cursor *at, const ss_event *event)
+{
+    (void)at;
+    tally *t = state;
+    if (event->kind != SS_EVENT_END || !ss_is_device_work(event->range.category) || !event->range.correlation)
+        return SS_REPLY_MORE;
+    ss_pair time = {event->range.correlation, (uint64_t)event->time - (uint64_t)event->range.begin};
+    return ss_reply_if_fits(ss_vec_push(&t->device_times, time));
+}
+
+/* A graph's launch has many kernels. */
+static ss_status sum_by_launch(void *state, ss_cursor *at, ss_error *err)
+{
+    (void)at;
+    ss_pairs *times = &((tally *)state)->device_times;
+    if (!ss_pairs_sort(times))
+        return ss_fail_nomem(err);
+    size_t kept = 0;
+    SS_VEC_EACH (const ss_pair, pair, times) {
+        if (kept && times->items[kept - 1].key == pair->key)
+            times->items[kept - 1].value += pair->value;
+        else
+            times->items[kept++] = *pair;
+    }
+    times->count = kept;
+    return SS_OK;
+}
+
+static void add_stated_totals(tally *t, table *in)
+{
+    for (ss_name name = 0; name < t->process->operator_totals.count; name++) {
+        const ss_operator_total *stated = &t->process->operator_totals.items[name];
+        ss_name shown = stated->count ? ss_op_keys_name(&in->keys, name) : 0;
+        row_number row = shown ? find_row(t, in->ops, (ss_op_key){.name = shown}, SS_CATEGORY_OPERATOR) : 0;
+        if (!row)
+            continue;
+        ss_op_row *sums = &in->ops->rows.items[row - 1];
+        sums->count += stated->count;
+        ss_op_cost_add(&sums->total, (ss_op_cost){stated->total, stated->device_total});
+        ss_op_cost_add(&sums->self, (ss_op_cost){stated->self, stated->device_self});
+        in->ops->has_device_time |= stated->device_total > 0;
+    }
+}
+
+static ss_status finish(void *state, ss_cursor *at, ss_error *err)
+{
+    (void)at;
+    tally *t = state;
+    for (table *in = t->tables; in < t->tables + t->count; in++) {
+        ss_vec_release(&in->rows_by_stack);
+        ss_map_release(&in->lists);
+        ss_vec_release(&in->innermost);
+        t->out_of_memory |= ss_op_keys_release(&in->keys, NULL) != SS_OK;
+    }
+    t->out_of_memory |= t->calls.out_of_memory || t->async.out_of_memory;
+    ss_vec_release(&t->threads);
+    ss_vec_release(&t->names);
+    ss_nesting_release(&t->calls);
+    ss_nesting_release(&t->async);
+    ss_vec_release(&t->device_times);
+    SS_TRY(ss_forward_join_release(&t->join, err));
+    return t->out_of_memory ? ss_fail_nomem(err) : SS_OK;
+}
+
+void ss_ops_subscribe(ss_event_scan *scan, const ss_op_tables *tables)
+{
+    const ss_process *process = scan->process;
+    const ss_ops_options *options = &tables->options;
+    if (!tables->count || process->role == SS_ROLE_AGENT ||
+        (process->role == SS_ROLE_WORKER && options->without_workers))
+        return;
+    tally start = {.process = process,
+                   .count = tables->count,
+                   .folds = !options->without_folding,
+                   .has_flops = options->flops,
+                   .window = ss_step_range_window(tables->trace, process, options->steps),
+                   .join = {process},
+                   .latest_cut = INT64_MIN};
+    start.stop = options->stops_early ? start.window.end : INT64_MAX;
+    for (size_t i = 0; i < tables->count; i++) {
+        ss_ops *ops = tables->items[i];
+        start.tables[i] = (table){ops, {process, &ops->names, ops->by, options->stack_depth}};
+        start.by |= ops->by;
+    }
+    unsigned wanted = SS_WANT_RANGES | SS_SKIP_PYTHON | (options->memory ? SS_WANT_MEMORY : 0) |
+                      (start.by & SS_BY_SHAPE || options->flops ? SS_WANT_DETAILS : 0);
+    tally *t = ss_subscribe(scan, (ss_subscriber){wanted, see, finish}, &start, sizeof start);
+    for (size_t i = 0; t && i < t->count; i++)
+        if (t->tables[i].ops->takes_totals)
+            add_stated_totals(t, &t->tables[i]);
+    if (process->has & SS_HAS_KERNELS)
+        ss_subscribe_ahead(scan, (ss_subscriber){SS_WANT_RANGES | SS_SKIP_HOST, see_device_work, sum_by_launch}, t);
 }
 
 ss_status ss_ops_analyze(ss_trace *trace, const ss_ops_options *options, ss_ops *out, ss_error *err)
 {
-    *out = (ss_ops){.has_device_time = ss_trace_has(trace) & SS_HAS_KERNELS,
-                    .has_memory = options->memory,
-                    .has_flops = options->flops};
-    SS_TRY(check_data(trace, options, err));
-    SS_TRY(ss_tally_ops(trace, options, out, err));
-    skip_folded_parents(out);
-    size_t kept = 0;
-    SS_VEC_EACH (ss_op_row, row, &out->rows) {
-        static const ss_op_cost nothing;
-        if (row->count || memcmp(&row->self, &nothing, sizeof nothing) != 0) /* else it was only ever folded away */
-            out->rows.items[kept++] = *row;
+    SS_TRY(ss_ops_start(trace, options, out, err));
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        ss_event_scan scan = {trace->processes.items[i]};
+        ss_ops_subscribe(&scan, &(ss_op_tables){trace, *options, {out}, 1});
+        SS_TRY(ss_event_scan_run(&scan, err));
     }
-    out->rows.count = kept;
-    if (kept && !(options->by & SS_BY_CALL))
-        qsort_r(out->rows.items, kept, sizeof *out->rows.items, compare_rows,
-                &(row_order){&out->names, options->order});
+    ss_ops_finish(out);
     return SS_OK;
-}
-
-void ss_ops_release(ss_ops *ops)
-{
-    ss_vec_release(&ops->rows);
-    ss_names_release(&ops->names);
 }

@@ -11,11 +11,12 @@
 
 #include "analyze/device/pace.h"
 #include "analyze/fragmentation.h"
-#include "analyze/kernels/kernels.h"
-#include "analyze/leaks/leaks.h"
+#include "analyze/kernels/figures.h"
+#include "analyze/leaks/growth.h"
 #include "analyze/memory/curve.h"
 #include "analyze/memory/exhaustion.h"
 #include "analyze/memory/peak.h"
+#include "analyze/op_table.h"
 #include "analyze/ranks/ranks.h"
 #include "analyze/time/stack_times.h"
 #include "analyze/time/stalls.h"
@@ -61,6 +62,9 @@ typedef struct ss_results_options {
     ss_ops_options tables;     /* its `by` is ignored */
     ss_kernels_options kernels;
     ss_memory_options memory;
+    /* Borrowed from earlier results of this trace, such as those from before it was redacted. NULL to infer them. */
+    const ss_owner_logs *owners;
+    bool owners_of_workers; /* infers those of every process, and not only the ranks' */
 } ss_results_options;
 
 /* Each member is zeroed unless its fact is known and the rank has steady steps. */
@@ -83,6 +87,7 @@ typedef struct ss_results {
     ss_ops steady_operators, operators, modules, lines;
     ss_kernels steady_kernels, kernels;
     ss_leaks leaks;
+    ss_owner_logs owners; /* stays empty when the options give them */
     ss_memory memory;
     ss_curves curves;
     ss_pools pools;
@@ -129,6 +134,7 @@ SS_FACT_GETTER(ss_ops, lines, SS_FACT_LINES)
 SS_FACT_GETTER(ss_kernels, steady_kernels, SS_FACT_STEADY_KERNELS)
 SS_FACT_GETTER(ss_kernels, kernels, SS_FACT_KERNELS)
 SS_FACT_GETTER(ss_leaks, leaks, SS_FACT_LEAKS)
+SS_FACT_GETTER(ss_owner_logs, owners, SS_FACT_OWNERS)
 SS_FACT_GETTER(ss_memory, memory, SS_FACT_MEMORY)
 SS_FACT_GETTER(ss_curves, curves, SS_FACT_CURVES)
 SS_FACT_GETTER(ss_pools, pools, SS_FACT_POOLS)

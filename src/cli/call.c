@@ -131,6 +131,7 @@ int ss_call_command(const ss_command *command, char **words, FILE *out)
     ss_buffer_release(&call.json.text);
     ss_summary_release(&call.summary);
     ss_results_release(&call.results);
+    ss_results_release(&call.other_results);
     ss_trace_destroy(call.other_trace);
     ss_trace_destroy(call.trace);
     return status == SS_OK ? call.exit_status : ss_report_error(status, &err);

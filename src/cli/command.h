@@ -39,7 +39,7 @@ typedef struct ss_call {
 
     /* A command puts these here, and they are released after it returns. So it may return at any failure. */
     ss_trace *trace, *other_trace;
-    ss_results results;
+    ss_results results, other_results;
     ss_summary summary;
 
     const ss_trace *answered; /* see ss_call_answer() */

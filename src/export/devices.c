@@ -15,7 +15,7 @@ static ss_status survey(const ss_export_part *part, const ss_export_options *opt
                         bool *found, ss_error *err)
 {
     ss_pass *pass;
-    SS_TRY(ss_pass_open(part->process, part->window, SS_WANT_MEMORY, &pass, err));
+    SS_TRY(ss_pass_open(part, SS_WANT_MEMORY, &pass, err));
     bool fits = true;
     for (const ss_event *event; fits && !(found && *found) && (event = ss_pass_next(pass));) {
         if (event->kind != SS_EVENT_ALLOC)

@@ -28,14 +28,9 @@ typedef struct ss_export_options {
     bool npu_actions;                   /* raw memory timeline: number the actions as torch_npu does */
 } ss_export_options;
 
-/* A process to write, and the part of it. */
-typedef struct ss_export_part {
-    ss_process *process;
-    ss_window window;
-} ss_export_part;
-
 typedef struct ss_export {
     ss_trace *trace;              /* writers may add remarks */
+    const ss_owner_logs *owners;  /* or NULL */
     SS_VEC(ss_export_part) parts; /* at least one */
     ss_export_options options;
     ss_output *output;

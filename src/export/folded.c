@@ -99,7 +99,7 @@ static void fold_range(folding *self, const ss_event *event, ss_open_range *span
 static ss_status fold_time(folding *self, const ss_export_part *part, bool on_device, ss_error *err)
 {
     ss_pass *pass;
-    SS_TRY(ss_pass_open(part->process, part->window, SS_WANT_RANGES, &pass, err));
+    SS_TRY(ss_pass_open(part, SS_WANT_RANGES, &pass, err));
     for (const ss_event *event; (event = ss_pass_next(pass));)
         if (event->kind == SS_EVENT_BEGIN || event->kind == SS_EVENT_END)
             fold_range(self, event, ss_pass_span(pass), on_device);
@@ -118,7 +118,7 @@ static ss_status fold_memory(folding *self, const ss_export_part *part, ss_weigh
     ss_vec_release(&peaks);
     SS_TRY(status);
     ss_pass *pass;
-    SS_TRY(ss_pass_open(part->process, part->window, SS_WANT_MEMORY, &pass, err));
+    SS_TRY(ss_pass_open(part, SS_WANT_MEMORY, &pass, err));
     for (const ss_event *event; ss_pass_live_bytes(pass, device) < stop_at && (event = ss_pass_next(pass));) {
         if (!ss_changes_memory(event, device))
             continue;

@@ -23,7 +23,8 @@ ss_status ss_export_choose_parts(ss_export *job, ss_step_range steps, int rank, 
         if (rank != SS_ALL_RANKS && (process->rank != rank || process->role == SS_ROLE_AGENT))
             continue;
         ss_window window = ss_step_range_window(job->trace, process, steps);
-        if (window.begin < window.end && !ss_vec_push(&job->parts, (ss_export_part){process, window}))
+        ss_export_part part = {process, window, job->owners ? &job->owners->items[i] : NULL};
+        if (window.begin < window.end && !ss_vec_push(&job->parts, part))
             return ss_fail_nomem(err);
     }
     return job->parts.count ? SS_OK : ss_fail(err, SS_ERR_NO_DATA, "%s holds nothing to export", job->trace->path);

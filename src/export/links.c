@@ -60,7 +60,7 @@ static bool link_range(ss_links *links, ss_map *sources, const ss_process *proce
 ss_status ss_links_find(const ss_export_part *part, ss_links *links, ss_error *err)
 {
     ss_pass *pass;
-    SS_TRY(ss_pass_open(part->process, part->window, SS_WANT_RANGES, &pass, err));
+    SS_TRY(ss_pass_open(part, SS_WANT_RANGES, &pass, err));
     ss_map sources = {0};
     bool fits = true;
     for (const ss_event *event; fits && (event = ss_pass_next(pass));) {

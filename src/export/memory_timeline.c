@@ -45,7 +45,7 @@ static int64_t signed_bytes(const ss_event *event)
 static ss_status each_change(timeline *self, change_writer write, ss_error *err)
 {
     ss_pass *pass;
-    SS_TRY(ss_pass_open(self->part->process, self->part->window, SS_WANT_MEMORY, &pass, err));
+    SS_TRY(ss_pass_open(self->part, SS_WANT_MEMORY, &pass, err));
     self->row_count = 0;
     self->has_begun = false;
     self->micros = -1;

@@ -400,7 +400,7 @@ static ss_status write_events(dump *self, const ss_export_part *part, ss_error *
 {
     unsigned details = self->options->events & SS_DUMP_ACCESS ? SS_WANT_DETAILS : 0;
     ss_pass *pass;
-    SS_TRY(ss_pass_open(part->process, part->window, SS_WANT_RANGES | SS_WANT_MEMORY | details, &pass, err));
+    SS_TRY(ss_pass_open(part, SS_WANT_RANGES | SS_WANT_MEMORY | details, &pass, err));
     ss_time latest = SS_MIN(part->process->end, part->window.end);
     write_system(self, "START_TRACE", "N/A", SS_MAX(part->process->begin, part->window.begin));
     for (const ss_event *event; self->writing && (event = ss_pass_next(pass));) {

@@ -42,20 +42,22 @@ struct ss_pass {
     ss_map live_bytes;
 };
 
-ss_status ss_pass_open(ss_process *process, ss_window window, unsigned wanted, ss_pass **out, ss_error *err)
+ss_status ss_pass_open(const ss_export_part *part, unsigned wanted, ss_pass **out, ss_error *err)
 {
     *out = NULL;
     ss_pass *pass = calloc(1, sizeof *pass);
     if (!pass)
         return ss_fail_nomem(err);
-    *pass = (ss_pass){.process = process, .window = window};
-    pass->stage = window.begin == INT64_MIN ? STAGE_INSIDE : STAGE_BEFORE;
-    ss_status status = ss_cursor_open(process, wanted, &pass->cursor, err);
-    if (status == SS_OK)
-        *out = pass;
-    else
+    *pass = (ss_pass){.process = part->process, .window = part->window};
+    pass->stage = part->window.begin == INT64_MIN ? STAGE_INSIDE : STAGE_BEFORE;
+    ss_status status = ss_cursor_open(part->process, wanted, &pass->cursor, err);
+    if (status != SS_OK) {
         free(pass);
-    return status;
+        return status;
+    }
+    ss_cursor_use_owners(pass->cursor, part->owners);
+    *out = pass;
+    return SS_OK;
 }
 
 ss_status ss_pass_close(ss_pass *pass, ss_error *err)

@@ -39,9 +39,16 @@ static inline ss_time ss_open_range_duration(const ss_open_range *span, const ss
     return ss_wrapping_less(end->time, span->range.begin);
 }
 
+/* A process to write, and the part of it. */
+typedef struct ss_export_part {
+    ss_process *process;
+    ss_window window;
+    const ss_owner_log *owners; /* or NULL */
+} ss_export_part;
+
 typedef struct ss_pass ss_pass;
 
-ss_status ss_pass_open(ss_process *process, ss_window window, unsigned wanted, ss_pass **out, ss_error *err);
+ss_status ss_pass_open(const ss_export_part *part, unsigned wanted, ss_pass **out, ss_error *err);
 const ss_event *ss_pass_next(ss_pass *pass);
 ss_status ss_pass_close(ss_pass *pass, ss_error *err);
 

@@ -203,7 +203,7 @@ static ss_status put_history(snapshot *self, ss_device device, ss_error *err)
 {
     self->extents.count = 0;
     ss_pass *pass;
-    SS_TRY(ss_pass_open(self->part->process, self->part->window, SS_WANT_MEMORY, &pass, err));
+    SS_TRY(ss_pass_open(self->part, SS_WANT_MEMORY, &pass, err));
     for (const ss_event *event; ss_output_drain(self->job->output) && (event = ss_pass_next(pass));) {
         bool is_change = event->kind == SS_EVENT_ALLOC || event->kind == SS_EVENT_FREE;
         if (event->kind == SS_EVENT_OOM && event->block.device == device)

@@ -93,7 +93,7 @@ static bool write_range(tables *self, const ss_open_range *span, const char *cat
 static ss_status write_ranges(tables *self, ss_error *err)
 {
     ss_pass *pass;
-    SS_TRY(ss_pass_open(self->part->process, self->part->window, SS_WANT_RANGES | SS_WANT_DETAILS, &pass, err));
+    SS_TRY(ss_pass_open(self->part, SS_WANT_RANGES | SS_WANT_DETAILS, &pass, err));
     bool writing = true;
     for (const ss_event *event; writing && (event = ss_pass_next(pass));) {
         const ss_open_range *span = ss_pass_span(pass);
@@ -144,7 +144,7 @@ static int compare_ids(const void *a, const void *b)
 static ss_status write_blocks(tables *self, ss_error *err)
 {
     ss_pass *pass;
-    SS_TRY(ss_pass_open(self->part->process, self->part->window, SS_WANT_MEMORY, &pass, err));
+    SS_TRY(ss_pass_open(self->part, SS_WANT_MEMORY, &pass, err));
     ss_block_set unfreed = {0};
     bool fits = true;
     bool writing = true;
@@ -199,7 +199,7 @@ static ss_status read_through(const tables *self, ss_error *err)
     if (self->rows.is_database)
         return SS_OK;
     ss_pass *pass;
-    SS_TRY(ss_pass_open(self->part->process, self->part->window, SS_WANT_ALL, &pass, err));
+    SS_TRY(ss_pass_open(self->part, SS_WANT_ALL, &pass, err));
     while (ss_pass_next(pass))
         continue;
     return ss_pass_close(pass, err);

@@ -195,7 +195,7 @@ static ss_status place_all(layout *self, const ss_export_part *part, ss_output *
 {
     SS_TRY(ss_links_find(part, &self->links, err));
     ss_pass *pass;
-    SS_TRY(ss_pass_open(part->process, part->window, SS_WANT_ALL, &pass, err));
+    SS_TRY(ss_pass_open(part, SS_WANT_ALL, &pass, err));
     for (const ss_event *event; !self->out_of_memory && ss_output_drain(output) && (event = ss_pass_next(pass));)
         place_event(self, pass, event);
     SS_TRY(ss_pass_close(pass, err));

@@ -117,7 +117,7 @@ static ss_status pace_of(ss_trace *trace, pace *out, ss_doubts *doubts, ss_error
     ss_status status = ss_timings_of(trace, NULL, &timings, err);
     for (size_t rank = 0; status == SS_OK && rank < timings.count; rank++) {
         ss_digest digest;
-        status = ss_digest_of(&timings.items[rank], false, &digest, err);
+        status = ss_digest_of(&timings.items[rank], &digest, err);
         double times[SS_MOST_SAMPLES];
         size_t count = digest.steps.count;
         for (size_t i = 0; i < count; i++)

@@ -1,16 +1,12 @@
 #include "model/cursor.h"
 
 #include "base/nesting.h"
+#include "model/live_blocks.h"
 
 typedef struct open_range {
     ss_nested nested;
     ss_range range;
 } open_range;
-
-typedef struct device_total {
-    ss_device device;
-    int64_t bytes;
-} device_total;
 
 struct ss_cursor {
     ss_process *process;
@@ -28,10 +24,9 @@ struct ss_cursor {
     SS_VEC(ss_range) listed; /* for ss_cursor_open_ranges() */
     SS_VEC(ss_range) async;
     ss_map async_index;
-    SS_VEC(ss_block) blocks;
-    ss_map block_index;
-    SS_VEC(device_total) totals;
-    ss_owner_reader owners;
+    ss_live_blocks blocks;
+    const ss_owner_log *owners;
+    ss_owner_reader owner_reader;
 };
 
 ss_status ss_cursor_open(ss_process *process, unsigned wanted, ss_cursor **out, ss_error *err)
@@ -52,6 +47,11 @@ ss_status ss_cursor_open(ss_process *process, unsigned wanted, ss_cursor **out, 
     return status;
 }
 
+void ss_cursor_use_owners(ss_cursor *cursor, const ss_owner_log *owners)
+{
+    cursor->owners = owners && owners->recent.count ? owners : NULL;
+}
+
 ss_status ss_cursor_close(ss_cursor *cursor, ss_error *err)
 {
     if (!cursor)
@@ -65,9 +65,7 @@ ss_status ss_cursor_close(ss_cursor *cursor, ss_error *err)
     ss_vec_release(&cursor->listed);
     ss_vec_release(&cursor->async);
     ss_map_release(&cursor->async_index);
-    ss_vec_release(&cursor->blocks);
-    ss_map_release(&cursor->block_index);
-    ss_vec_release(&cursor->totals);
+    ss_live_blocks_release(&cursor->blocks);
     free(cursor);
     return status;
 }
@@ -91,22 +89,32 @@ static bool begin_async(ss_cursor *cursor, const ss_range *range)
     return true;
 }
 
+static inline void complete_begin(ss_range *range, const ss_event *event, ss_time begin, ss_stack stack)
+{
+    range->thread = event->thread;
+    range->begin = begin;
+    range->stack = stack;
+}
+
 static inline bool begin_range(ss_cursor *cursor, ss_event *event)
 {
     const open_range *outer = ss_nesting_innermost(&cursor->nesting, event->thread);
     ss_range *range = &event->range;
-    range->thread = event->thread;
-    if (!(range->flags & SS_RANGE_RESUMED))
-        range->begin = event->time;
-    if (!range->stack && outer && outer->range.category != SS_CATEGORY_PHASE)
-        range->stack = outer->range.stack;
-    if (SS_UNLIKELY(range->flags & SS_RANGE_ASYNC))
+    ss_time begin = range->flags & SS_RANGE_RESUMED ? range->begin : event->time;
+    bool inherits = !range->stack && outer && outer->range.category != SS_CATEGORY_PHASE;
+    ss_stack stack = inherits ? outer->range.stack : range->stack;
+    if (SS_UNLIKELY(range->flags & SS_RANGE_ASYNC)) {
+        complete_begin(range, event, begin, stack);
         return begin_async(cursor, range);
+    }
     open_range *open = ss_nesting_push(&cursor->nesting, event->thread, range->id, sizeof *open);
     if (SS_UNLIKELY(!open))
         return run_out(cursor);
+    /* The copy comes first: reading a struct just after writing to its members stalls the processor. */
     open->range = *range;
     open->range.detail = NULL;
+    complete_begin(&open->range, event, begin, stack);
+    complete_begin(range, event, begin, stack);
     return true;
 }
 
@@ -149,29 +157,9 @@ static inline bool end_range(ss_cursor *cursor, ss_event *event)
                                                                  : end_out_of_order(cursor, event);
 }
 
-static device_total *find_total(const ss_cursor *cursor, ss_device device)
-{
-    SS_VEC_EACH (device_total, total, &cursor->totals)
-        if (total->device == device)
-            return total;
-    return NULL;
-}
-
-static bool count_bytes(ss_cursor *cursor, const ss_block *block, int64_t sign)
-{
-    if (block->origin == SS_ORIGIN_SEGMENT)
-        return true;
-    device_total *total = find_total(cursor, block->device);
-    if (!total && !(total = ss_vec_add(&cursor->totals)))
-        return run_out(cursor);
-    total->device = block->device;
-    total->bytes = (int64_t)((uint64_t)total->bytes + (uint64_t)(sign * block->bytes));
-    return true;
-}
-
 static bool take_owner(ss_cursor *cursor, ss_block *block)
 {
-    ss_status status = ss_owner_log_read(&cursor->process->owners, &cursor->owners, &block->owner, &cursor->error);
+    ss_status status = ss_owner_log_read(cursor->owners, &cursor->owner_reader, block, &cursor->error);
     if (status != SS_OK) {
         cursor->status = status;
         cursor->next = cursor->end;
@@ -182,46 +170,38 @@ static bool take_owner(ss_cursor *cursor, ss_block *block)
 static bool add_block(ss_cursor *cursor, ss_event *event)
 {
     ss_block *block = &event->block;
+    ss_block *kept = block->bytes < 0 ? NULL : ss_live_blocks_add(&cursor->blocks, block);
+    if (!kept)
+        return cursor->blocks.out_of_memory && run_out(cursor);
+    block->slot = kept->slot;
     if (!(block->flags & SS_BLOCK_RESUMED)) {
-        block->birth = event->time;
-        block->thread = event->thread;
+        kept->birth = block->birth = event->time;
+        kept->thread = block->thread = event->thread;
     }
-    if (block->bytes < 0)
+    if (cursor->owners && !take_owner(cursor, block))
         return false;
-    size_t known = cursor->block_index.count;
-    uint64_t *index = ss_map_put(&cursor->block_index, block->id);
-    if (index && cursor->block_index.count == known)
-        return false;
-    if (cursor->process->has_owners && !take_owner(cursor, block))
-        return false;
-    if (!index || !ss_vec_push(&cursor->blocks, *block))
-        return run_out(cursor);
-    *index = cursor->blocks.count - 1;
-    return count_bytes(cursor, block, 1);
+    kept->owner = block->owner;
+    return true;
 }
 
 static bool remove_block(ss_cursor *cursor, ss_event *event)
 {
-    uint64_t index;
-    if (!ss_map_remove(&cursor->block_index, event->block.id, &index))
+    ss_block *block = &event->block;
+    int64_t reserved = block->reserved;
+    uint8_t flags = block->flags;
+    if (!ss_live_blocks_remove(&cursor->blocks, block->id, flags & SS_BLOCK_CUT, block))
         return false;
-    ss_block freed = cursor->blocks.items[index];
-    freed.reserved = event->block.reserved;
-    freed.flags = event->block.flags;
-    event->block = freed;
-    cursor->blocks.items[index] = cursor->blocks.items[--cursor->blocks.count];
-    if (index < cursor->blocks.count)
-        *ss_map_get(&cursor->block_index, cursor->blocks.items[index].id) = index;
-    return count_bytes(cursor, &freed, -1);
+    block->reserved = reserved;
+    block->flags = flags;
+    return true;
 }
 
 static bool tag_block(ss_cursor *cursor, ss_event *event)
 {
-    const uint64_t *index = ss_map_get(&cursor->block_index, event->block.id);
-    if (!index)
+    ss_block *block = ss_live_blocks_find(&cursor->blocks, event->block.id);
+    if (!block)
         return false;
-    ss_block *block = &cursor->blocks.items[*index];
-    if (event->block.owner != SS_OWNER_OTHER && !cursor->process->has_owners)
+    if (event->block.owner != SS_OWNER_OTHER && !cursor->owners)
         block->owner = event->block.owner;
     if (event->block.label)
         block->label = event->block.label;
@@ -252,9 +232,9 @@ static const ss_event *cut_one(ss_cursor *cursor, bool blocks_too)
         end_range(cursor, &cursor->made);
         return &cursor->made;
     }
-    if (!blocks_too || !cursor->blocks.count)
+    if (!blocks_too || !cursor->blocks.list.count)
         return NULL;
-    const ss_block *block = ss_vec_last(&cursor->blocks);
+    const ss_block *block = ss_vec_last(&cursor->blocks.list);
     cursor->made = (ss_event){cursor->latest, block->thread, SS_EVENT_FREE,
                               .block = {.id = block->id, .reserved = SS_UNKNOWN, .flags = SS_BLOCK_CUT}};
     remove_block(cursor, &cursor->made);
@@ -274,29 +254,29 @@ static bool refill(ss_cursor *cursor)
     return !cursor->exhausted;
 }
 
+static bool apply_to_block(ss_cursor *cursor, ss_event *event)
+{
+    if (event->kind == SS_EVENT_ALLOC)
+        return add_block(cursor, event);
+    if (event->kind == SS_EVENT_FREE)
+        return remove_block(cursor, event);
+    return event->kind == SS_EVENT_OOM || tag_block(cursor, event);
+}
+
 /* False when the event is to be dropped. */
 static inline bool apply(ss_cursor *cursor, ss_event *event)
 {
-    switch (event->kind) {
-    case SS_EVENT_BEGIN:
-        return (cursor->wanted & SS_WANT_RANGES) && begin_range(cursor, event);
-    case SS_EVENT_END:
-        return (cursor->wanted & SS_WANT_RANGES) && end_range(cursor, event);
-    case SS_EVENT_ALLOC:
-        return (cursor->wanted & SS_WANT_MEMORY) && add_block(cursor, event);
-    case SS_EVENT_FREE:
-        return remove_block(cursor, event);
-    case SS_EVENT_TAG:
-        return tag_block(cursor, event);
-    case SS_EVENT_OOM:
-        return cursor->wanted & SS_WANT_MEMORY;
-    case SS_EVENT_GAP:
+    unsigned kind = event->kind;
+    if (SS_LIKELY(kind <= SS_EVENT_END))
+        return cursor->wanted & SS_WANT_RANGES &&
+               (kind == SS_EVENT_BEGIN ? begin_range(cursor, event) : end_range(cursor, event));
+    if (kind >= SS_EVENT_ALLOC && kind <= SS_EVENT_OOM)
+        return cursor->wanted & SS_WANT_MEMORY && apply_to_block(cursor, event);
+    if (kind == SS_EVENT_GAP)
         return true;
-    default:
-        event->range.begin = event->time;
-        event->range.thread = event->thread;
-        return cursor->wanted & SS_WANT_RANGES;
-    }
+    event->range.begin = event->time;
+    event->range.thread = event->thread;
+    return cursor->wanted & SS_WANT_RANGES;
 }
 
 const ss_event *ss_cursor_next(ss_cursor *cursor)
@@ -339,12 +319,11 @@ const ss_range *ss_cursor_open_ranges(ss_cursor *cursor, uint32_t thread, size_t
 
 const ss_block *ss_cursor_live_blocks(const ss_cursor *cursor, size_t *count)
 {
-    *count = cursor->blocks.count;
-    return cursor->blocks.items;
+    *count = cursor ? cursor->blocks.list.count : 0;
+    return cursor ? cursor->blocks.list.items : NULL;
 }
 
 int64_t ss_cursor_live_bytes(const ss_cursor *cursor, ss_device device)
 {
-    const device_total *total = find_total(cursor, device);
-    return total ? total->bytes : 0;
+    return ss_live_blocks_bytes(&cursor->blocks, device);
 }

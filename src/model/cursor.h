@@ -1,4 +1,4 @@
-/* cursor.h - one pass over a process's events, in time order. For a second pass, open another.
+/* cursor.h - one pass over a process's events, in time order. Analyses share one through scan.h.
  *
  * The cursor tracks open ranges and live blocks, so END and FREE carry everything that BEGIN and ALLOC did, and every
  * BEGIN gets its END: at a gap and where the record stops, open ranges end with SS_RANGE_CUT. At a gap, live blocks
@@ -10,12 +10,16 @@
 #ifndef SS_MODEL_CURSOR_H
 #define SS_MODEL_CURSOR_H
 
+#include "model/owner_log.h"
 #include "model/process.h"
 
 typedef struct ss_cursor ss_cursor;
 
 /* `wanted` is a set of SS_WANT_ bits. */
 ss_status ss_cursor_open(ss_process *process, unsigned wanted, ss_cursor **out, ss_error *err);
+/* From now on a block's `owner` is the log's for its whole life, whatever a TAG says. Call it before the first event.
+ * A log that is NULL or empty changes nothing. */
+void ss_cursor_use_owners(ss_cursor *cursor, const ss_owner_log *owners);
 /* Valid until the next call. NULL at the end, and after a failure, which ss_cursor_close() reports. */
 const ss_event *ss_cursor_next(ss_cursor *cursor);
 /* Accepts NULL. */
@@ -28,7 +32,7 @@ const ss_range *ss_cursor_open_ranges(ss_cursor *cursor, uint32_t thread, size_t
 /* The `most` innermost of those, for a pass that asks at every event: ranges that overlap can pile up without end. */
 const ss_range *ss_cursor_inner_ranges(ss_cursor *cursor, uint32_t thread, size_t most, size_t *count);
 enum { SS_DEEPEST_CALLS = 256 }; /* more than operators and labels really nest */
-/* In no order. */
+/* In no order. Accepts NULL. */
 const ss_block *ss_cursor_live_blocks(const ss_cursor *cursor, size_t *count);
 /* Bytes alive on the device. Blocks of origin SS_ORIGIN_SEGMENT hold other blocks, so they are not counted. */
 int64_t ss_cursor_live_bytes(const ss_cursor *cursor, ss_device device);

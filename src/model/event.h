@@ -97,9 +97,12 @@ typedef struct ss_block {
     ss_name label;    /* stated by a TAG, such as a parameter's name */
     uint32_t thread;  /* that allocated it */
     uint32_t padding; /* what the allocator handed out beyond `bytes`, where that is known */
+    /* Set by the cursor: a small number that no other live block has, so an array can hold more about each block.
+     * It stays the same across a gap, and is reused once the block is freed. */
+    uint32_t slot;
     ss_device device;
     uint8_t origin;
-    uint8_t owner; /* stated by a TAG; SS_OWNER_OTHER until then. But see analyze/memory/owners.h */
+    uint8_t owner; /* stated by a TAG; SS_OWNER_OTHER until then. But see ss_cursor_use_owners() */
     uint8_t flags;
 } ss_block;
 

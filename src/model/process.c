@@ -120,7 +120,6 @@ static void destroy_one(ss_process *process)
     ss_vec_release(&process->peaks);
     ss_vec_release(&process->notes);
     ss_vec_release(&process->operator_totals);
-    ss_owner_log_release(&process->owners);
     ss_arena_release(&process->arena);
     free(process);
 }

@@ -8,7 +8,6 @@
 #include "base/map.h"
 #include "model/event.h"
 #include "model/message.h"
-#include "model/owner_log.h"
 
 typedef enum ss_role {
     SS_ROLE_RANK,   /* does the training; rank 0 outside a distributed job */
@@ -160,9 +159,6 @@ struct ss_process {
     SS_VEC(ss_device_peak) peaks;      /* likewise; they hold across gaps */
     SS_VEC(ss_note) notes;
     SS_VEC(ss_operator_total) operator_totals; /* by name; only without SS_HAS_OPERATORS */
-
-    ss_owner_log owners; /* once analyze/memory/owners.h has worked them out; cursors then apply it */
-    bool has_owners;
 
     const char *device_trace; /* the path of what `run --kernels` left; see read/device_trace.h */
 

@@ -5,7 +5,7 @@
 #ifndef SS_PRESENT_PRESENT_H
 #define SS_PRESENT_PRESENT_H
 
-#include "analyze/diff.h"
+#include "analyze/diff/diff.h"
 #include "analyze/leaks/survivors.h"
 #include "analyze/memory/waste.h"
 #include "base/json.h"
@@ -81,8 +81,9 @@ ss_status ss_print_progress_panel(FILE *out, ss_trace *trace, size_t columns, ss
 ss_status ss_print_verdict_panel(FILE *out, ss_trace *trace, ss_error *err);
 bool ss_job_is_running(const ss_trace *trace);
 
-/* The report's data, as web/data.d.ts describes it. `baseline` may be NULL. */
-ss_status ss_write_report(ss_json *json, ss_trace *trace, ss_trace *baseline, const ss_timing_options *options,
+/* The report's data, as web/data.d.ts describes it. `baseline` may be zeroed.
+ * Of the options it takes `timing` and `owners`. */
+ss_status ss_write_report(ss_json *json, ss_trace *trace, ss_diff_input baseline, const ss_results_options *options,
                           ss_error *err);
 
 /* Appends the bytes of a digest file (model/stored_digest.h). */

@@ -54,7 +54,7 @@ static void check_pass(ss_process *process, ss_window window, const char *expect
 {
     ss_buffer seen = {0};
     ss_pass *pass;
-    CHECK(ss_pass_open(process, window, SS_WANT_ALL, &pass, NULL) == SS_OK);
+    CHECK(ss_pass_open(&(ss_export_part){process, window}, SS_WANT_ALL, &pass, NULL) == SS_OK);
     for (const ss_event *event; (event = ss_pass_next(pass));) {
         if (event->kind <= SS_EVENT_END)
             ss_buffer_printf(&seen, "%c%s", event->kind == SS_EVENT_BEGIN ? '(' : ')',

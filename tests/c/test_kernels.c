@@ -1,10 +1,11 @@
-#include "analyze/kernels/kernels.h"
+#include "analyze/results.h"
 #include "made_trace.h"
 
 enum { US = 1000, HOST = 0, MAIN = 1, SIDE = 2 };
 
 static ss_trace *trace;
 static ss_process *process;
+static ss_results results;
 static ss_kernels kernels;
 static const ss_rank_kernels *rank;
 static uint64_t correlation;
@@ -57,8 +58,10 @@ static void collective(ss_time launched, ss_time begin, ss_time end)
 
 static void analyze(ss_kernels_options options)
 {
-    ss_kernels_release(&kernels);
-    CHECK_EQUAL(ss_kernels_analyze(trace, &options, &kernels, NULL), SS_OK);
+    ss_results_release(&results);
+    CHECK_EQUAL(ss_results_compute(trace, &(ss_results_options){.kernels = options}, SS_FACT_KERNELS, &results, NULL),
+                SS_OK);
+    kernels = *ss_results_kernels(&results);
     rank = kernels.ranks.items;
 }
 
@@ -324,7 +327,7 @@ int main(void)
     the_shortest_collective_came_last();
     for (uint64_t seed = 1; seed <= 300; seed++)
         check_random_trace(seed);
-    ss_kernels_release(&kernels);
+    ss_results_release(&results);
     ss_trace_destroy(trace);
     return 0;
 }

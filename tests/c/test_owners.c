@@ -1,5 +1,5 @@
-#include "analyze/memory/memory.h"
 #include "analyze/memory/what_if.h"
+#include "analyze/results.h"
 #include "made_trace.h"
 
 static uint32_t next_random(uint32_t *state)
@@ -44,15 +44,19 @@ static void a_long_log_spills_and_reads_back(void)
 {
     enum { COUNT = 4300000 };
     ss_owner_log log = {0};
+    ss_block block = {.stack = 3};
     uint64_t place;
     for (uint64_t i = 0; i < COUNT; i++)
-        CHECK(ss_owner_log_add(&log, &place, NULL) == SS_OK && ss_owner_log_set(&log, place, i % 7, NULL) == SS_OK);
+        CHECK(ss_owner_log_add(&log, &place, NULL) == SS_OK &&
+              ss_owner_log_set(&log, place, &block, i % 7, i == 6, NULL) == SS_OK);
     CHECK(log.spilled && log.recent.count < COUNT);
-    CHECK(ss_owner_log_set(&log, 5, SS_OWNER_LEAKED, NULL) == SS_OK);
+    CHECK(ss_owner_log_set(&log, 5, &(ss_block){.stack = 4}, SS_OWNER_INPUT, true, NULL) == SS_OK);
+    *ss_map_get(&log.sites, ss_map_key(4, 0)) = 1;
     ss_owner_reader reader = {0};
     for (uint64_t i = 0; i < COUNT; i++) {
-        uint8_t owner = UINT8_MAX;
-        CHECK(ss_owner_log_read(&log, &reader, &owner, NULL) == SS_OK && owner == (i == 5 ? SS_OWNER_LEAKED : i % 7));
+        block.stack = i <= 5 ? 4 : 3; /* only the first of these sites leaks */
+        CHECK(ss_owner_log_read(&log, &reader, &block, NULL) == SS_OK &&
+              block.owner == (i == 5 ? SS_OWNER_LEAKED : i % 7));
     }
     ss_owner_log_release(&log);
 }
@@ -77,8 +81,9 @@ static void phases_and_lifetimes_tell_owners(void)
         made_block(process, 128, at + 40, at + 55); /* outlives a collective, but not backward */
     }
     made_block(process, 16, 175, SS_UNKNOWN);
-    ss_memory memory;
-    CHECK(ss_memory_analyze(trace, &(ss_memory_options){.holdings = true}, &memory, NULL) == SS_OK);
+    ss_results results;
+    CHECK(ss_results_compute(trace, NULL, SS_FACT_HOLDINGS, &results, NULL) == SS_OK);
+    ss_memory memory = *ss_results_memory(&results);
     CHECK(memory.count == 1 && memory.items[0].steps.count == 3);
     const ss_by_owner expected = {{[SS_OWNER_OTHER] = 1,
                                    [SS_OWNER_INPUT] = 2,
@@ -88,7 +93,7 @@ static void phases_and_lifetimes_tell_owners(void)
                                    [SS_OWNER_TEMPORARY] = 128}};
     CHECK(memcmp(&memory.items[0].moments[SS_AT_PEAK].owners, &expected, sizeof expected) == 0);
     CHECK(memory.items[0].moments[SS_AFTER_STEP].bytes == 1 + 2 + 8 + 16);
-    ss_memory_release(&memory);
+    ss_results_release(&results);
     ss_trace_destroy(trace);
 }
 

@@ -5,7 +5,7 @@
 
 typedef struct analysis {
     ss_trace *trace;
-    ss_timings timings;
+    ss_results results;
     ss_ranks ranks;
 } analysis;
 
@@ -22,15 +22,14 @@ static ss_trace *make(made_job job)
 static analysis analyze(ss_trace *trace)
 {
     analysis made = {trace};
-    CHECK_EQUAL(ss_timings_of(trace, NULL, &made.timings, NULL), SS_OK);
-    CHECK_EQUAL(ss_ranks_analyze(&made.timings, true, &made.ranks, NULL), SS_OK);
+    CHECK_EQUAL(ss_results_compute(trace, NULL, SS_FACT_DIGESTS, &made.results, NULL), SS_OK);
+    made.ranks = *ss_results_ranks(&made.results);
     return made;
 }
 
 static void release(analysis *made)
 {
-    ss_ranks_release(&made->ranks);
-    ss_vec_release(&made->timings);
+    ss_results_release(&made->results);
     ss_trace_destroy(made->trace);
 }
 
@@ -179,7 +178,7 @@ static void test_stored_digest(void)
     for (size_t length = 0; length <= bytes.length; length++) {
         stored = ss_scanner_over(bytes.bytes, length);
         ss_digest digest;
-        ss_status status = ss_digest_of(&(ss_timing){.process = process}, true, &digest, NULL);
+        ss_status status = ss_digest_of(&(ss_timing){.process = process}, &digest, NULL);
         CHECK_EQUAL(status, length == bytes.length ? SS_OK : SS_ERR_FORMAT);
         if (status == SS_OK) {
             CHECK_EQUAL(digest.timing.step_count, 20);

@@ -16,7 +16,7 @@ static size_t count_untracked(int64_t rss_per_step, int64_t peak)
     }
     CHECK(ss_vec_push(&process->peaks, (ss_device_peak){.bytes = peak}));
     ss_leaks leaks;
-    CHECK_EQUAL(ss_leaks_analyze(trace, &leaks, NULL), SS_OK);
+    CHECK_EQUAL(ss_leaks_analyze(trace, NULL, &leaks, NULL), SS_OK);
     CHECK_EQUAL(leaks.leaks.count, 1);
     size_t count = 0;
     SS_VEC_EACH (const ss_growth, growth, &leaks.growth)

@@ -3,7 +3,6 @@
 #include "analyze/forward.h"
 #include "base/wrapping.h"
 #include "capture/statements.h"
-#include "model/cursor.h"
 #include "model/stack.h"
 
 static bool is_steady(const ss_timing *timing, int64_t step)
@@ -56,6 +55,14 @@ ss_device_time ss_device_time_of(const ss_timing *timing)
     return result;
 }
 
+typedef struct wait_counter {
+    ss_pace *pace;
+    ss_forward_join join;
+    ss_map index; /* of `pace->waits`, from 1, by line */
+    const ss_step *step, *last, *counted;
+    uint64_t events, event_limit;
+} wait_counter;
+
 static bool count_wait(ss_pace *pace, ss_map *index, const ss_process *process, ss_stack stack, ss_time duration)
 {
     const ss_frame *frame = ss_stack_user_frame(process, stack);
@@ -79,37 +86,26 @@ static bool ends_wait(const ss_process *process, const ss_event *event)
     return ss_ends_with(name, "Synchronize") || strcmp(name, "hipMemcpyWithStream") == 0;
 }
 
-static ss_status count_waits(const ss_timing *timing, uint64_t event_limit, ss_pace *pace, ss_error *err)
+static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
 {
-    ss_process *process = timing->process;
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(process, SS_WANT_RANGES, &cursor, err));
-    ss_forward_join join = {.process = process};
-    ss_map index = {0};
-    const ss_step *step = ss_steady_steps(timing);
-    const ss_step *last = step + timing->steady.count - 1;
-    const ss_step *counted = NULL;
-    uint64_t events = 0;
-    bool fits = true;
-    for (const ss_event *event; fits && (event = ss_cursor_next(cursor));) {
-        ss_forward_join_see(&join, event);
-        while (step <= last && event->time > step->end)
-            step++;
-        if (step > last || (step != counted && events > event_limit))
-            break;
-        if (event->time < step->begin)
-            continue;
-        events++;
-        pace->steps_covered += step != counted;
-        counted = step;
-        if (ends_wait(process, event))
-            fits = count_wait(pace, &index, process, ss_forward_join_stack(&join, event->thread, event->range.stack),
-                              ss_wrapping_less(event->time, event->range.begin));
-    }
-    ss_map_release(&index);
-    fits &= ss_forward_join_release(&join, NULL) == SS_OK;
-    SS_TRY(ss_cursor_close(cursor, err));
-    return fits ? SS_OK : ss_fail_nomem(err);
+    (void)at;
+    wait_counter *self = state;
+    const ss_process *process = self->join.process;
+    ss_forward_join_see(&self->join, event);
+    while (self->step <= self->last && event->time > self->step->end)
+        self->step++;
+    if (self->step > self->last || (self->step != self->counted && self->events > self->event_limit))
+        return SS_REPLY_ENOUGH;
+    if (event->time < self->step->begin)
+        return SS_REPLY_MORE;
+    self->events++;
+    self->pace->steps_covered += self->step != self->counted;
+    self->counted = self->step;
+    if (!ends_wait(process, event))
+        return SS_REPLY_MORE;
+    ss_stack stack = ss_forward_join_stack(&self->join, event->thread, event->range.stack);
+    return ss_reply_if_fits(
+        count_wait(self->pace, &self->index, process, stack, ss_wrapping_less(event->time, event->range.begin)));
 }
 
 static int by_total(const void *a, const void *b)
@@ -117,15 +113,24 @@ static int by_total(const void *a, const void *b)
     return SS_COMPARE(((const ss_waiting_line *)b)->total, ((const ss_waiting_line *)a)->total);
 }
 
-ss_status ss_pace_measure(const ss_timing *timing, uint64_t event_limit, ss_pace *out, ss_error *err)
+static ss_status finish(void *state, ss_cursor *at, ss_error *err)
+{
+    (void)at;
+    wait_counter *self = state;
+    self->pace->knows_waits = self->pace->steps_covered > 0;
+    ss_vec_sort(&self->pace->waits, by_total);
+    ss_map_release(&self->index);
+    return ss_forward_join_release(&self->join, err);
+}
+
+void ss_pace_subscribe(ss_event_scan *scan, const ss_timing *timing, uint64_t event_limit, ss_pace *out)
 {
     *out = (ss_pace){.device = ss_device_time_of(timing)};
-    if (!timing->steady.count || !ss_process_property(timing->process, SS_PROPERTY_WAITS))
-        return SS_OK;
-    SS_TRY(count_waits(timing, event_limit, out, err));
-    out->knows_waits = out->steps_covered > 0;
-    ss_vec_sort(&out->waits, by_total);
-    return SS_OK;
+    const ss_step *steps = ss_steady_steps(timing);
+    wait_counter start = {
+        out, {timing->process}, .step = steps, .last = steps + timing->steady.count - 1, .event_limit = event_limit};
+    if (ss_process_property(timing->process, SS_PROPERTY_WAITS))
+        ss_subscribe(scan, (ss_subscriber){SS_WANT_RANGES | SS_SKIP_PYTHON, see, finish}, &start, sizeof start);
 }
 
 void ss_pace_release(ss_pace *pace)

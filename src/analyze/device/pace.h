@@ -3,6 +3,7 @@
 #define SS_ANALYZE_DEVICE_PACE_H
 
 #include "analyze/time/timing.h"
+#include "model/scan.h"
 
 /* Means over the steps that were timed. They include any time that the stream stood idle. */
 typedef struct ss_device_time {
@@ -23,8 +24,9 @@ typedef struct ss_pace {
     SS_VEC(ss_waiting_line) waits; /* longest first */
 } ss_pace;
 
-/* Reads at most about `event_limit` events of the steady steps, in whole steps. Always release `out`. */
-ss_status ss_pace_measure(const ss_timing *timing, uint64_t event_limit, ss_pace *out, ss_error *err);
+/* The timing must have steady steps. Reads about `event_limit` of their events at most, in whole steps.
+ * Release *out whatever the scan's status. */
+void ss_pace_subscribe(ss_event_scan *scan, const ss_timing *timing, uint64_t event_limit, ss_pace *out);
 void ss_pace_release(ss_pace *pace);
 /* That part alone, which reads no events. */
 ss_device_time ss_device_time_of(const ss_timing *timing);

@@ -3,7 +3,6 @@
 
 #include "analyze/forward.h"
 #include "base/pairs.h"
-#include "model/cursor.h"
 
 typedef struct host_thread {
     bool launches;
@@ -37,6 +36,7 @@ typedef struct loader {
     size_t correlation_place;
     int64_t path_ranges_seen;
     bool has_runtime_waits;
+    bool has_failed;
 } loader;
 
 /* Far beyond any real clock, and close enough to zero that differences cannot overflow. */
@@ -310,14 +310,20 @@ static bool see_host(loader *load, const ss_event *event)
     return !launch || launch->seen || begin_launch(load, thread, range, launch);
 }
 
-static ss_status read_ranges(loader *load, unsigned wanted, bool (*see)(loader *, const ss_event *), ss_error *err)
+static ss_reply see_in_first_pass(void *state, ss_cursor *at, const ss_event *event)
 {
-    SS_TRY(ss_cursor_open(load->activity->process, wanted, &load->cursor, err));
-    bool fine = true;
-    for (const ss_event *event; fine && (event = ss_cursor_next(load->cursor));)
-        fine = event->kind > SS_EVENT_END || see(load, event);
-    SS_TRY(ss_cursor_close(load->cursor, err));
-    return fine ? SS_OK : ss_fail_nomem(err);
+    (void)at;
+    loader *load = state;
+    load->has_failed = event->kind <= SS_EVENT_END && !see_device(load, event);
+    return ss_reply_if_fits(!load->has_failed);
+}
+
+static ss_reply see_in_second_pass(void *state, ss_cursor *at, const ss_event *event)
+{
+    loader *load = state;
+    load->cursor = at;
+    load->has_failed = event->kind <= SS_EVENT_END && !see_host(load, event);
+    return ss_reply_if_fits(!load->has_failed);
 }
 
 typedef struct timed_step {
@@ -424,36 +430,45 @@ static void keep_launching_threads(const loader *load)
     activity->operators.count = kept;
 }
 
-static ss_status load_all(loader *load, ss_error *err)
+static ss_status end_first_pass(void *state, ss_cursor *at, ss_error *err)
 {
-    unsigned skipped = load->options->path_of ? 0 : SS_SKIP_HOST;
-    SS_TRY(read_ranges(load, SS_WANT_RANGES | SS_WANT_DETAILS | skipped, see_device, err));
-    if (!make_launches(load) || (!load->options->path_of && !choose_path_step(load->activity)))
-        return ss_fail_nomem(err);
-    SS_TRY(read_ranges(load, SS_WANT_RANGES | SS_SKIP_PYTHON, see_host, err));
-    keep_launching_threads(load);
-    if (!settle_work(load))
-        return ss_fail_nomem(err);
-    date_work(load);
-    return SS_OK;
+    (void)at;
+    loader *load = state;
+    load->has_failed |= !make_launches(load) || (!load->options->path_of && !choose_path_step(load->activity));
+    return load->has_failed ? ss_fail_nomem(err) : SS_OK;
 }
 
-ss_status ss_device_activity_load(ss_process *process, ss_window window, const ss_kernels_options *options,
-                                  ss_names *names, ss_device_activity *out, ss_error *err)
+static ss_status end_second_pass(void *state, ss_cursor *at, ss_error *err)
 {
+    loader *load = state;
+    load->has_failed |= at && !load->has_failed && !settle_work(load);
+    load->activity->is_loaded = at && !load->has_failed;
+    if (load->activity->is_loaded) {
+        keep_launching_threads(load);
+        date_work(load);
+    }
+    ss_vec_release(&load->names);
+    ss_vec_release(&load->threads);
+    ss_vec_release(&load->streams);
+    ss_map_release(&load->open_work);
+    ss_vec_release(&load->correlations);
+    SS_TRY(ss_forward_join_release(&load->join, err));
+    return load->has_failed ? ss_fail_nomem(err) : SS_OK;
+}
+
+void ss_device_activity_subscribe(ss_event_scan *scan, ss_window window, const ss_kernels_options *options,
+                                  ss_names *names, ss_device_activity *out)
+{
+    ss_process *process = scan->process;
     *out = (ss_device_activity){.process = process,
                                 .keys = {process, names, SS_BY_MODULE | SS_BY_LINE},
                                 .window = window,
                                 .path_step = SS_UNKNOWN};
-    loader load = {.activity = out, .options = options, .join = {process}};
-    ss_status status = load_all(&load, err);
-    ss_status joined = ss_forward_join_release(&load.join, err);
-    ss_vec_release(&load.names);
-    ss_vec_release(&load.threads);
-    ss_vec_release(&load.streams);
-    ss_map_release(&load.open_work);
-    ss_vec_release(&load.correlations);
-    return joined == SS_OK ? status : joined;
+    ss_subscriber first = {SS_WANT_RANGES | SS_WANT_DETAILS | (options->path_of ? 0 : SS_SKIP_HOST), see_in_first_pass,
+                           end_first_pass};
+    ss_subscriber second = {SS_WANT_RANGES | SS_SKIP_PYTHON, see_in_second_pass, end_second_pass};
+    loader start = {.activity = out, .options = options, .join = {process}};
+    ss_subscribe_ahead(scan, first, ss_subscribe(scan, second, &start, sizeof start));
 }
 
 ss_status ss_device_activity_release(ss_device_activity *activity, ss_error *err)

@@ -4,8 +4,9 @@
 #ifndef SS_ANALYZE_KERNELS_ACTIVITY_H
 #define SS_ANALYZE_KERNELS_ACTIVITY_H
 
-#include "analyze/kernels/kernels.h"
+#include "analyze/kernels/figures.h"
 #include "analyze/op_key.h"
+#include "model/scan.h"
 
 enum { SS_NO_INDEX = -1 };
 
@@ -60,11 +61,12 @@ typedef struct ss_device_activity {
     ss_window path_window;          /* what the critical path is found for; empty when there is nothing */
     int64_t path_step;              /* or SS_UNKNOWN */
     SS_VEC(ss_host_call) operators; /* outermost ones of launching threads in `path_window`, in order of end */
+    bool is_loaded;                 /* false after a failure */
 } ss_device_activity;
 
-/* Release *out whatever the status. */
-ss_status ss_device_activity_load(ss_process *process, ss_window window, const ss_kernels_options *options,
-                                  ss_names *names, ss_device_activity *out, ss_error *err);
+/* Release *out whatever the scan's status. */
+void ss_device_activity_subscribe(ss_event_scan *scan, ss_window window, const ss_kernels_options *options,
+                                  ss_names *names, ss_device_activity *out);
 /* Fails when memory ran out while `keys` was in use. */
 ss_status ss_device_activity_release(ss_device_activity *activity, ss_error *err);
 

@@ -5,7 +5,6 @@
 #include "analyze/kernels/parts.h"
 
 #include "base/wrapping.h"
-#include "model/cursor.h"
 
 typedef struct counted_range {
     ss_name name;
@@ -19,6 +18,8 @@ typedef struct kernel_launch {
 
 typedef struct pairing {
     ss_op_keys keys;
+    ss_window window;
+    ss_kernel_table *table;
     SS_VEC(counted_range) ranges;
     SS_VEC(kernel_launch) launches;
 } pairing;
@@ -47,17 +48,17 @@ static void add_known(int64_t *sum, int64_t value)
     *sum = value < 0 || *sum < 0 ? SS_UNKNOWN : ss_wrapping_add(*sum, value);
 }
 
-static bool add_rows(const pairing *p, ss_window window, ss_kernel_table *table)
+static bool add_rows(const pairing *p)
 {
     bool paired = p->launches.count == p->ranges.count;
     for (size_t i = 0; i < p->ranges.count; i++) {
         const counted_range *range = &p->ranges.items[i];
         kernel_launch launch = paired ? p->launches.items[i] : (kernel_launch){INT64_MIN};
-        if (!ss_window_holds(window, launch.begin))
+        if (!ss_window_holds(p->window, launch.begin))
             continue;
         ss_kernel_key key = {range->name, {.name = launch.innermost}, launch.outermost};
         /* FLOPs order the table, in place of a duration. */
-        ss_kernel_row *row = ss_kernel_table_add(table, key, SS_CATEGORY_KERNEL, SS_MAX(range->flops, 0));
+        ss_kernel_row *row = ss_kernel_table_add(p->table, key, SS_CATEGORY_KERNEL, SS_MAX(range->flops, 0));
         if (!row)
             return false;
         add_known(&row->flops, range->flops);
@@ -66,18 +67,25 @@ static bool add_rows(const pairing *p, ss_window window, ss_kernel_table *table)
     return true;
 }
 
-ss_status ss_add_counters(ss_process *process, ss_window window, ss_kernels *kernels, ss_error *err)
+static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
 {
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(process, SS_WANT_RANGES | SS_WANT_DETAILS, &cursor, err));
-    pairing p = {.keys = {process, &kernels->names}};
-    bool fine = true;
-    for (const ss_event *event; fine && (event = ss_cursor_next(cursor));)
-        fine = event->kind != SS_EVENT_BEGIN || see_begin(&p, cursor, &event->range);
-    ss_status status = ss_cursor_close(cursor, err);
-    fine = fine && add_rows(&p, window, &kernels->counters);
-    fine &= ss_op_keys_release(&p.keys, NULL) == SS_OK;
-    ss_vec_release(&p.ranges);
-    ss_vec_release(&p.launches);
-    return fine ? status : ss_fail_nomem(err);
+    return ss_reply_if_fits(event->kind != SS_EVENT_BEGIN || see_begin(state, at, &event->range));
+}
+
+static ss_status finish(void *state, ss_cursor *at, ss_error *err)
+{
+    (void)at;
+    pairing *p = state;
+    bool fits = add_rows(p);
+    ss_vec_release(&p->ranges);
+    ss_vec_release(&p->launches);
+    SS_TRY(ss_op_keys_release(&p->keys, err));
+    return fits ? SS_OK : ss_fail_nomem(err);
+}
+
+void ss_counters_subscribe(ss_event_scan *scan, ss_window window, ss_kernels *kernels)
+{
+    pairing start = {{scan->process, &kernels->names}, window, &kernels->counters};
+    ss_subscribe(scan, (ss_subscriber){SS_WANT_RANGES | SS_WANT_DETAILS | SS_SKIP_PYTHON, see, finish}, &start,
+                 sizeof start);
 }

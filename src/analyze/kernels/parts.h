@@ -1,4 +1,4 @@
-/* parts.h - the analyses behind ss_kernels_analyze(). Each adds one process's share to the result, and returns false
+/* parts.h - the analyses behind kernels.h. Each adds one process's share to the result, and returns false
  * when memory runs out. */
 #ifndef SS_ANALYZE_KERNELS_PARTS_H
 #define SS_ANALYZE_KERNELS_PARTS_H
@@ -18,8 +18,8 @@ bool ss_add_sequences(const ss_device_activity *activity, ss_names *index, ss_ke
 void ss_sort_sequences(ss_kernels *kernels);
 
 /* These read the process itself, as they are for traces that have no kernels. */
-ss_status ss_add_counters(ss_process *process, ss_window window, ss_kernels *kernels, ss_error *err);
-ss_status ss_add_unclassified(ss_process *process, ss_window window, ss_kernels *kernels, ss_error *err);
+void ss_counters_subscribe(ss_event_scan *scan, ss_window window, ss_kernels *kernels);
+void ss_unclassified_subscribe(ss_event_scan *scan, ss_window window, ss_kernels *kernels);
 
 /* Collective kernels are gathered from every rank, and then matched. */
 typedef SS_VEC(struct ss_collective_kernel) ss_collective_kernels;

@@ -2,7 +2,7 @@
 #ifndef SS_ANALYZE_KERNELS_TABLE_H
 #define SS_ANALYZE_KERNELS_TABLE_H
 
-#include "analyze/ops.h"
+#include "analyze/op_table.h"
 
 typedef struct ss_spread {
     int64_t count;

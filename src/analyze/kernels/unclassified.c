@@ -3,7 +3,12 @@
 #include "analyze/kernels/parts.h"
 
 #include "base/wrapping.h"
-#include "model/cursor.h"
+
+typedef struct listing {
+    ss_op_keys keys;
+    ss_window window;
+    ss_kernel_table *table;
+} listing;
 
 static bool has_streams(const ss_process *process)
 {
@@ -13,22 +18,29 @@ static bool has_streams(const ss_process *process)
     return false;
 }
 
-ss_status ss_add_unclassified(ss_process *process, ss_window window, ss_kernels *kernels, ss_error *err)
+static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
 {
-    if (!has_streams(process))
-        return SS_OK;
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(process, SS_WANT_RANGES | SS_SKIP_HOST, &cursor, err));
-    ss_op_keys keys = {process, &kernels->names};
-    bool fine = true;
-    for (const ss_event *event; fine && (event = ss_cursor_next(cursor));) {
-        const ss_range *range = &event->range;
-        if (event->kind == SS_EVENT_END && range->category == SS_CATEGORY_OTHER &&
-            process->threads.items[range->thread].is_stream && ss_window_holds(window, range->begin))
-            fine = ss_kernel_table_add(&kernels->unclassified, (ss_kernel_key){ss_op_keys_name(&keys, range->name)},
-                                       range->category, ss_wrapping_less(event->time, range->begin));
-    }
-    ss_status status = ss_cursor_close(cursor, err);
-    fine &= ss_op_keys_release(&keys, NULL) == SS_OK;
-    return fine ? status : ss_fail_nomem(err);
+    (void)at;
+    listing *self = state;
+    const ss_range *range = &event->range;
+    if (event->kind != SS_EVENT_END || range->category != SS_CATEGORY_OTHER ||
+        !self->keys.process->threads.items[range->thread].is_stream || !ss_window_holds(self->window, range->begin))
+        return SS_REPLY_MORE;
+    ss_kernel_key key = {ss_op_keys_name(&self->keys, range->name)};
+    return ss_reply_if_fits(
+        ss_kernel_table_add(self->table, key, range->category, ss_wrapping_less(event->time, range->begin)));
+}
+
+static ss_status finish(void *state, ss_cursor *at, ss_error *err)
+{
+    (void)at;
+    return ss_op_keys_release(&((listing *)state)->keys, err);
+}
+
+void ss_unclassified_subscribe(ss_event_scan *scan, ss_window window, ss_kernels *kernels)
+{
+    listing start = {{scan->process, &kernels->names}, window, &kernels->unclassified};
+    if (has_streams(scan->process))
+        ss_subscribe(scan, (ss_subscriber){SS_WANT_RANGES | SS_SKIP_HOST | SS_SKIP_PYTHON, see, finish}, &start,
+                     sizeof start);
 }

@@ -1,4 +1,5 @@
 /* One cause is one finding, however many sites feed it. */
+#include "analyze/leaks/backward.h"
 #include "analyze/leaks/groups.h"
 
 enum { CURVE_POINTS = 240 };
@@ -68,15 +69,6 @@ static int by_precedence(const void *left, const void *right)
     return order ? order : SS_COMPARE(a->site, b->site);
 }
 
-static int by_rate(const void *left, const void *right)
-{
-    const ss_growth_line *a = left;
-    const ss_growth_line *b = right;
-    int order = SS_COMPARE(b->bytes_per_step, a->bytes_per_step);
-    order = order ? order : by_line_number(a->frame, b->frame);
-    return order ? order : SS_COMPARE(a->stack, b->stack);
-}
-
 static bool add_to_line(ss_growth *growth, ss_map *numbers, const ss_growing_site *growing)
 {
     uint64_t *number = ss_map_put(numbers, ss_growing_site_line(growing));
@@ -136,8 +128,8 @@ static ss_growth add_up(ss_leak_context *context, const ss_groups *group)
     }
     ss_map_release(&lines);
     if (first->verdict == SS_VERDICT_LEAK)
-        ss_leak_charge_forward_lines(context, &growth);
-    ss_vec_sort(&growth.lines, by_rate);
+        ss_growth_find_backward_calls(&growth, context->series.steps);
+    ss_growth_sort_lines(&growth);
     if (first->trend.shape != SS_SHAPE_VARYING)
         ss_leak_name_holder(context, &first->snapshot, growth.last_step + 1 - growth.first_step, &growth);
     if (growth.held_by && !(first->snapshot.holder.flags & SS_HOLDER_GRAPH))

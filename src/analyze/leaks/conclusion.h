@@ -2,7 +2,7 @@
 #ifndef SS_ANALYZE_LEAKS_CONCLUSION_H
 #define SS_ANALYZE_LEAKS_CONCLUSION_H
 
-#include "analyze/leaks/leaks.h"
+#include "analyze/leaks/growth.h"
 
 /* Fills in `missing` and `headline`, and completes `doubts`. */
 ss_status ss_leaks_conclude(const ss_trace *trace, ss_leaks *leaks, ss_error *err);

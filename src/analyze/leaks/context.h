@@ -2,7 +2,8 @@
 #ifndef SS_ANALYZE_LEAKS_CONTEXT_H
 #define SS_ANALYZE_LEAKS_CONTEXT_H
 
-#include "analyze/leaks/leaks.h"
+#include "analyze/leaks/growth.h"
+#include "analyze/leaks/site_events.h"
 #include "analyze/leaks/trend.h"
 #include "analyze/leaks/workers.h"
 #include "base/hash.h"
@@ -45,6 +46,8 @@ typedef struct ss_leak_context {
     ss_process *process;
     const ss_lasting_workers *workers; /* of its rank */
     ss_memory_series series;
+    const ss_site_events *events; /* from a shared pass, or NULL */
+    ss_site_events own_events;
     bool per_evaluation;
     bool between_training; /* the steps are evaluation batches of a run that also trains */
     SS_VEC(ss_growing_site) growing_sites;
@@ -53,11 +56,6 @@ typedef struct ss_leak_context {
     ss_map room_notes;  /* likewise the latest that says how much memory is left, by a hash of the device's name */
     bool out_of_memory; /* sticky */
 } ss_leak_context;
-
-static inline uint64_t ss_leaking_site_key(const ss_process *process, ss_stack stack, ss_device device)
-{
-    return ss_hash_pair((uintptr_t)process, ss_map_key(ss_stack_without_label(process, stack), device));
-}
 
 /* notes.c */
 void ss_leak_index_notes(ss_leak_context *context);
@@ -75,8 +73,7 @@ const char *ss_leak_keep(ss_leak_context *context, const char *text);
 
 /* growing_sites.c: finds them, with their trends. */
 void ss_leak_find_growing_sites(ss_leak_context *context);
-
-/* concatenation.c: sets `is_concatenated` in the growing sites that follow the batch size. */
+/* Sets `is_concatenated` in those that follow the batch size. */
 void ss_leak_find_concatenations(ss_leak_context *context);
 
 /* traits.c: gives each its holder, its traits and its verdict. */
@@ -98,9 +95,6 @@ void ss_leak_decide(ss_leak_context *context, ss_growth *growth, ss_traits trait
 void ss_leak_add_growth(ss_leak_context *context, ss_growth *growth);
 /* Bytes per step of the growth on the host that was already added for a process. */
 double ss_leak_host_rate(const ss_leak_context *context, const ss_process *process);
-
-/* backward.c: on an accelerator, replaces the line of backward() by the forward lines whose blocks stay. */
-void ss_leak_charge_forward_lines(ss_leak_context *context, ss_growth *growth);
 
 /* untracked.c: growth of the process and of its workers that tensors do not explain. */
 void ss_leak_report_untracked(ss_leak_context *context);

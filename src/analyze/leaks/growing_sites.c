@@ -2,10 +2,21 @@
 #include "analyze/leaks/context.h"
 #include "model/stack.h"
 
-enum {
-    MOST_PASSES = 4, /* over the events, for a rise that is due just after the last step */
-    LONGEST_RUN_REREAD = 1000
-};
+/* How many sites may gain a rise that was due just after the last step. */
+enum { MOST_LATE_RISES = 4 };
+
+/* Makes a pass only when no earlier one has read as far as `until`. */
+static const ss_site_events *events_until(ss_leak_context *context, ss_time until)
+{
+    if (context->events || context->own_events.is_whole)
+        return context->events ? context->events : &context->own_events;
+    ss_event_scan scan = {context->process};
+    ss_site_events_release(&context->own_events);
+    ss_site_events_subscribe(&scan, context->series.steps, (size_t)context->series.step_count, until,
+                             &context->own_events);
+    context->out_of_memory |= ss_event_scan_run(&scan, NULL) == SS_ERR_NOMEM; /* damage is among the process's flaws */
+    return &context->own_events;
+}
 
 static bool is_on_helper_thread(const ss_process *process, ss_stack stack)
 {
@@ -15,7 +26,7 @@ static bool is_on_helper_thread(const ss_process *process, ss_stack stack)
     return frame && ss_ends_with(ss_text(process, frame->file), "/threading.py");
 }
 
-static bool find_trend(const ss_leak_context *context, const ss_site_series *site, int *passes_left, ss_trend *trend)
+static bool find_trend(ss_leak_context *context, const ss_site_series *site, int *rises_left, ss_trend *trend)
 {
     const ss_memory_series *series = &context->series;
     ss_live_total afterwards = site->afterwards;
@@ -27,22 +38,24 @@ static bool find_trend(const ss_leak_context *context, const ss_site_series *sit
         return ss_trend_of(&site->levels, trend->last_step + 1, (ss_live_total){0}, trend);
     bool is_due_again =
         trend->shape == SS_SHAPE_BRIEF && trend->period > 1 && trend->last_step + trend->period == series->step_count;
-    if (!is_due_again || context->between_training || series->step_count > LONGEST_RUN_REREAD || (*passes_left)-- <= 0)
+    if (!is_due_again || context->between_training || series->step_count > SS_LONGEST_RUN_WITH_ENDING ||
+        (*rises_left)-- <= 0)
         return true;
-    ss_memory_series_read_ending(context->process, series, site, &afterwards);
-    return ss_trend_of(&site->levels, series->step_count, afterwards, trend);
+    ss_live_total ending = ss_site_events_ending(events_until(context, INT64_MAX),
+                                                 ss_stack_without_label(context->process, site->stack), site->device);
+    return ss_trend_of(&site->levels, series->step_count, ending.bytes > afterwards.bytes ? ending : afterwards, trend);
 }
 
 static void find_trends(ss_leak_context *context)
 {
-    int passes_left = MOST_PASSES;
+    int rises_left = MOST_LATE_RISES;
     SS_VEC_EACH (const ss_site_series, site, &context->series.sites) {
         if (!site->levels.count || ss_vec_last(&site->levels)->step == 0 ||
             ss_leaks_has_site(context->leaks, context->process, site->stack, site->device))
             continue;
         ss_growing_site growing = {.site = site, .frame = ss_stack_user_frame(context->process, site->stack)};
         context->out_of_memory |=
-            !find_trend(context, site, &passes_left, &growing.trend) || !ss_vec_push(&context->growing_sites, growing);
+            !find_trend(context, site, &rises_left, &growing.trend) || !ss_vec_push(&context->growing_sites, growing);
     }
 }
 
@@ -99,5 +112,29 @@ void ss_leak_find_growing_sites(ss_leak_context *context)
             end++;
         if (end - first > 1)
             pool_sparse_sites(context, &growing_sites[first], &growing_sites[end]);
+    }
+}
+
+static int64_t step_of_first_rise(const ss_leak_context *context, const ss_growing_site *growing)
+{
+    return SS_MIN(growing->trend.first_step + growing->trend.period, context->series.step_count - 1);
+}
+
+void ss_leak_find_concatenations(ss_leak_context *context)
+{
+    int64_t last_step = SS_UNKNOWN;
+    SS_VEC_EACH (const ss_growing_site, growing, &context->growing_sites)
+        if (growing->follows_batch_size)
+            last_step = SS_MAX(last_step, step_of_first_rise(context, growing));
+    if (last_step < 0 || !(context->process->has & SS_HAS_OPERATORS))
+        return;
+    const ss_site_events *events = events_until(context, context->series.steps[last_step].end);
+    SS_VEC_EACH (ss_growing_site, growing, &context->growing_sites) {
+        /* Other blocks may come and go on the same line, so the first block of the grown size decides. */
+        ss_live_total grown = ss_live_totals_at(&growing->site->levels, step_of_first_rise(context, growing));
+        growing->is_concatenated =
+            growing->follows_batch_size &&
+            ss_site_events_concatenated(events, ss_stack_without_label(context->process, growing->site->stack),
+                                        grown.bytes / SS_MAX(grown.blocks, 1));
     }
 }

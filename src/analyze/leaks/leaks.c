@@ -1,10 +1,7 @@
+#include "analyze/leaks/leaks.h"
+
 #include "analyze/leaks/conclusion.h"
 #include "analyze/leaks/context.h"
-
-bool ss_leaks_has_site(const ss_leaks *leaks, const ss_process *process, ss_stack stack, ss_device device)
-{
-    return ss_map_get(&leaks->sites, ss_leaking_site_key(process, stack, device));
-}
 
 static double rate_on_device(const ss_growths *leaks, size_t first, ss_device device)
 {
@@ -53,6 +50,7 @@ static ss_status inquire(ss_leak_context context, const ss_step *steps, size_t c
         forecast(&context, first_leak, first_growth);
     }
     ss_memory_series_release(&context.series);
+    ss_site_events_release(&context.own_events);
     ss_vec_release(&context.growing_sites);
     ss_map_release(&context.holder_notes);
     ss_vec_release(&context.earlier_notes);
@@ -73,7 +71,8 @@ static ss_status judge_worker(ss_leak_context context, const ss_process *rank, s
     return status;
 }
 
-static ss_status judge_rank(ss_process *rank, const ss_lasting_workers *workers, ss_leaks *leaks, ss_error *err)
+static ss_status judge_rank(ss_process *rank, const ss_site_events *events, const ss_lasting_workers *workers,
+                            ss_leaks *leaks, ss_error *err)
 {
     const ss_steps *steps = ss_process_main_steps(rank);
     leaks->steps = SS_MAX(leaks->steps, (int64_t)steps->count);
@@ -84,6 +83,7 @@ static ss_status judge_rank(ss_process *rank, const ss_lasting_workers *workers,
         SS_TRY(judge_worker(context, rank, err));
     }
     context.process = rank;
+    context.events = events;
     SS_TRY(inquire(context, steps->items, steps->count, err));
     if (!rank->steps.count || rank->evaluations.count < SS_FEWEST_STEPS)
         return SS_OK;
@@ -113,7 +113,7 @@ static int largest_first(const void *left, const void *right)
     return order ? order : by_place(a, b);
 }
 
-ss_status ss_leaks_analyze(ss_trace *trace, ss_leaks *out, ss_error *err)
+ss_status ss_leaks_analyze(ss_trace *trace, const ss_site_events *events, ss_leaks *out, ss_error *err)
 {
     *out = (ss_leaks){0};
     ss_time longest_life = ss_longest_worker_life(trace);
@@ -123,7 +123,7 @@ ss_status ss_leaks_analyze(ss_trace *trace, ss_leaks *out, ss_error *err)
             continue;
         ss_lasting_workers workers;
         ss_status status = ss_find_lasting_workers(trace, rank, longest_life, &workers)
-                               ? judge_rank(rank, &workers, out, err)
+                               ? judge_rank(rank, events && events[i].is_whole ? &events[i] : NULL, &workers, out, err)
                                : ss_fail_nomem(err);
         ss_vec_release(&workers.list);
         SS_TRY(status);
@@ -131,21 +131,4 @@ ss_status ss_leaks_analyze(ss_trace *trace, ss_leaks *out, ss_error *err)
     ss_vec_sort(&out->leaks, fastest_first);
     ss_vec_sort(&out->growth, largest_first);
     return ss_leaks_conclude(trace, out, err);
-}
-
-static void release_growths(ss_growths *growths)
-{
-    SS_VEC_EACH (ss_growth, growth, growths)
-        ss_vec_release(&growth->lines);
-    ss_vec_release(growths);
-}
-
-void ss_leaks_release(ss_leaks *leaks)
-{
-    release_growths(&leaks->leaks);
-    release_growths(&leaks->growth);
-    ss_map_release(&leaks->sites);
-    ss_map_release(&leaks->host_rates);
-    ss_doubts_release(&leaks->doubts);
-    ss_arena_release(&leaks->arena);
 }

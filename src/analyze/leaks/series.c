@@ -1,6 +1,6 @@
 #include "analyze/leaks/series.h"
 
-#include "model/cursor.h"
+#include "model/scan.h"
 #include "model/stack.h"
 
 /* Far above any real total, and low enough that sums over a damaged record cannot overflow. */
@@ -66,32 +66,39 @@ static bool count_block(const ss_process *process, ss_memory_series *series, int
     return set_level(site, (ss_live_total){step, now.bytes + sign * plausible(block->bytes), now.blocks + sign});
 }
 
-/* Steps after the last allocation say nothing: a worker runs out of batches before its rank does. */
+typedef struct block_counter {
+    const ss_process *process;
+    ss_memory_series *series;
+    int64_t step, last_active;
+} block_counter;
+
+static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
+{
+    (void)at;
+    block_counter *self = state;
+    bool allocates = event->kind == SS_EVENT_ALLOC;
+    if ((!allocates && event->kind != SS_EVENT_FREE) || event->block.origin == SS_ORIGIN_SEGMENT)
+        return SS_REPLY_MORE;
+    self->step = advance(self->series, self->step, event->time);
+    self->last_active = allocates ? self->step : self->last_active;
+    if (self->step == self->series->step_count)
+        return SS_REPLY_ENOUGH;
+    return ss_reply_if_fits(count_block(self->process, self->series, self->step, &event->block, allocates ? 1 : -1));
+}
+
 static ss_status read_events(ss_process *process, ss_memory_series *series, ss_error *err)
 {
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(process, SS_WANT_MEMORY, &cursor, err));
-    int64_t step = 0;
-    int64_t last_active = 0;
-    bool fits = true;
-    for (const ss_event *event; fits && (event = ss_cursor_next(cursor));) {
-        bool allocates = event->kind == SS_EVENT_ALLOC;
-        if ((!allocates && event->kind != SS_EVENT_FREE) || event->block.origin == SS_ORIGIN_SEGMENT)
-            continue;
-        step = advance(series, step, event->time);
-        last_active = allocates ? step : last_active;
-        if (step == series->step_count)
-            break;
-        fits = count_block(process, series, step, &event->block, allocates ? 1 : -1);
-    }
-    if (process->role == SS_ROLE_WORKER) {
-        series->step_count = SS_MIN(series->step_count, last_active);
-        SS_VEC_EACH (ss_site_series, site, &series->sites)
-            while (site->levels.count && ss_vec_last(&site->levels)->step >= series->step_count)
-                site->levels.count--;
-    }
-    SS_TRY(ss_cursor_close(cursor, err));
-    return fits ? SS_OK : ss_fail_nomem(err);
+    block_counter counter = {process, series};
+    if (process->has & SS_HAS_MEMORY)
+        SS_TRY(ss_event_scan_alone(process, (ss_subscriber){SS_WANT_MEMORY, see}, &counter, err));
+    if (process->role != SS_ROLE_WORKER)
+        return SS_OK;
+    /* A worker runs out of batches before its rank does, so the steps after its last allocation say nothing. */
+    series->step_count = SS_MIN(series->step_count, counter.last_active);
+    SS_VEC_EACH (ss_site_series, site, &series->sites)
+        while (site->levels.count && ss_vec_last(&site->levels)->step >= series->step_count)
+            site->levels.count--;
+    return SS_OK;
 }
 
 ss_status ss_memory_series_build(ss_process *process, const ss_step *steps, size_t count, ss_memory_series *out,
@@ -101,38 +108,6 @@ ss_status ss_memory_series_build(ss_process *process, const ss_step *steps, size
     if (process->site_totals.count && (process->role != SS_ROLE_WORKER || process->batches.count))
         return read_step_log(process, out, err);
     return process->source ? read_events(process, out, err) : SS_OK;
-}
-
-void ss_memory_series_read_ending(ss_process *process, const ss_memory_series *series, const ss_site_series *site,
-                                  ss_live_total *afterwards)
-{
-    ss_cursor *cursor;
-    if (ss_cursor_open(process, SS_WANT_MEMORY, &cursor, NULL) != SS_OK)
-        return;
-    ss_time end = series->steps[series->step_count - 1].end;
-    ss_stack stack = ss_stack_without_label(process, site->stack);
-    ss_live_total now = {series->step_count};
-    ss_live_total kept = {0};
-    ss_time first_freed = 0; /* the birth of the site's first block to go since the latest allocation */
-    for (const ss_event *event; (event = ss_cursor_next(cursor));) {
-        int64_t sign = (event->kind == SS_EVENT_ALLOC) - (event->kind == SS_EVENT_FREE);
-        bool is_own =
-            sign && event->block.device == site->device && ss_stack_without_label(process, event->block.stack) == stack;
-        if (is_own) {
-            now.bytes += sign * plausible(event->block.bytes);
-            now.blocks += sign;
-        }
-        if (sign > 0 && event->time > end) {
-            kept = now;
-            first_freed = 0;
-        } else if (is_own && sign < 0 && !first_freed) {
-            first_freed = event->block.birth;
-        }
-    }
-    ss_cursor_close(cursor, NULL); /* damage is among the process's flaws */
-    /* A list that goes as a whole lets go of its newest item first, and one that is kept to a length of its oldest. */
-    if (kept.bytes > afterwards->bytes && first_freed > end)
-        *afterwards = kept;
 }
 
 void ss_memory_series_release(ss_memory_series *series)

@@ -28,10 +28,6 @@ typedef struct ss_memory_series {
 /* From the step log, or from events when the process has none. Release *out even after a failure. */
 ss_status ss_memory_series_build(ss_process *process, const ss_step *steps, size_t count, ss_memory_series *out,
                                  ss_error *err);
-/* Raises *afterwards to what the site held at the program's last allocation, if that came after the last step. What
- * main() kept is gone by the time that the step log closes. It takes a pass over the events. */
-void ss_memory_series_read_ending(ss_process *process, const ss_memory_series *series, const ss_site_series *site,
-                                  ss_live_total *afterwards);
 void ss_memory_series_release(ss_memory_series *series);
 /* The first step that ends at or after `time`; step_count when none does. */
 int64_t ss_memory_series_step_at(const ss_memory_series *series, ss_time time);

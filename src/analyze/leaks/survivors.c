@@ -1,6 +1,14 @@
 #include "analyze/leaks/survivors.h"
 
-#include "model/cursor.h"
+#include "model/scan.h"
+
+typedef struct mark_counter {
+    const ss_process *process;
+    const char *mark;
+    int64_t first;
+    ss_time times[SS_MARKS_NEEDED];
+    ss_survivors *out;
+} mark_counter;
 
 static int by_device_and_age(const void *left, const void *right)
 {
@@ -20,20 +28,23 @@ static bool take_born_between(const ss_cursor *cursor, ss_time begin, ss_time en
     return true;
 }
 
+static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
+{
+    mark_counter *self = state;
+    ss_survivors *out = self->out;
+    if (event->kind != SS_EVENT_MARK || strcmp(ss_text(self->process, event->range.name), self->mark) != 0)
+        return SS_REPLY_MORE;
+    if (out->marks >= self->first)
+        self->times[out->marks - self->first] = event->time;
+    out->is_judged = ++out->marks - self->first == SS_MARKS_NEEDED;
+    if (!out->is_judged)
+        return SS_REPLY_MORE;
+    return take_born_between(at, self->times[0], self->times[1], out) ? SS_REPLY_ENOUGH : SS_REPLY_NOMEM;
+}
+
 ss_status ss_survivors_find(ss_process *process, const char *mark, int64_t first, ss_survivors *out, ss_error *err)
 {
     *out = (ss_survivors){0};
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(process, SS_WANT_RANGES | SS_WANT_MEMORY, &cursor, err));
-    ss_time times[SS_MARKS_NEEDED] = {0};
-    for (const ss_event *event; !out->is_judged && (event = ss_cursor_next(cursor));) {
-        if (event->kind != SS_EVENT_MARK || strcmp(ss_text(process, event->range.name), mark) != 0)
-            continue;
-        if (out->marks >= first)
-            times[out->marks - first] = event->time;
-        out->is_judged = ++out->marks - first == SS_MARKS_NEEDED;
-    }
-    bool fits = !out->is_judged || take_born_between(cursor, times[0], times[1], out);
-    SS_TRY(ss_cursor_close(cursor, err));
-    return fits ? SS_OK : ss_fail_nomem(err);
+    mark_counter counter = {process, mark, first, .out = out};
+    return ss_event_scan_alone(process, (ss_subscriber){SS_WANT_RANGES | SS_WANT_MEMORY, see}, &counter, err);
 }

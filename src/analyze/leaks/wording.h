@@ -2,7 +2,7 @@
 #ifndef SS_ANALYZE_LEAKS_WORDING_H
 #define SS_ANALYZE_LEAKS_WORDING_H
 
-#include "analyze/leaks/leaks.h"
+#include "analyze/leaks/growth.h"
 #include "base/buffer.h"
 
 /* "3.81 MiB per step on cuda:0; memory runs out in about 19,000 steps" */

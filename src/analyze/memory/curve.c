@@ -2,6 +2,8 @@
 
 #include "model/stack.h"
 
+enum { MOST_CURVES = 16, MOST_POINTS = 5000 }; /* the curves share the points */
+
 typedef struct amount {
     int64_t bytes, blocks;
 } amount;
@@ -21,7 +23,8 @@ typedef struct tracer {
     const ss_process *process;
     ss_curve *curve;
     ss_map lines, site_of_line, site_of_stack; /* each gives a number from 1 */
-    tallies sites, stacks;                     /* marked at the stretch's fullest moment, and at the peak */
+    SS_VEC(size_t) site_of_slot;
+    tallies sites, stacks; /* marked at the stretch's fullest moment, and at the peak */
     ss_by_owner owners;
     int64_t bytes, peak;
     int64_t stated, segments; /* what is reserved, by the allocator's word and by its segments; 0 when not known */
@@ -37,7 +40,7 @@ static amount at_mark(const tallies *all, size_t index)
     return one->saved_at == all->mark ? one->saved : one->now;
 }
 
-static bool count(tallies *all, size_t index, amount change)
+static inline bool count(tallies *all, size_t index, amount change)
 {
     if (!ss_vec_extend(&all->each, index + 1))
         return false;
@@ -126,7 +129,11 @@ static void apply(tracer *self, const ss_event *event)
 {
     const ss_block *block = &event->block;
     amount change = event->kind == SS_EVENT_ALLOC ? (amount){block->bytes, 1} : (amount){-block->bytes, -1};
-    size_t site = find_site(self, block);
+    size_t site = 0;
+    if (ss_vec_extend(&self->site_of_slot, (size_t)block->slot + 1)) {
+        size_t *known = &self->site_of_slot.items[block->slot];
+        site = event->kind == SS_EVENT_ALLOC ? *known = find_site(self, block) : *known;
+    }
     ss_stack stack = ss_stack_frame(self->process, block->stack) ? block->stack : 0;
     self->out_of_memory |= !site || !count(&self->sites, site - 1, change) || !count(&self->stacks, stack, change);
     self->bytes = ss_wrapping_add(self->bytes, change.bytes);
@@ -139,7 +146,7 @@ static void apply(tracer *self, const ss_event *event)
     }
 }
 
-static void see(tracer *self, const ss_event *event)
+static void see_change(tracer *self, const ss_event *event)
 {
     if (event->kind == SS_EVENT_FREE && (event->block.flags & SS_BLOCK_CUT)) {
         begin_gap(self);
@@ -180,45 +187,82 @@ static bool sum_stacks(const tracer *self)
     return true;
 }
 
-ss_status ss_curve_trace(const ss_device_memory *memory, size_t most_points, ss_curve *out, ss_error *err)
+static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
 {
-    *out = (ss_curve){memory};
-    ss_process *process = memory->process;
-    uint64_t changes = SS_MAX(memory->changes, memory->moments[SS_AT_END].changes);
-    /* Half of the points go to stretches that fill up, and half to those that last too long and the rests after them.
-     */
-    tracer self = {.process = process,
-                   .curve = out,
-                   .latest = process->begin,
-                   .most_changes = changes / (most_points / 2 + 1) + 1,
-                   .longest = ss_wrapping_less(process->end, process->begin) / (ss_time)(most_points / 4 + 1)};
-    self.longest = SS_MAX(self.longest, 1);
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(process, SS_WANT_MEMORY, &cursor, err));
-    for (const ss_event *event; !self.out_of_memory && (event = ss_cursor_next(cursor));) {
-        bool is_change = event->kind == SS_EVENT_ALLOC || event->kind == SS_EVENT_FREE;
-        if (!is_change || event->block.device != memory->device)
-            continue;
-        if (event->block.origin != SS_ORIGIN_SEGMENT)
-            see(&self, event);
-        else
-            self.segments =
-                (event->kind == SS_EVENT_ALLOC ? ss_wrapping_add : ss_wrapping_less)(self.segments, event->block.bytes);
-    }
-    come_to_rest(&self);
-    self.out_of_memory |= !sum_stacks(&self);
-    ss_map_release(&self.lines);
-    ss_map_release(&self.site_of_line);
-    ss_map_release(&self.site_of_stack);
-    ss_vec_release(&self.sites.each);
-    ss_vec_release(&self.stacks.each);
-    SS_TRY(ss_cursor_close(cursor, err));
-    return self.out_of_memory ? ss_fail_nomem(err) : SS_OK;
+    (void)at;
+    tracer *self = state;
+    bool is_change = event->kind == SS_EVENT_ALLOC || event->kind == SS_EVENT_FREE;
+    if (!is_change || event->block.device != self->curve->memory->device)
+        return SS_REPLY_MORE;
+    if (event->block.origin != SS_ORIGIN_SEGMENT)
+        see_change(self, event);
+    else
+        self->segments =
+            (event->kind == SS_EVENT_ALLOC ? ss_wrapping_add : ss_wrapping_less)(self->segments, event->block.bytes);
+    return ss_reply_if_fits(!self->out_of_memory);
 }
 
-void ss_curve_release(ss_curve *curve)
+static ss_status finish(void *state, ss_cursor *at, ss_error *err)
 {
-    ss_vec_release(&curve->points);
-    ss_vec_release(&curve->sites);
-    ss_vec_release(&curve->at_peak);
+    (void)at;
+    tracer *self = state;
+    come_to_rest(self);
+    self->out_of_memory |= !sum_stacks(self);
+    ss_map_release(&self->lines);
+    ss_map_release(&self->site_of_line);
+    ss_map_release(&self->site_of_stack);
+    ss_vec_release(&self->site_of_slot);
+    ss_vec_release(&self->sites.each);
+    ss_vec_release(&self->stacks.each);
+    return self->out_of_memory ? ss_fail_nomem(err) : SS_OK;
+}
+
+void ss_curves_subscribe(ss_event_scan *scan, ss_curves *curves)
+{
+    const ss_process *process = scan->process;
+    SS_VEC_EACH (ss_curve, curve, curves) {
+        if (curve->memory->process != process)
+            continue;
+        /* Half of the points go to stretches that fill up, and half to long stretches and the rests after them. */
+        size_t points = MOST_POINTS / curves->count;
+        ss_time longest = ss_wrapping_less(process->end, process->begin) / (ss_time)(points / 4 + 1);
+        tracer start = {.process = process,
+                        .curve = curve,
+                        .latest = process->begin,
+                        .most_changes = curve->memory->changes / (points / 2 + 1) + 1,
+                        .longest = SS_MAX(longest, 1)};
+        ss_subscribe(scan, (ss_subscriber){SS_WANT_MEMORY, see, finish}, &start, sizeof start);
+    }
+}
+
+static int by_interest(const void *left, const void *right)
+{
+    const ss_device_memory *a = ((const ss_curve *)left)->memory;
+    const ss_device_memory *b = ((const ss_curve *)right)->memory;
+    if (!a->failures != !b->failures)
+        return a->failures ? -1 : 1;
+    if (!a->device != !b->device)
+        return a->device ? -1 : 1;
+    int order = SS_COMPARE(b->moments[SS_AT_PEAK].bytes, a->moments[SS_AT_PEAK].bytes);
+    return order ? order : SS_COMPARE(a->process->rank, b->process->rank);
+}
+
+bool ss_curves_choose(const ss_memory *memory, ss_curves *out)
+{
+    SS_VEC_EACH (const ss_device_memory, device, memory)
+        if (!ss_vec_push(out, (ss_curve){device}))
+            return false;
+    ss_vec_sort(out, by_interest);
+    out->count = SS_MIN(out->count, (size_t)MOST_CURVES);
+    return true;
+}
+
+void ss_curves_release(ss_curves *curves)
+{
+    SS_VEC_EACH (ss_curve, curve, curves) {
+        ss_vec_release(&curve->points);
+        ss_vec_release(&curve->sites);
+        ss_vec_release(&curve->at_peak);
+    }
+    ss_vec_release(curves);
 }

@@ -40,8 +40,10 @@ typedef struct ss_curve {
 /* Of at most 16 devices: those that ran out, then accelerators, and the fullest of them first. */
 typedef SS_VEC(ss_curve) ss_curves;
 
-/* Takes one pass, and makes about `most_points` at most. Release *out whatever the status. */
-ss_status ss_curve_trace(const ss_device_memory *memory, size_t most_points, ss_curve *out, ss_error *err);
-void ss_curve_release(ss_curve *curve);
+/* Chooses the devices, once their moments are known. False when memory runs out. */
+bool ss_curves_choose(const ss_memory *memory, ss_curves *out);
+/* Traces those of the scan's process. The scan must have the owners. */
+void ss_curves_subscribe(ss_event_scan *scan, ss_curves *curves);
+void ss_curves_release(ss_curves *curves);
 
 #endif

@@ -37,7 +37,7 @@ static inline bool ss_memory_ran_out(ss_ending_kind kind)
     return kind != SS_ENDED_WELL && kind != SS_KILLED;
 }
 
-/* The batch estimate needs `holdings` in the analysis's options. */
+/* The batch estimate needs the moments' owners and holdings. */
 ss_exhaustion ss_exhaustion_explain(const ss_device_memory *memory);
 /* Without reading events: whether the process may have died for want of memory. */
 bool ss_may_have_run_out(const ss_process *process);

@@ -5,104 +5,95 @@
 #include "capture/statements.h"
 #include "model/stack.h"
 
+typedef struct ss_block_place {
+    ss_stack forward;    /* where the forward operator was, for a block born in its backward node; otherwise 0 */
+    ss_name name, label; /* a block can get both, and carries only the later */
+} block_place;
+
 ss_block_places ss_block_places_start(ss_process *process)
 {
     return (ss_block_places){
         .process = process, .join = {.process = process}, .stated = ss_owners_were_stated(process)};
 }
 
-static void remember(ss_block_places *places, ss_map *map, uint64_t id, uint64_t value)
-{
-    uint64_t *slot = ss_map_put(map, id);
-    if (slot)
-        *slot = value;
-    places->out_of_memory |= !slot;
-}
-
-static uint32_t recall(const ss_map *map, uint64_t id, uint32_t otherwise)
-{
-    const uint64_t *slot = ss_map_get(map, id);
-    return slot ? (uint32_t)*slot : otherwise;
-}
-
-static void see_label(ss_block_places *places, const ss_block *block)
-{
-    bool is_name = places->stated && ss_text(places->process, block->label)[0] != SS_USER_LABEL_MARK;
-    if (block->label)
-        remember(places, is_name ? &places->names : &places->labels, block->id, block->label);
-}
-
 /* After a node returns, the engine sums its results to the inputs' shapes, which is how a bias gets its gradient. */
 static void follow_nodes(ss_block_places *places, const ss_event *event)
 {
-    if (event->kind != SS_EVENT_END)
-        return;
+    ss_stack *latest = &places->latest_nodes.items[event->thread];
     if (event->range.category == SS_CATEGORY_BACKWARD_NODE)
-        remember(places, &places->latest_nodes, event->thread, ss_forward_join_stack(&places->join, event->thread, 0));
-    else if (places->latest_nodes.count &&
-             ss_starts_with(ss_text(places->process, event->range.name), "autograd::engine"))
-        ss_map_remove(&places->latest_nodes, event->thread, NULL);
+        *latest = ss_forward_join_stack(&places->join, event->thread, 0);
+    else if (*latest && ss_starts_with(ss_text(places->process, event->range.name), "autograd::engine"))
+        *latest = 0;
 }
 
-void ss_block_places_see(ss_block_places *places, const ss_event *event)
+static void see_block(ss_block_places *places, const ss_event *event)
 {
-    follow_nodes(places, event);
-    ss_forward_join_see(&places->join, event);
     const ss_block *block = &event->block;
-    if (event->kind == SS_EVENT_ALLOC) {
-        ss_stack forward =
-            ss_forward_join_stack(&places->join, event->thread, recall(&places->latest_nodes, event->thread, 0));
-        if (forward && !(block->flags & SS_BLOCK_RESUMED) && block->owner != SS_OWNER_ACTIVATION)
-            remember(places, &places->forward_stacks, block->id, forward);
-        see_label(places, block);
-    } else if (event->kind == SS_EVENT_TAG) {
-        see_label(places, block);
-    } else if (event->kind == SS_EVENT_FREE && !(block->flags & SS_BLOCK_CUT)) {
-        ss_map_remove(&places->forward_stacks, block->id, NULL);
-        if (block->label) {
-            ss_map_remove(&places->names, block->id, NULL);
-            ss_map_remove(&places->labels, block->id, NULL);
-        }
+    block_place *place = &places->blocks.items[block->slot];
+    if (event->kind == SS_EVENT_FREE) {
+        if (!(block->flags & SS_BLOCK_CUT))
+            *place = (block_place){0};
+        return;
     }
+    if (event->kind == SS_EVENT_ALLOC && !(block->flags & SS_BLOCK_RESUMED) && block->owner != SS_OWNER_ACTIVATION)
+        place->forward = ss_forward_join_stack(&places->join, event->thread, places->latest_nodes.items[event->thread]);
+    if (block->label && places->stated && ss_text(places->process, block->label)[0] != SS_USER_LABEL_MARK)
+        place->name = block->label;
+    else if (block->label)
+        place->label = block->label;
+}
+
+bool ss_block_places_see(ss_block_places *places, const ss_event *event)
+{
+    if (!ss_vec_extend(&places->latest_nodes, (size_t)event->thread + 1))
+        return false;
+    if (event->kind == SS_EVENT_END)
+        follow_nodes(places, event);
+    ss_forward_join_see(&places->join, event);
+    if (event->kind < SS_EVENT_ALLOC || event->kind > SS_EVENT_TAG)
+        return true;
+    if (!ss_vec_extend(&places->blocks, (size_t)event->block.slot + 1))
+        return false;
+    see_block(places, event);
+    return true;
 }
 
 ss_status ss_block_places_release(ss_block_places *places, ss_error *err)
 {
-    ss_map_release(&places->forward_stacks);
-    ss_map_release(&places->latest_nodes);
-    ss_map_release(&places->names);
-    ss_map_release(&places->labels);
+    ss_vec_release(&places->blocks);
+    ss_vec_release(&places->latest_nodes);
     SS_TRY(ss_forward_join_release(&places->join, err));
     return places->out_of_memory ? ss_fail_nomem(err) : SS_OK;
 }
 
-/* A name and a line, as one number. Finding the user's frame is slow, so `lines` keeps it by stack. */
-static uint64_t line_key(ss_block_places *places, ss_map *lines, const ss_block *block)
+static ss_stack forward_stack(const ss_block_places *places, const ss_block *block)
+{
+    ss_stack forward = places->blocks.items[block->slot].forward;
+    return forward ? forward : block->stack;
+}
+
+/* A file and a line, as one number. */
+static uint64_t line_key(const ss_block_places *places, ss_user_frames *known, const ss_block *block)
 {
     /* An accelerator's backward pass has no Python stack of its own. */
     bool has_own = block->stack && !block->device;
-    ss_stack stack = has_own ? block->stack : recall(&places->forward_stacks, block->id, block->stack);
-    const uint64_t *known = ss_map_get(lines, stack);
-    if (known)
-        return *known;
-    const ss_frame *frame = ss_stack_user_frame(places->process, stack);
-    uint64_t key = frame ? ss_map_key(frame->file, frame->line) : 0;
-    remember(places, lines, stack, key);
-    return key;
+    const ss_frame *frame =
+        ss_recall_user_frame(known, places->process, has_own ? block->stack : forward_stack(places, block));
+    return frame ? ss_map_key(frame->file, frame->line) : 0;
 }
 
 static ss_name module_of(const ss_block_places *places, const ss_block *block)
 {
-    const char *name = ss_text(places->process, recall(&places->names, block->id, 0));
+    const char *name = ss_text(places->process, places->blocks.items[block->slot].name);
     const char *last_dot = strrchr(name, '.');
     if (last_dot)
         return ss_process_intern(places->process, name, (size_t)(last_dot - name));
-    return ss_stack_module(places->process, recall(&places->forward_stacks, block->id, block->stack));
+    return ss_stack_module(places->process, forward_stack(places, block));
 }
 
 static ss_name label_of(const ss_block_places *places, const ss_block *block)
 {
-    ss_name label = recall(&places->labels, block->id, 0);
+    ss_name label = places->blocks.items[block->slot].label;
     const char *text = ss_text(places->process, label);
     if (text[0] == SS_USER_LABEL_MARK)
         return ss_process_intern(places->process, text + 1, strlen(text + 1));
@@ -140,7 +131,7 @@ static int compare_holdings(const void *left, const void *right)
 void ss_holdings_take(ss_block_places *places, const ss_cursor *cursor, ss_device device, ss_holdings *out)
 {
     *out = (ss_holdings){0};
-    ss_map lines = {0};
+    ss_user_frames lines = {0};
     ss_map rows[SS_GROUPING_COUNT] = {0};
     size_t count;
     const ss_block *blocks = ss_cursor_live_blocks(cursor, &count);
@@ -158,7 +149,7 @@ void ss_holdings_take(ss_block_places *places, const ss_cursor *cursor, ss_devic
         ss_vec_sort(&out->groups[by], compare_holdings);
         ss_map_release(&rows[by]);
     }
-    ss_map_release(&lines);
+    ss_vec_release(&lines);
 }
 
 void ss_holdings_release(ss_holdings *holdings)

@@ -24,20 +24,19 @@ typedef struct ss_holdings {
     ss_holding_list groups[SS_GROUPING_COUNT]; /* each adds up to the total; largest first */
 } ss_holdings;
 
-/* Follows a pass, to learn what a live block does not say itself. */
+/* Follows a pass, and keeps what a live block does not carry: its forward operator, its name and its label. */
 typedef struct ss_block_places {
     ss_process *process;
     ss_forward_join join;
-    ss_map forward_stacks; /* by id: where the forward operator was, for a block born in its backward node */
-    ss_map latest_nodes;   /* by thread, the same for the node that the engine is finishing */
-    ss_map names, labels;  /* by id: a block can get both, and keeps only the later */
-    bool stated;           /* ss_owners_were_stated() */
+    SS_VEC(struct ss_block_place) blocks; /* by slot */
+    SS_VEC(ss_stack) latest_nodes;        /* by thread: the forward operator of the node that the engine is finishing */
+    bool stated;                          /* ss_owners_were_stated() */
     bool out_of_memory;
 } ss_block_places;
 
 ss_block_places ss_block_places_start(ss_process *process);
-/* Takes every event of a cursor that has ranges and memory. */
-void ss_block_places_see(ss_block_places *places, const ss_event *event);
+/* Takes every event of a cursor that has ranges and memory. False when memory runs out. */
+bool ss_block_places_see(ss_block_places *places, const ss_event *event);
 /* Fails when memory ran out on the way. */
 ss_status ss_block_places_release(ss_block_places *places, ss_error *err);
 

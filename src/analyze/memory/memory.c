@@ -1,6 +1,5 @@
 #include "analyze/memory/memory.h"
 
-#include "analyze/memory/owners.h"
 #include "capture/holder_note.h"
 #include "capture/statements.h"
 
@@ -10,7 +9,7 @@ typedef struct device_state {
     ss_step_memory step;
 } device_state;
 
-/* The first pass over one process: totals by owner, and where the moments are. */
+/* Both passes over a process keep the same totals. In the first, the owners are not known yet. */
 typedef struct survey {
     ss_process *process;
     const ss_steps *steps;
@@ -22,7 +21,10 @@ typedef struct survey {
     bool window_begun, in_gap, lacks_steps;
     ss_time chosen;   /* INT64_MAX when there is none to wait for */
     ss_time deadline; /* no step, window or chosen moment has an edge before this */
+    ss_time latest;   /* change */
     size_t next_note;
+    ss_memory *out;
+    bool has_owners;
     bool out_of_memory;
 } survey;
 
@@ -32,19 +34,21 @@ static bool changes_memory(const ss_event *event)
     return is_block && (event->block.origin != SS_ORIGIN_SEGMENT || event->kind == SS_EVENT_OOM);
 }
 
-static void mark(device_state *state, ss_moment_kind kind, ss_time time, ss_stack stack)
+static void mark(survey *self, device_state *state, ss_moment_kind kind, ss_time time, ss_stack stack)
 {
     ss_moment *moment = &state->result.moments[kind];
     *moment = state->now;
     moment->exists = true;
     moment->time = time;
     moment->stack = stack;
+    SS_VEC_EACH (device_state, each, &self->devices)
+        each->result.changes = each->now.changes;
 }
 
 static void mark_all(survey *self, ss_moment_kind kind, ss_time time)
 {
     SS_VEC_EACH (device_state, state, &self->devices)
-        mark(state, kind, time, 0);
+        mark(self, state, kind, time, 0);
 }
 
 static ss_time closing_time(const ss_step *step)
@@ -73,7 +77,7 @@ static void close_step(survey *self, const ss_step *step)
         /* A last step with no update, as when accumulation is cut off, does not displace one that had it. */
         bool earlier_is_better = earlier->exists && !step->updated && self->steps->items[earlier->step].updated;
         if (is_step_chosen(self, step) && !earlier_is_better) {
-            mark(state, SS_AFTER_STEP, closing_time(step), 0);
+            mark(self, state, SS_AFTER_STEP, closing_time(step), 0);
             state->result.moments[SS_AFTER_STEP].step = (int64_t)self->step;
         }
     }
@@ -82,7 +86,7 @@ static void close_step(survey *self, const ss_step *step)
 static void end_step(survey *self, const ss_step *step)
 {
     SS_VEC_EACH (device_state, state, &self->devices)
-        if (is_step_chosen(self, step) && !ss_vec_push(&state->result.steps, state->step))
+        if (self->has_owners && is_step_chosen(self, step) && !ss_vec_push(&state->result.steps, state->step))
             self->out_of_memory = true;
     self->lacks_steps |= self->in_gap;
     self->step++;
@@ -173,7 +177,7 @@ static void apply(survey *self, device_state *state, const ss_event *event)
     if (event->kind == SS_EVENT_OOM) {
         if (!in_window)
             return;
-        mark(state, SS_AT_FAILURE, event->time, block->stack);
+        mark(self, state, SS_AT_FAILURE, event->time, block->stack);
         result->failures++;
         result->capacity_at_failure = result->capacity;
         result->failed_bytes = block->bytes;
@@ -193,40 +197,125 @@ static void apply(survey *self, device_state *state, const ss_event *event)
     /* Of equal peaks the last is taken: by then a leak is known for what it is, and lazy state exists. */
     const ss_moment *peak = &result->moments[SS_AT_PEAK];
     if (in_window && change >= 0 && (!peak->exists || state->now.bytes >= peak->bytes))
-        mark(state, SS_AT_PEAK, event->time, block->stack);
+        mark(self, state, SS_AT_PEAK, event->time, block->stack);
 }
 
-static ss_status run_survey(survey *self, ss_error *err)
+static ss_reply see(void *opaque, ss_cursor *at, const ss_event *event)
 {
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(self->process, SS_WANT_MEMORY, &cursor, err));
-    ss_time latest = self->process->begin;
-    for (const ss_event *event; (event = ss_cursor_next(cursor));) {
-        if (!changes_memory(event))
+    (void)at;
+    survey *self = opaque;
+    if (!changes_memory(event))
+        return SS_REPLY_MORE;
+    self->in_gap |= event->kind == SS_EVENT_ALLOC && (event->block.flags & SS_BLOCK_RESUMED);
+    if (event->time >= self->deadline)
+        pass_edges(self, event->time);
+    self->in_gap = event->kind == SS_EVENT_FREE && (event->block.flags & SS_BLOCK_CUT);
+    self->latest = event->time;
+    device_state *state = state_of(self, event->block.device);
+    if (state)
+        apply(self, state, event);
+    return ss_reply_if_fits(!self->out_of_memory);
+}
+
+static void add_unseen_peak(ss_device_memory *memory, ss_window window)
+{
+    ss_moment *peak = &memory->moments[SS_AT_PEAK];
+    SS_VEC_EACH (const ss_device_peak, logged, &memory->process->peaks) {
+        if (logged->device != memory->device || logged->bytes <= peak->bytes || !ss_window_holds(window, logged->time))
             continue;
-        bool is_cut = event->kind == SS_EVENT_FREE && (event->block.flags & SS_BLOCK_CUT);
-        self->in_gap |= event->kind == SS_EVENT_ALLOC && (event->block.flags & SS_BLOCK_RESUMED);
-        if (event->time >= self->deadline)
-            pass_edges(self, event->time);
-        self->in_gap = is_cut;
-        latest = event->time;
-        device_state *state = state_of(self, event->block.device);
-        if (state)
-            apply(self, state, event);
+        memory->unseen_bytes = ss_wrapping_add(memory->unseen_bytes, ss_wrapping_less(logged->bytes, peak->bytes));
+        peak->bytes = logged->bytes;
     }
+}
+
+static void add_device(survey *self, ss_device_memory *memory)
+{
+    for (int kind = 0; kind < SS_MOMENT_COUNT; kind++)
+        if (kind != SS_AFTER_STEP)
+            memory->moments[kind].step = ss_steps_find(self->steps, memory->moments[kind].time);
+    add_unseen_peak(memory, self->window);
+    memory->has_gaps = self->lacks_steps;
+    if (memory->moments[SS_AT_PEAK].exists || memory->failures)
+        self->out_of_memory |= !ss_vec_push(self->out, *memory);
+}
+
+static ss_device_memory *find_device(const ss_memory *memory, const ss_process *process, ss_device device)
+{
+    SS_VEC_EACH (ss_device_memory, each, memory)
+        if (each->process == process && each->device == device)
+            return each;
+    return NULL;
+}
+
+static void add_owners(const survey *self, ss_device_memory *counted)
+{
+    ss_memory of_rank = ss_memory_of_rank(self->out, self->process->rank);
+    ss_device_memory *memory = find_device(&of_rank, self->process, counted->device);
+    if (!memory) {
+        ss_vec_release(&counted->steps);
+        return;
+    }
+    memory->steps = counted->steps;
+    for (int kind = 0; kind < SS_MOMENT_COUNT; kind++)
+        memory->moments[kind].owners = counted->moments[kind].owners;
+    int64_t *other = &memory->moments[SS_AT_PEAK].owners.bytes[SS_OWNER_OTHER];
+    *other = ss_wrapping_add(*other, memory->unseen_bytes);
+}
+
+static ss_status finish(void *opaque, ss_cursor *at, ss_error *err)
+{
+    (void)at;
+    survey *self = opaque;
     if (self->chosen > self->process->end)
         self->chosen = INT64_MAX;
     pass_edges(self, INT64_MAX);
     if (!self->in_gap)
-        mark_all(self, SS_AT_END, SS_MAX(latest, self->process->end));
-    SS_TRY(ss_cursor_close(cursor, err));
+        mark_all(self, SS_AT_END, SS_MAX(self->latest, self->process->end));
+    SS_VEC_EACH (device_state, state, &self->devices) {
+        if (self->has_owners)
+            add_owners(self, &state->result);
+        else
+            add_device(self, &state->result);
+    }
+    ss_vec_release(&self->devices);
     return self->out_of_memory ? ss_fail_nomem(err) : SS_OK;
 }
 
-static bool is_cut_short(const ss_process *process)
+static void subscribe(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options, ss_memory *out,
+                      bool has_owners)
 {
-    return ss_process_property(process, "ending") != NULL;
+    ss_process *process = scan->process;
+    survey start = {.process = process,
+                    .steps = ss_process_main_steps(process),
+                    .window = ss_step_range_window(trace, process, options->steps),
+                    .chosen =
+                        options->has_chosen_time ? ss_wrapping_add(process->begin, options->chosen_time) : INT64_MAX,
+                    .deadline = INT64_MIN,
+                    .latest = process->begin,
+                    .out = out,
+                    .has_owners = has_owners};
+    ss_subscribe(scan, (ss_subscriber){SS_WANT_MEMORY, see, finish}, &start, sizeof start);
 }
+
+void ss_memory_subscribe_moments(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options,
+                                 ss_memory *out)
+{
+    subscribe(scan, trace, options, out, false);
+}
+
+void ss_memory_subscribe_owners(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options,
+                                ss_memory *memory)
+{
+    subscribe(scan, trace, options, memory, true);
+}
+
+/* The search for the moments that the first pass found. */
+typedef struct moment_search {
+    ss_block_places places;
+    ss_memory devices;        /* of the rank; borrowed */
+    SS_VEC(uint64_t) changes; /* beside those */
+    size_t waiting;
+} moment_search;
 
 static void name_surroundings(ss_moment *moment, ss_cursor *cursor, uint32_t thread)
 {
@@ -241,84 +330,46 @@ static void name_surroundings(ss_moment *moment, ss_cursor *cursor, uint32_t thr
     }
 }
 
-/* Takes the device's moments that the cursor has come to, and returns how many. */
-static size_t take_moments(ss_device_memory *memory, ss_block_places *places, ss_cursor *cursor, const ss_event *event)
+static ss_reply take_moments(void *state, ss_cursor *at, const ss_event *event)
 {
-    size_t taken = 0;
+    moment_search *self = state;
+    if (!ss_block_places_see(&self->places, event))
+        return SS_REPLY_NOMEM;
+    ss_device_memory *memory =
+        changes_memory(event) ? find_device(&self->devices, self->places.process, event->block.device) : NULL;
+    if (!memory)
+        return SS_REPLY_MORE;
+    uint64_t changes = ++self->changes.items[memory - self->devices.items];
     for (int kind = 0; kind < SS_MOMENT_COUNT; kind++) {
         ss_moment *moment = &memory->moments[kind];
-        if (!moment->exists || moment->changes != memory->changes)
+        if (moment->changes != changes)
             continue;
-        ss_holdings_take(places, cursor, memory->device, &moment->holdings);
-        if (kind == SS_AT_END ? is_cut_short(memory->process) : event->time == moment->time && kind != SS_AFTER_STEP)
-            name_surroundings(moment, cursor, event->thread);
-        taken++;
+        ss_holdings_take(&self->places, at, memory->device, &moment->holdings);
+        bool is_cut_short = ss_process_property(memory->process, "ending") != NULL;
+        if (kind == SS_AT_END ? is_cut_short : event->time == moment->time && kind != SS_AFTER_STEP)
+            name_surroundings(moment, at, event->thread);
+        self->waiting--;
     }
-    return taken;
+    return self->waiting ? SS_REPLY_MORE : SS_REPLY_ENOUGH;
 }
 
-static ss_status add_holdings(survey *self, ss_error *err)
+static ss_status end_search(void *state, ss_cursor *at, ss_error *err)
 {
-    size_t waiting = 0;
-    SS_VEC_EACH (const device_state, state, &self->devices)
-        for (size_t kind = 0; kind < SS_MOMENT_COUNT; kind++)
-            waiting += state->result.moments[kind].exists && state->result.moments[kind].changes;
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(self->process, SS_WANT_RANGES | SS_WANT_MEMORY, &cursor, err));
-    ss_block_places places = ss_block_places_start(self->process);
-    for (const ss_event *event; waiting && (event = ss_cursor_next(cursor));) {
-        ss_block_places_see(&places, event);
-        device_state *state = changes_memory(event) ? state_of(self, event->block.device) : NULL;
-        if (state) {
-            state->result.changes++;
-            waiting -= take_moments(&state->result, &places, cursor, event);
-        }
-    }
-    ss_status status = ss_block_places_release(&places, err);
-    ss_status closed = ss_cursor_close(cursor, err);
-    return status == SS_OK ? closed : status;
+    (void)at;
+    moment_search *self = state;
+    ss_vec_release(&self->changes);
+    return ss_block_places_release(&self->places, err);
 }
 
-static void add_unseen_peak(ss_device_memory *memory, ss_window window)
+void ss_memory_subscribe_holdings(ss_event_scan *scan, ss_memory *memory)
 {
-    ss_moment *peak = &memory->moments[SS_AT_PEAK];
-    SS_VEC_EACH (const ss_device_peak, logged, &memory->process->peaks) {
-        if (logged->device != memory->device || logged->bytes <= peak->bytes || !ss_window_holds(window, logged->time))
-            continue;
-        int64_t unseen = ss_wrapping_less(logged->bytes, peak->bytes);
-        memory->unseen_bytes = ss_wrapping_add(memory->unseen_bytes, unseen);
-        peak->owners.bytes[SS_OWNER_OTHER] = ss_wrapping_add(peak->owners.bytes[SS_OWNER_OTHER], unseen);
-        peak->bytes = logged->bytes;
-    }
-}
-
-static void release_device(ss_device_memory *memory)
-{
-    for (size_t kind = 0; kind < SS_MOMENT_COUNT; kind++)
-        ss_holdings_release(&memory->moments[kind].holdings);
-    ss_vec_release(&memory->steps);
-}
-
-static ss_status analyze_process(survey *self, bool holdings, ss_memory *out, ss_error *err)
-{
-    ss_status status = run_survey(self, err);
-    if (status == SS_OK && holdings)
-        status = add_holdings(self, err);
-    SS_VEC_EACH (device_state, state, &self->devices) {
-        ss_device_memory *memory = &state->result;
-        for (int kind = 0; kind < SS_MOMENT_COUNT; kind++)
-            if (kind != SS_AFTER_STEP)
-                memory->moments[kind].step = ss_steps_find(self->steps, memory->moments[kind].time);
-        add_unseen_peak(memory, self->window);
-        memory->has_gaps = self->lacks_steps;
-        bool wanted = status == SS_OK && (memory->moments[SS_AT_PEAK].exists || memory->failures);
-        if (wanted && ss_vec_push(out, *memory))
-            continue;
-        status = wanted ? ss_fail_nomem(err) : status;
-        release_device(memory);
-    }
-    ss_vec_release(&self->devices);
-    return status;
+    moment_search start = {ss_block_places_start(scan->process), ss_memory_of_rank(memory, scan->process->rank)};
+    SS_VEC_EACH (const ss_device_memory, device, &start.devices)
+        for (size_t kind = 0; device->process == scan->process && kind < SS_MOMENT_COUNT; kind++)
+            start.waiting += device->moments[kind].changes != 0;
+    ss_subscriber subscriber = {SS_WANT_RANGES | SS_WANT_MEMORY | SS_SKIP_PYTHON, take_moments, end_search};
+    moment_search *self = start.waiting ? ss_subscribe(scan, subscriber, &start, sizeof start) : NULL;
+    scan->out_of_memory |= self && !ss_vec_extend(&self->changes, self->devices.count);
 }
 
 static int compare_devices(const void *left, const void *right)
@@ -331,30 +382,33 @@ static int compare_devices(const void *left, const void *right)
     return by_peak ? by_peak : SS_COMPARE(a->device, b->device);
 }
 
-ss_status ss_memory_analyze(ss_trace *trace, const ss_memory_options *options, ss_memory *out, ss_error *err)
+void ss_memory_sort(ss_memory *memory)
 {
-    *out = (ss_memory){0};
-    SS_TRY(ss_step_range_check(trace, options->steps, err));
-    SS_TRY(ss_owners_infer(trace, false, err));
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        ss_process *process = trace->processes.items[i];
-        if (process->role != SS_ROLE_RANK || !(process->has & SS_HAS_MEMORY))
-            continue;
-        survey self = {.process = process,
-                       .steps = ss_process_main_steps(process),
-                       .window = ss_step_range_window(trace, process, options->steps),
-                       .chosen =
-                           options->has_chosen_time ? ss_wrapping_add(process->begin, options->chosen_time) : INT64_MAX,
-                       .deadline = INT64_MIN};
-        SS_TRY(analyze_process(&self, options->holdings, out, err));
+    ss_vec_sort(memory, compare_devices);
+}
+
+ss_memory ss_memory_of_rank(const ss_memory *memory, int rank)
+{
+    size_t first = 0;
+    for (size_t high = memory->count; first < high;) {
+        size_t middle = first + (high - first) / 2;
+        if (memory->items[middle].process->rank < rank)
+            first = middle + 1;
+        else
+            high = middle;
     }
-    ss_vec_sort(out, compare_devices);
-    return SS_OK;
+    size_t end = first;
+    while (end < memory->count && memory->items[end].process->rank == rank)
+        end++;
+    return (ss_memory){end > first ? memory->items + first : NULL, end - first};
 }
 
 void ss_memory_release(ss_memory *memory)
 {
-    SS_VEC_EACH (ss_device_memory, device, memory)
-        release_device(device);
+    SS_VEC_EACH (ss_device_memory, device, memory) {
+        for (size_t kind = 0; kind < SS_MOMENT_COUNT; kind++)
+            ss_holdings_release(&device->moments[kind].holdings);
+        ss_vec_release(&device->steps);
+    }
     ss_vec_release(memory);
 }

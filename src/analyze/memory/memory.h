@@ -5,6 +5,7 @@
 #include "analyze/memory/holdings.h"
 #include "analyze/window.h"
 #include "base/wrapping.h"
+#include "model/scan.h"
 
 typedef enum ss_moment_kind {
     SS_AT_PEAK,
@@ -23,7 +24,7 @@ typedef struct ss_moment {
     ss_stack stack;   /* of the request that made the peak or that failed */
     int64_t bytes;
     ss_by_owner owners; /* add up to `bytes` */
-    /* With `holdings` in the options: */
+    /* Only after ss_memory_subscribe_holdings(): */
     ss_holdings holdings;
     ss_name phase, operator_name;
 } ss_moment;
@@ -47,13 +48,12 @@ typedef struct ss_device_memory {
     int64_t capacity, capacity_at_failure; /* for tensors, as last measured; 0 when it was not */
     int64_t newest_bytes;                  /* the largest block allocated since the latest release */
     bool knows_reserved, has_gaps;
-    uint64_t changes;
+    uint64_t changes; /* how many of its memory events lead up to the last moment of any device of the process */
 } ss_device_memory;
 
 /* Zeroed options give the figures by owner for the whole record. */
 typedef struct ss_memory_options {
     ss_step_range steps;
-    bool holdings; /* also by line, module and label, which takes another pass */
     bool has_chosen_time;
     ss_time chosen_time; /* since the process's record began */
 } ss_memory_options;
@@ -61,8 +61,16 @@ typedef struct ss_memory_options {
 /* By rank, and then largest peak first. */
 typedef SS_VEC(ss_device_memory) ss_memory;
 
-/* Covers the ranks' own processes; it is empty when they have no record of memory. Always release `out`. */
-ss_status ss_memory_analyze(ss_trace *trace, const ss_memory_options *options, ss_memory *out, ss_error *err);
+/* The first pass finds the moments, and adds the process's devices to *out. Sort that after the last process. */
+void ss_memory_subscribe_moments(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options,
+                                 ss_memory *out);
+void ss_memory_sort(ss_memory *memory);
+/* These two complete the process's devices in a second pass, which must have the owners. */
+void ss_memory_subscribe_owners(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options,
+                                ss_memory *memory);
+void ss_memory_subscribe_holdings(ss_event_scan *scan, ss_memory *memory);
+/* The devices of one rank in a sorted list, as a part of that list. */
+ss_memory ss_memory_of_rank(const ss_memory *memory, int rank);
 void ss_memory_release(ss_memory *memory);
 
 /* What grows with the batch, inputs apart. An update's temporaries do not, and it has no activations beside them. */

@@ -1,6 +1,5 @@
 #include "analyze/memory/owner_rules.h"
 
-#include "analyze/memory/owners.h"
 #include "base/hash.h"
 
 /* In `kinds`, beside the owners: a census passed such a block over. */
@@ -163,9 +162,10 @@ static bool is_superseded(const ss_owner_rules *rules, const story *told)
     return latest && *latest != told->block->id;
 }
 
-static bool is_leaked(const ss_owner_rules *rules, const story *told, ss_owner otherwise)
+/* Whether the block counts as leaked if its site leaks. */
+static bool could_be_leaked(const ss_owner_rules *rules, const story *told, ss_owner otherwise)
 {
-    if (!told->kept || !ss_leaks_has_site(rules->leaks, rules->process, told->block->stack, told->block->device))
+    if (!told->kept)
         return false;
     if (!ss_owner_is_model_state(otherwise))
         return true;
@@ -276,11 +276,13 @@ static ss_owner decide(const ss_owner_rules *rules, const story *told)
     return by_phase(rules, told, !kind && !told->passed_over);
 }
 
-ss_owner ss_owner_rules_judge(ss_owner_rules *rules, const ss_block *block, const ss_life *life, ss_fate fate)
+ss_owner ss_owner_rules_judge(ss_owner_rules *rules, const ss_block *block, const ss_life *life, ss_fate fate,
+                              bool *may_have_leaked)
 {
     story told = tell(rules, block, life, fate);
     ss_owner owner = decide(rules, &told);
-    return is_leaked(rules, &told, owner) ? SS_OWNER_LEAKED : owner;
+    *may_have_leaked = could_be_leaked(rules, &told, owner);
+    return owner;
 }
 
 void ss_owner_rules_release(ss_owner_rules *rules)

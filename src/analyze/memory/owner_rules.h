@@ -2,9 +2,9 @@
 #ifndef SS_ANALYZE_MEMORY_OWNER_RULES_H
 #define SS_ANALYZE_MEMORY_OWNER_RULES_H
 
-#include "analyze/leaks/leaks.h"
 #include "analyze/memory/stack_hints.h"
 #include "analyze/memory/stretches.h"
+#include "model/owner_log.h"
 
 enum { SS_NO_STRETCH = INT32_MAX }; /* born on a thread that does not train, or in a part that is missing */
 
@@ -15,12 +15,13 @@ typedef struct ss_turns {
 
 /* What is kept of a block while it lives. */
 typedef struct ss_life {
-    uint64_t id, place;   /* in the owner log */
+    uint64_t place;       /* in the owner log */
     uint64_t operator_id; /* the outermost one that it was born in, or 0 */
     uint32_t stretch, thread;
     uint32_t censuses_before;
     ss_turns turns_before;
     bool in_collective, in_node;
+    bool is_cut; /* lost from view at a gap */
 } ss_life;
 
 typedef struct ss_fate {
@@ -32,7 +33,6 @@ typedef struct ss_owner_rules {
     const ss_process *process;
     ss_phase_clock clock;
     ss_stack_hints hints;
-    const ss_leaks *leaks;
     ss_map kinds;        /* what earlier blocks of a site and size turned out to be */
     ss_map input_sites;  /* by stack and device */
     ss_map named_blocks; /* the latest block of each owner and name */
@@ -55,8 +55,9 @@ bool ss_owner_rules_see_tag(ss_owner_rules *rules, const ss_block *block, const 
 /* For each block that was alive at a census. */
 bool ss_owner_rules_see_census(ss_owner_rules *rules, const ss_block *block, const ss_life *life);
 
-/* Call it as the block dies, since the clock tells where. */
-ss_owner ss_owner_rules_judge(ss_owner_rules *rules, const ss_block *block, const ss_life *life, ss_fate fate);
+/* Call it as the block dies, because the rules use the current phase. */
+ss_owner ss_owner_rules_judge(ss_owner_rules *rules, const ss_block *block, const ss_life *life, ss_fate fate,
+                              bool *may_have_leaked);
 void ss_owner_rules_release(ss_owner_rules *rules);
 
 #endif

@@ -1,9 +1,7 @@
 #include "analyze/memory/owners.h"
 
-#include "analyze/leaks/leaks.h"
 #include "analyze/memory/owner_rules.h"
 #include "capture/statements.h"
-#include "model/cursor.h"
 
 typedef enum range_use { UNSEEN, PLAIN, TENSOR_OPERATOR, COLLECTIVE, NODE } range_use;
 
@@ -14,15 +12,15 @@ typedef struct thread_work {
 
 typedef struct inference {
     ss_process *process;
-    ss_cursor *cursor;
     ss_owner_rules rules;
-    ss_owner_log log;
-    SS_VEC(ss_life) lives;
-    ss_map life_index;
+    ss_owner_log *log;
+    SS_VEC(ss_life) lives; /* by slot */
     SS_VEC(thread_work) threads;
     SS_VEC(uint8_t) uses; /* by name */
     size_t next_note;
     size_t collectives; /* that are under way on other threads */
+    ss_status status;
+    ss_error error;
 } inference;
 
 bool ss_owners_were_stated(const ss_process *process)
@@ -84,26 +82,17 @@ static uint32_t stretch_of_birth(inference *self, const ss_event *event, const t
     return (uint32_t)clock->stretches.count - 1;
 }
 
-static ss_life *find_life(const inference *self, uint64_t id)
-{
-    const uint64_t *index = ss_map_get(&self->life_index, id);
-    return index ? &self->lives.items[*index] : NULL;
-}
-
 static ss_status see_birth(inference *self, const ss_event *event, ss_error *err)
 {
     const ss_block *block = &event->block;
     uint64_t place;
-    SS_TRY(ss_owner_log_add(&self->log, &place, err));
-    ss_life *life = block->flags & SS_BLOCK_RESUMED ? find_life(self, block->id) : NULL;
-    if (!life) {
-        uint64_t *index = ss_map_put(&self->life_index, block->id);
-        if (!index || !(life = ss_vec_add(&self->lives)))
-            return ss_fail_nomem(err);
-        *index = self->lives.count - 1;
+    SS_TRY(ss_owner_log_add(self->log, &place, err));
+    if (!ss_vec_extend(&self->lives, (size_t)block->slot + 1))
+        return ss_fail_nomem(err);
+    ss_life *life = &self->lives.items[block->slot];
+    if (!life->is_cut || !(block->flags & SS_BLOCK_RESUMED)) {
         thread_work work = block->flags & SS_BLOCK_RESUMED ? (thread_work){0} : self->threads.items[event->thread];
-        *life = (ss_life){.id = block->id,
-                          .operator_id = work.operator_id,
+        *life = (ss_life){.operator_id = work.operator_id,
                           .stretch = stretch_of_birth(self, event, &work),
                           .thread = event->thread,
                           .censuses_before = self->rules.censuses,
@@ -114,32 +103,28 @@ static ss_status see_birth(inference *self, const ss_event *event, ss_error *err
                                (self->process->has & SS_HAS_STACKS);
     }
     life->place = place;
+    life->is_cut = false;
     return ss_owner_rules_see_birth(&self->rules, block, life) ? SS_OK : ss_fail_nomem(err);
 }
 
-static ss_status judge(inference *self, const ss_block *block, const ss_life *life, ss_fate fate, ss_error *err)
+static ss_status judge(inference *self, const ss_block *block, ss_fate fate, ss_error *err)
 {
-    ss_owner owner =
-        block->origin == SS_ORIGIN_SEGMENT ? block->owner : ss_owner_rules_judge(&self->rules, block, life, fate);
-    return ss_owner_log_set(&self->log, life->place, owner, err);
+    const ss_life *life = &self->lives.items[block->slot];
+    bool may_have_leaked = false;
+    ss_owner owner = block->origin == SS_ORIGIN_SEGMENT
+                         ? block->owner
+                         : ss_owner_rules_judge(&self->rules, block, life, fate, &may_have_leaked);
+    return ss_owner_log_set(self->log, life->place, block, owner, may_have_leaked, err);
 }
 
 static ss_status see_death(inference *self, const ss_event *event, ss_error *err)
 {
-    ss_life *life = find_life(self, event->block.id);
-    if (!life)
-        return SS_OK;
-    if (event->block.flags & SS_BLOCK_CUT) /* its life is kept, since it may return */
-        return judge(self, &event->block, life, (ss_fate){.death = INT64_MAX}, err);
+    ss_life *life = &self->lives.items[event->block.slot];
+    life->is_cut = event->block.flags & SS_BLOCK_CUT;
+    if (life->is_cut)
+        return judge(self, &event->block, (ss_fate){.death = INT64_MAX}, err);
     bool inside = life->operator_id && life->operator_id == self->threads.items[life->thread].operator_id;
-    SS_TRY(judge(self, &event->block, life, (ss_fate){event->time, inside}, err));
-    uint64_t index = (uint64_t)(life - self->lives.items);
-    ss_map_remove(&self->life_index, life->id, NULL);
-    *life = self->lives.items[--self->lives.count];
-    uint64_t *moved = index < self->lives.count ? ss_map_get(&self->life_index, life->id) : NULL;
-    if (moved)
-        *moved = index;
-    return SS_OK;
+    return judge(self, &event->block, (ss_fate){event->time, inside}, err);
 }
 
 static uint32_t pass_censuses(inference *self, ss_time now)
@@ -153,113 +138,91 @@ static uint32_t pass_censuses(inference *self, ss_time now)
 }
 
 /* Learns from the blocks that a census before `now` did not name. */
-static ss_status count_censuses(inference *self, ss_time now, ss_error *err)
+static ss_status count_censuses(inference *self, const ss_cursor *at, ss_time now, const ss_block *newborn,
+                                ss_error *err)
 {
     uint32_t passed = pass_censuses(self, now);
     self->rules.censuses += passed;
     size_t count = 0;
-    const ss_block *blocks = passed ? ss_cursor_live_blocks(self->cursor, &count) : NULL;
+    const ss_block *blocks = passed ? ss_cursor_live_blocks(at, &count) : NULL;
     for (size_t i = 0; i < count; i++) {
-        const ss_life *life = find_life(self, blocks[i].id);
-        if (life && !ss_owner_rules_see_census(&self->rules, &blocks[i], life))
+        size_t slot = blocks[i].slot;
+        bool has_life = slot < self->lives.count && (!newborn || slot != newborn->slot);
+        if (has_life && !ss_owner_rules_see_census(&self->rules, &blocks[i], &self->lives.items[slot]))
             return ss_fail_nomem(err);
     }
     return SS_OK;
 }
 
-static ss_status see(inference *self, const ss_event *event, ss_error *err)
+static ss_status see_block(inference *self, const ss_cursor *at, const ss_event *event, ss_error *err)
 {
-    if (!ss_vec_extend(&self->threads, (size_t)event->thread + 1))
-        return ss_fail_nomem(err);
-    switch (event->kind) {
-    case SS_EVENT_BEGIN:
-    case SS_EVENT_END:
-        if (event->range.category == SS_CATEGORY_PHASE)
-            return ss_phase_clock_see(&self->rules.clock, event) ? SS_OK : ss_fail_nomem(err);
-        see_range(self, event);
-        return SS_OK;
-    case SS_EVENT_ALLOC:
-        if (event->block.flags & SS_BLOCK_RESUMED)
-            pass_censuses(self, event->time); /* their tags fell in the gap, so they say nothing against a block */
-        SS_TRY(count_censuses(self, event->time, err));
-        return see_birth(self, event, err);
-    case SS_EVENT_FREE:
-        SS_TRY(count_censuses(self, event->time, err));
-        return see_death(self, event, err);
-    case SS_EVENT_TAG: {
-        const ss_life *life = find_life(self, event->block.id);
-        return !life || ss_owner_rules_see_tag(&self->rules, &event->block, life) ? SS_OK : ss_fail_nomem(err);
-    }
-    default:
-        return SS_OK;
-    }
+    const ss_block *block = &event->block;
+    if (event->kind == SS_EVENT_TAG)
+        return ss_owner_rules_see_tag(&self->rules, block, &self->lives.items[block->slot]) ? SS_OK
+                                                                                            : ss_fail_nomem(err);
+    bool is_born = event->kind == SS_EVENT_ALLOC;
+    if (is_born && block->flags & SS_BLOCK_RESUMED)
+        pass_censuses(self, event->time); /* their tags fell in the gap, so they say nothing against a block */
+    SS_TRY(count_censuses(self, at, event->time, is_born ? block : NULL, err));
+    return is_born ? see_birth(self, event, err) : see_death(self, event, err);
 }
 
-static ss_status judge_survivors(inference *self, ss_error *err)
+static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
 {
-    SS_TRY(count_censuses(self, INT64_MAX, err));
+    inference *self = state;
+    if (!ss_vec_extend(&self->threads, (size_t)event->thread + 1))
+        return SS_REPLY_NOMEM;
+    if (event->kind <= SS_EVENT_END && event->range.category == SS_CATEGORY_PHASE)
+        return ss_reply_if_fits(ss_phase_clock_see(&self->rules.clock, event));
+    if (event->kind <= SS_EVENT_END)
+        see_range(self, event);
+    else if (event->kind >= SS_EVENT_ALLOC && event->kind <= SS_EVENT_TAG)
+        self->status = see_block(self, at, event, &self->error);
+    return self->status == SS_OK ? SS_REPLY_MORE : SS_REPLY_ENOUGH;
+}
+
+static ss_status judge_survivors(inference *self, const ss_cursor *at, ss_error *err)
+{
+    SS_TRY(count_censuses(self, at, INT64_MAX, NULL, err));
     size_t count;
-    const ss_block *blocks = ss_cursor_live_blocks(self->cursor, &count);
-    for (size_t i = 0; i < count; i++) {
-        const ss_life *life = find_life(self, blocks[i].id);
-        if (life)
-            SS_TRY(judge(self, &blocks[i], life, (ss_fate){.death = INT64_MAX}, err));
-    }
+    const ss_block *blocks = ss_cursor_live_blocks(at, &count);
+    for (size_t i = 0; i < count; i++)
+        if (blocks[i].slot < self->lives.count) /* a scan that fails may not have sent the latest */
+            SS_TRY(judge(self, &blocks[i], (ss_fate){.death = INT64_MAX}, err));
     return SS_OK;
 }
 
-static ss_status infer(inference *self, ss_error *err)
+static ss_status finish(void *state, ss_cursor *at, ss_error *err)
 {
-    if (!ss_phase_clock_start(&self->rules.clock, self->process))
-        return ss_fail_nomem(err);
-    ss_owner_rules_start(&self->rules);
-    SS_TRY(ss_cursor_open(self->process, SS_WANT_RANGES | SS_WANT_MEMORY, &self->cursor, err));
-    ss_status status = SS_OK;
-    for (const ss_event *event; status == SS_OK && (event = ss_cursor_next(self->cursor));)
-        status = see(self, event, err);
-    if (status == SS_OK)
-        status = judge_survivors(self, err);
-    ss_status closed = ss_cursor_close(self->cursor, status == SS_OK ? err : NULL);
-    return status == SS_OK ? closed : status;
-}
-
-static ss_status infer_process(ss_process *process, const ss_leaks *leaks, ss_error *err)
-{
-    inference self = {.process = process,
-                      .rules = {.process = process,
-                                .leaks = leaks,
-                                .hints = {.process = process},
-                                .stated = ss_owners_were_stated(process)}};
-    ss_status status = infer(&self, err);
-    if (status == SS_OK) {
-        process->owners = self.log;
-        process->has_owners = true;
-    } else {
-        ss_owner_log_release(&self.log);
-    }
-    ss_owner_rules_release(&self.rules);
-    ss_vec_release(&self.lives);
-    ss_map_release(&self.life_index);
-    ss_vec_release(&self.threads);
-    ss_vec_release(&self.uses);
+    inference *self = state;
+    ss_status status =
+        self->status == SS_OK ? judge_survivors(self, at, err) : ss_fail(err, self->status, "%s", self->error.message);
+    ss_owner_rules_release(&self->rules);
+    ss_vec_release(&self->lives);
+    ss_vec_release(&self->threads);
+    ss_vec_release(&self->uses);
     return status;
 }
 
-ss_status ss_owners_infer(ss_trace *trace, bool workers_too, ss_error *err)
+void ss_owners_subscribe(ss_event_scan *scan, ss_owner_log *out)
 {
-    ss_leaks leaks = {0};
-    bool knows_leaks = false;
-    ss_status status = SS_OK;
-    for (size_t i = 0; status == SS_OK && i < trace->processes.count; i++) {
-        ss_process *process = trace->processes.items[i];
-        if (process->has_owners || !(process->has & SS_HAS_MEMORY) || (!workers_too && process->role != SS_ROLE_RANK))
-            continue;
-        if (!knows_leaks)
-            status = ss_leaks_analyze(trace, &leaks, err);
-        knows_leaks = true;
-        if (status == SS_OK)
-            status = infer_process(process, &leaks, err);
-    }
-    ss_leaks_release(&leaks);
-    return status;
+    ss_process *process = scan->process;
+    inference start = {
+        .process = process,
+        .rules = {.process = process, .hints = {.process = process}, .stated = ss_owners_were_stated(process)},
+        .log = out};
+    inference *self = ss_subscribe(scan, (ss_subscriber){SS_WANT_RANGES | SS_WANT_MEMORY | SS_SKIP_PYTHON, see, finish},
+                                   &start, sizeof start);
+    if (self && ss_phase_clock_start(&self->rules.clock, process))
+        ss_owner_rules_start(&self->rules);
+    else
+        scan->out_of_memory = true;
+}
+
+void ss_owners_mark_leaks(ss_owner_log *log, const ss_process *process, const ss_leaks *leaks)
+{
+    size_t position = 0;
+    for (const ss_map_entry *site; (site = ss_map_next(&log->sites, &position));)
+        *ss_map_get(&log->sites, site->key) =
+            ss_leaks_has_site(leaks, process, (ss_stack)(site->key >> 32), (ss_device)site->key);
 }

@@ -1,8 +1,8 @@
 #include "analyze/memory/waits.h"
 
-#include "analyze/memory/owners.h"
 #include "base/hash.h"
 #include "base/wrapping.h"
+#include "model/owner_log.h"
 
 /* Idleness is long when it lasts this many operators, or this part of a step. */
 enum { IDLE_OPERATORS = 8, IDLE_STEP_DIVISOR = 10 };

@@ -1,9 +1,26 @@
-/* waits.h - follows one process's blocks from use to use, and tries each wait as a fix. Only for waste.c. */
+/* waits.h - follows one process's blocks from use to use, and tries each wait as a fix. */
 #ifndef SS_ANALYZE_MEMORY_WAITS_H
 #define SS_ANALYZE_MEMORY_WAITS_H
 
-#include "analyze/memory/waste.h"
 #include "analyze/memory/what_if.h"
+#include "analyze/window.h"
+#include "model/stack.h"
+
+typedef enum ss_waste_kind { SS_EARLY_ALLOCATION, SS_LATE_RELEASE, SS_IDLENESS, SS_WASTE_KIND_COUNT } ss_waste_kind;
+
+/* One fix, made for all the blocks of one line on every step. */
+typedef struct ss_waste {
+    ss_waste_kind kind;
+    int64_t saves;  /* of the peak, if only this is fixed */
+    int64_t blocks; /* how many times it happened */
+    /* Of the largest such block: */
+    int64_t block_bytes;
+    ss_owner owner;
+    ss_source_line allocated;
+    ss_source_line used_before, used_after; /* the uses on either side of the wait */
+    bool never_used;
+    bool is_rebound; /* each block goes only as the next takes its variable, so making that later keeps it longer */
+} ss_waste;
 
 enum { SS_MOST_SOURCES = 3 };
 

@@ -1,9 +1,7 @@
 #include "analyze/memory/waste.h"
 
-#include "analyze/memory/owners.h"
-#include "analyze/memory/waits.h"
+#include "analyze/results.h"
 #include "base/wrapping.h"
-#include "model/cursor.h"
 #include "model/stack.h"
 
 enum { LEAST_SAVING_DIVISOR = 10000 }; /* a loss or a counter is no waste worth a line */
@@ -25,6 +23,7 @@ typedef struct search {
     ss_user_frames user_frames;
     uint64_t operators, statements;
     bool has_compiled_code;
+    ss_wastes *out;
 } search;
 
 const char *ss_waste_kind_name(ss_waste_kind kind)
@@ -190,14 +189,14 @@ static void see_free(search *self, const thread_state *thread, const ss_block *f
         ss_waits_remove(&self->waits, block, !thread->use.in_backward); /* else autograd had saved it */
 }
 
-static void see(search *self, const ss_event *event)
+static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
 {
+    (void)at;
+    search *self = state;
     bool is_range = event->kind == SS_EVENT_BEGIN || event->kind == SS_EVENT_END;
     uint32_t index = is_range ? event->range.thread : event->thread;
-    if (!ss_vec_extend(&self->threads, (size_t)index + 1)) {
-        self->waits.out_of_memory = true;
-        return;
-    }
+    if (!ss_vec_extend(&self->threads, (size_t)index + 1))
+        return SS_REPLY_NOMEM;
     thread_state *thread = &self->threads.items[index];
     thread->use.time = event->time;
     if (event->kind == SS_EVENT_BEGIN)
@@ -208,6 +207,7 @@ static void see(search *self, const ss_event *event)
         see_alloc(self, thread, &event->block);
     else if (event->kind == SS_EVENT_FREE)
         see_free(self, thread, &event->block);
+    return ss_reply_if_fits(!self->waits.out_of_memory);
 }
 
 static int compare_fixes(const void *left, const void *right)
@@ -249,28 +249,23 @@ static ss_time usual_step_time(const ss_process *process)
     return ss_wrapping_less(ss_vec_last(steps)->end, steps->items[0].begin) / (ss_time)steps->count;
 }
 
-static ss_status search_process(ss_process *process, ss_window window, int64_t idle_operators, ss_wastes *out,
-                                ss_error *err)
+static ss_status finish(void *state, ss_cursor *at, ss_error *err)
 {
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(process, SS_WANT_ALL, &cursor, err));
-    search self = {.waits = {process, window, usual_step_time(process), idle_operators}};
-    for (const ss_event *event; !self.waits.out_of_memory && (event = ss_cursor_next(cursor));)
-        see(&self, event);
-    ss_status status = ss_cursor_close(cursor, err);
-    while (self.waits.blocks.count)
-        remove_unfreed(&self, ss_vec_last(&self.waits.blocks));
-    bool fits = !self.waits.out_of_memory;
-    for (uint32_t device = 0; fits && device < self.waits.devices.count; device++)
-        fits = report_device(&self, device, out);
-    SS_VEC_EACH (thread_state, thread, &self.threads) {
+    (void)at;
+    search *self = state;
+    while (self->waits.blocks.count)
+        remove_unfreed(self, ss_vec_last(&self->waits.blocks));
+    bool fits = !self->waits.out_of_memory;
+    for (uint32_t device = 0; fits && device < self->waits.devices.count; device++)
+        fits = report_device(self, device, self->out);
+    SS_VEC_EACH (thread_state, thread, &self->threads) {
         ss_vec_release(&thread->used_by_operator);
         ss_vec_release(&thread->used_by_statement);
     }
-    ss_vec_release(&self.threads);
-    ss_vec_release(&self.user_frames);
-    ss_waits_release(&self.waits);
-    return fits ? status : ss_fail_nomem(err);
+    ss_vec_release(&self->threads);
+    ss_vec_release(&self->user_frames);
+    ss_waits_release(&self->waits);
+    return fits ? SS_OK : ss_fail_nomem(err);
 }
 
 static bool can_judge(const ss_process *process)
@@ -289,13 +284,21 @@ ss_status ss_waste_analyze(ss_trace *trace, ss_step_range steps, int64_t idle_op
                        "%s does not say which tensors each operator used; record with `stepscope run --level full`",
                        trace->path);
     SS_TRY(ss_step_range_check(trace, steps, err));
-    SS_TRY(ss_owners_infer(trace, false, err));
-    for (size_t i = 0; i < trace->processes.count; i++) {
+    ss_results results;
+    ss_status status = ss_results_compute(trace, NULL, SS_FACT_OWNERS, &results, err);
+    for (size_t i = 0; status == SS_OK && i < trace->processes.count; i++) {
         ss_process *process = trace->processes.items[i];
-        if (can_judge(process))
-            SS_TRY(search_process(process, ss_step_range_window(trace, process, steps), idle_operators, out, err));
+        if (!can_judge(process))
+            continue;
+        ss_event_scan scan = {process, &ss_results_owners(&results)->items[i]};
+        search start = {
+            .waits = {process, ss_step_range_window(trace, process, steps), usual_step_time(process), idle_operators},
+            .out = out};
+        ss_subscribe(&scan, (ss_subscriber){SS_WANT_ALL, see, finish}, &start, sizeof start);
+        status = ss_event_scan_run(&scan, err);
     }
-    return SS_OK;
+    ss_results_release(&results);
+    return status;
 }
 
 void ss_wastes_release(ss_wastes *wastes)

@@ -53,17 +53,13 @@ ss_rank_ending ss_rank_ending_of(const ss_process *process)
     return ss_process_is_capture(process) ? SS_RANK_ENDED : SS_RANK_IMPORTED;
 }
 
-ss_status ss_digest_of(const ss_timing *timing, bool reads_events, ss_digest *out, ss_error *err)
+ss_status ss_digest_of(const ss_timing *timing, ss_digest *out, ss_error *err)
 {
     *out = (ss_digest){.timing = *timing, .collective_count = SS_UNKNOWN, .peak.bytes = SS_UNKNOWN};
     if (ss_stored_digest(timing->process))
         return ss_digest_from_bytes(timing->process, out, err);
     out->ending = ss_rank_ending_of(timing->process);
-    if (!sample_steps(out))
-        return ss_fail_nomem(err);
-    if (reads_events)
-        SS_TRY(ss_digest_read_events(out, err));
-    return out->findings.out_of_memory ? ss_fail_nomem(err) : SS_OK;
+    return sample_steps(out) ? SS_OK : ss_fail_nomem(err);
 }
 
 ss_source_line ss_digest_line(ss_digest *digest, ss_stack stack)
@@ -75,27 +71,39 @@ ss_source_line ss_digest_line(ss_digest *digest, ss_stack stack)
     return (ss_source_line){ss_findings_text(&digest->findings, "%s", ss_text(process, frame->file)), frame->line};
 }
 
-ss_status ss_digest_locate_phases(ss_digest *digest, ss_error *err)
+typedef struct phase_search {
+    ss_digest *digest;
+    ss_stack_times stack_times;
+} phase_search;
+
+static ss_status locate_phases(void *state, ss_cursor *at, ss_error *err)
+{
+    (void)at;
+    phase_search *self = state;
+    ss_digest *digest = self->digest;
+    bool is_inline = ss_steady_steps(&digest->timing)[digest->timing.steady.count / 2].inline_data > 0;
+    const ss_measure measures[SS_PHASE_COUNT] = {[SS_PHASE_DATA] =
+                                                     is_inline ? SS_MEASURE_PREPARING : SS_MEASURE_AWAITING,
+                                                 [SS_PHASE_FORWARD] = SS_MEASURE_MODEL,
+                                                 [SS_PHASE_BACKWARD] = SS_MEASURE_BACKWARD,
+                                                 [SS_PHASE_OPTIMIZER] = SS_MEASURE_UPDATE,
+                                                 [SS_PHASE_OTHER] = SS_MEASURE_LOOSE};
+    for (int phase = 0; phase < SS_PHASE_COUNT; phase++)
+        if (phase != SS_PHASE_COMMUNICATION)
+            digest->phase_lines[phase] =
+                ss_digest_line(digest, ss_costliest_line(&self->stack_times, measures[phase]).stack);
+    ss_stack_times_release(&self->stack_times);
+    return digest->findings.out_of_memory ? ss_fail_nomem(err) : SS_OK;
+}
+
+void ss_digest_subscribe_phase_lines(ss_event_scan *scan, ss_digest *digest)
 {
     if (!digest->timing.process->source || !digest->timing.steady.count)
-        return SS_OK;
-    ss_stack_times stack_times;
-    ss_status status = ss_stack_times_of_steps(&digest->timing, NULL, EVENTS_TO_LOCATE, &stack_times, err);
-    if (status == SS_OK) {
-        bool is_inline = ss_steady_steps(&digest->timing)[digest->timing.steady.count / 2].inline_data > 0;
-        const ss_measure measures[SS_PHASE_COUNT] = {[SS_PHASE_DATA] =
-                                                         is_inline ? SS_MEASURE_PREPARING : SS_MEASURE_AWAITING,
-                                                     [SS_PHASE_FORWARD] = SS_MEASURE_MODEL,
-                                                     [SS_PHASE_BACKWARD] = SS_MEASURE_BACKWARD,
-                                                     [SS_PHASE_OPTIMIZER] = SS_MEASURE_UPDATE,
-                                                     [SS_PHASE_OTHER] = SS_MEASURE_LOOSE};
-        for (int phase = 0; phase < SS_PHASE_COUNT; phase++)
-            if (phase != SS_PHASE_COMMUNICATION)
-                digest->phase_lines[phase] =
-                    ss_digest_line(digest, ss_costliest_line(&stack_times, measures[phase]).stack);
-    }
-    ss_stack_times_release(&stack_times);
-    return status;
+        return;
+    phase_search *self =
+        ss_subscribe(scan, (ss_subscriber){.on_end = locate_phases}, &(phase_search){digest}, sizeof *self);
+    if (self)
+        ss_stack_times_subscribe(scan, &digest->timing, NULL, EVENTS_TO_LOCATE, &self->stack_times);
 }
 
 void ss_digest_release(ss_digest *digest)

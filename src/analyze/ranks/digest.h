@@ -10,6 +10,7 @@
 #include "analyze/time/timing.h"
 #include "base/buffer.h"
 #include "model/finding.h"
+#include "model/scan.h"
 #include "model/stack.h"
 
 enum { SS_MOST_SAMPLES = 1024 };
@@ -62,11 +63,12 @@ typedef struct ss_digest {
     ss_findings findings; /* which also owns all the text above */
 } ss_digest;
 
-/* Decodes a stored digest, or reduces the rank. Without `reads_events` that leaves out collectives and the last
- * activity. Release *out whatever the status. */
-ss_status ss_digest_of(const ss_timing *timing, bool reads_events, ss_digest *out, ss_error *err);
-/* Finds the costliest line of each phase, unless the digest was stored. */
-ss_status ss_digest_locate_phases(ss_digest *digest, ss_error *err);
+/* Decodes a stored digest, or reduces the rank's step log. Release *out whatever the status. */
+ss_status ss_digest_of(const ss_timing *timing, ss_digest *out, ss_error *err);
+/* The first adds the collectives and the last activity, and the second the costliest line of each phase. Neither
+ * changes a digest that was stored. */
+void ss_digest_subscribe(ss_event_scan *scan, ss_digest *digest);
+void ss_digest_subscribe_phase_lines(ss_event_scan *scan, ss_digest *digest);
 void ss_digest_release(ss_digest *digest);
 
 /* Changes nothing in the digest. Failure shows in out->failed. */
@@ -74,7 +76,6 @@ void ss_digest_to_bytes(ss_digest *digest, ss_buffer *out);
 
 /* For the files of this folder. */
 ss_status ss_digest_from_bytes(ss_process *process, ss_digest *out, ss_error *err);
-ss_status ss_digest_read_events(ss_digest *digest, ss_error *err);
 ss_source_line ss_digest_line(ss_digest *digest, ss_stack stack);
 ss_rank_ending ss_rank_ending_of(const ss_process *process);
 

@@ -3,7 +3,6 @@
 #include "base/nesting.h"
 #include "base/system_time.h"
 #include "capture/statements.h"
-#include "model/cursor.h"
 
 enum { MOST_GROUPS = 256, KEY_BITS = 47 };
 static const ss_time recently = INT64_C(60000000000);
@@ -161,15 +160,17 @@ static void follow_training(pass *self, const ss_event *event)
         *latest = *range;
 }
 
-static void see(pass *self, const ss_event *event)
+static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
 {
+    (void)at;
+    pass *self = state;
     if (event->kind == SS_EVENT_GAP) {
         self->after_gap = true;
         SS_VEC_EACH (ss_group_progress, progress, &self->digest->groups)
             progress->unfinished = false;
     }
     if (event->kind != SS_EVENT_BEGIN && event->kind != SS_EVENT_END && event->kind != SS_EVENT_SAMPLE)
-        return;
+        return SS_REPLY_MORE;
     self->digest->last_seen = event->time;
     bool communicates = event->kind != SS_EVENT_SAMPLE && (event->range.category == SS_CATEGORY_COLLECTIVE ||
                                                            event->range.category == SS_CATEGORY_COMM_KERNEL);
@@ -179,6 +180,7 @@ static void see(pass *self, const ss_event *event)
         begin_collective(self, &event->range);
     else
         end_collective(self, event);
+    return ss_reply_if_fits(self->fits);
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -230,29 +232,31 @@ static bool may_run_elsewhere(const ss_digest *digest)
            ss_system_time(CLOCK_REALTIME) - digest->last_seen < recently;
 }
 
-ss_status ss_digest_read_events(ss_digest *digest, ss_error *err)
+static ss_status finish(void *state, ss_cursor *at, ss_error *err)
 {
-    ss_process *process = digest->timing.process;
+    (void)at;
+    pass *self = state;
+    bool fits = self->fits && !self->open.out_of_memory && keep_samples(self);
+    if (fits)
+        describe_ending(self);
+    if (may_run_elsewhere(self->digest))
+        self->digest->ending = SS_RANK_RUNNING;
+    ss_vec_release(&self->on_host.kept);
+    ss_vec_release(&self->on_device.kept);
+    ss_map_release(&self->series_lengths);
+    ss_nesting_release(&self->open);
+    ss_vec_release(&self->last_names);
+    return fits && !self->digest->findings.out_of_memory ? SS_OK : ss_fail_nomem(err);
+}
+
+void ss_digest_subscribe(ss_event_scan *scan, ss_digest *digest)
+{
+    const ss_process *process = digest->timing.process;
     if (!process->source || !(process->has & (SS_HAS_OPERATORS | SS_HAS_KERNELS)))
-        return SS_OK;
-    pass self = {.digest = digest, .process = process, .fits = true};
-    self.now = digest->ending == SS_RANK_RUNNING ? ss_system_time(CLOCK_REALTIME) : 0;
+        return;
+    pass start = {.digest = digest, .process = process, .fits = true};
+    start.now = digest->ending == SS_RANK_RUNNING ? ss_system_time(CLOCK_REALTIME) : 0;
     digest->knows_progress = digest->ending != SS_RANK_IMPORTED;
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(process, SS_WANT_RANGES | SS_WANT_DETAILS | SS_SKIP_PYTHON, &cursor, err));
-    for (const ss_event *event; self.fits && (event = ss_cursor_next(cursor));)
-        see(&self, event);
-    ss_status status = ss_cursor_close(cursor, err);
-    if (status == SS_OK && !(self.fits && !self.open.out_of_memory && keep_samples(&self)))
-        status = ss_fail_nomem(err);
-    if (status == SS_OK)
-        describe_ending(&self);
-    if (may_run_elsewhere(digest))
-        digest->ending = SS_RANK_RUNNING;
-    ss_vec_release(&self.on_host.kept);
-    ss_vec_release(&self.on_device.kept);
-    ss_map_release(&self.series_lengths);
-    ss_nesting_release(&self.open);
-    ss_vec_release(&self.last_names);
-    return status;
+    ss_subscribe(scan, (ss_subscriber){SS_WANT_RANGES | SS_WANT_DETAILS | SS_SKIP_PYTHON, see, finish}, &start,
+                 sizeof start);
 }

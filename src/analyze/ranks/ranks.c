@@ -50,7 +50,7 @@ static void choose_straggler(ss_ranks *ranks)
         ranks->undecided = "no wait for a collective was seen in a step; on an accelerator that takes its kernels";
 }
 
-ss_status ss_ranks_analyze(const ss_timings *timings, bool reads_events, ss_ranks *out, ss_error *err)
+ss_status ss_ranks_list(const ss_timings *timings, ss_ranks *out, ss_error *err)
 {
     *out = (ss_ranks){0};
     SS_VEC_EACH (const ss_timing, timing, timings) {
@@ -58,14 +58,19 @@ ss_status ss_ranks_analyze(const ss_timings *timings, bool reads_events, ss_rank
         if (!rank)
             return ss_fail_nomem(err);
         rank->working = rank->waiting = rank->clock_spread = SS_UNKNOWN;
-        SS_TRY(ss_digest_of(timing, reads_events, &rank->digest, err));
+        SS_TRY(ss_digest_of(timing, &rank->digest, err));
     }
-    if (!out->list.count)
+    return SS_OK;
+}
+
+ss_status ss_ranks_compare(ss_ranks *ranks, ss_error *err)
+{
+    if (!ranks->list.count)
         return SS_OK;
-    if (!find_missing(out) || !ss_match_sampled_collectives(out) || !ss_compare_steps(out))
+    if (!find_missing(ranks) || !ss_match_sampled_collectives(ranks) || !ss_compare_steps(ranks))
         return ss_fail_nomem(err);
-    choose_straggler(out);
-    ss_explain_halt(out);
+    choose_straggler(ranks);
+    ss_explain_halt(ranks);
     return SS_OK;
 }
 

@@ -56,8 +56,10 @@ typedef struct ss_ranks {
     ss_halt halt;
 } ss_ranks;
 
-/* See ss_digest_of() for `reads_events`. Release *out whatever the status; it borrows from the timings' trace. */
-ss_status ss_ranks_analyze(const ss_timings *timings, bool reads_events, ss_ranks *out, ss_error *err);
+/* Makes a digest of each rank. Release *out whatever the status; it borrows from the timings' trace. */
+ss_status ss_ranks_list(const ss_timings *timings, ss_ranks *out, ss_error *err);
+/* Fills in the rest. Call it after any scan that completes the digests. */
+ss_status ss_ranks_compare(ss_ranks *ranks, ss_error *err);
 void ss_ranks_release(ss_ranks *ranks);
 
 /* For the files of this folder, in the order of their use. False when memory runs out. */

@@ -262,8 +262,6 @@ static void take_figures(ss_process *original, ss_process *process)
     MOVE(site_totals);
     MOVE(peaks);
     MOVE(notes);
-    MOVE(owners);
-    MOVE(has_owners);
 }
 
 static ss_status replace_with_view(ss_process **slot, ss_aliases *aliases, ss_error *err)

@@ -15,10 +15,13 @@ static int compare_lines(const void *left, const void *right, void *measure)
     return a != b ? SS_COMPARE(b, a) : SS_COMPARE(((const ss_cost *)left)->stack, ((const ss_cost *)right)->stack);
 }
 
-static void add_cost(const ss_stack_times *stack_times, ss_cost *line, const ss_cost *cost, ss_measure measure)
+/* `heaviest` is the weight of the line's stack. */
+static void add_cost(ss_cost *line, double *heaviest, const ss_cost *cost, ss_measure measure)
 {
-    if (!line->stack || weight_of(cost, measure) > weight_of(&stack_times->costs.items[line->stack], measure))
+    if (!line->stack || weight_of(cost, measure) > *heaviest) {
         line->stack = cost->stack;
+        *heaviest = weight_of(cost, measure);
+    }
     for (int i = 0; i < SS_MEASURE_COUNT; i++)
         line->of[i] += cost->of[i];
     line->stalls |= cost->stalls;
@@ -28,7 +31,8 @@ bool ss_costs_by_line(const ss_stack_times *stack_times, ss_measure measure, ss_
 {
     *out = (ss_line_costs){0};
     ss_map rows = {0};
-    bool fits = true;
+    double *heaviest = calloc(stack_times->costs.count + 1, sizeof *heaviest); /* by row */
+    bool fits = heaviest;
     for (size_t i = 0; fits && i < stack_times->costs.count; i++) {
         const ss_cost *cost = &stack_times->costs.items[i];
         const ss_frame *frame = ss_stack_user_frame(stack_times->timing->process, cost->stack);
@@ -37,8 +41,9 @@ bool ss_costs_by_line(const ss_stack_times *stack_times, ss_measure measure, ss_
         uint64_t *row = ss_map_put(&rows, ss_map_key(frame->file, frame->line));
         fits = row && (*row || (ss_vec_add(out) && (*row = out->count)));
         if (fits && out->items)
-            add_cost(stack_times, &out->items[*row - 1], cost, measure);
+            add_cost(&out->items[*row - 1], &heaviest[*row - 1], cost, measure);
     }
+    free(heaviest);
     ss_map_release(&rows);
     if (out->count)
         qsort_r(out->items, out->count, sizeof *out->items, compare_lines, &measure);
@@ -52,14 +57,6 @@ ss_cost ss_costliest_line(const ss_stack_times *stack_times, ss_measure measure)
     ss_cost first = found ? lines.items[0] : (ss_cost){0};
     ss_vec_release(&lines);
     return first;
-}
-
-double ss_stack_times_total(const ss_stack_times *stack_times, ss_measure measure)
-{
-    double total = 0;
-    SS_VEC_EACH (const ss_cost, cost, &stack_times->costs)
-        total += weight_of(cost, measure);
-    return total;
 }
 
 static int compare_modules(const void *left, const void *right)

@@ -12,8 +12,6 @@ typedef SS_VEC(ss_cost) ss_line_costs;
 bool ss_costs_by_line(const ss_stack_times *stack_times, ss_measure measure, ss_line_costs *out);
 /* The first of those, or a zeroed cost when none is above zero. */
 ss_cost ss_costliest_line(const ss_stack_times *stack_times, ss_measure measure);
-/* Over all stacks. */
-double ss_stack_times_total(const ss_stack_times *stack_times, ss_measure measure);
 
 typedef struct ss_module_cost {
     ss_name path, type;

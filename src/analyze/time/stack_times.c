@@ -1,9 +1,7 @@
 #include "analyze/time/stack_times.h"
 
 #include "analyze/forward.h"
-#include "analyze/time/places.h"
 #include "base/fetch_names.h"
-#include "model/cursor.h"
 #include "model/stack.h"
 
 #include <math.h>
@@ -38,6 +36,8 @@ typedef struct surveyor {
     ss_process *process;
     const ss_step *steps;
     size_t step_count, step;
+    uint64_t events, event_limit;
+    SS_VEC(ss_cost) costs; /* by stack */
     const bool *stalled;
     size_t stalls_passed;
     double ordinary_weight; /* of a step that did not stall, in SS_MEASURE_STALLED */
@@ -122,11 +122,10 @@ static bool is_fetching(surveyor *s, const thread_state *thread, ss_stack stack,
 
 static ss_cost *cost_at(surveyor *s, ss_stack stack)
 {
-    ss_stack_times *stack_times = s->stack_times;
-    if (stack > s->process->frames.count || !ss_vec_extend(&stack_times->costs, (size_t)stack + 1))
+    if (stack > s->process->frames.count || !ss_vec_extend(&s->costs, (size_t)stack + 1))
         stack = 0;
-    stack_times->costs.items[stack].stack = stack;
-    return &stack_times->costs.items[stack];
+    s->costs.items[stack].stack = stack;
+    return &s->costs.items[stack];
 }
 
 static bool is_counted(const surveyor *s, uint32_t index, const thread_state *thread)
@@ -388,7 +387,7 @@ static bool is_around_update(surveyor *s, const ss_range *range)
     return s->is_capture && range->category == SS_CATEGORY_ANNOTATION && (traits_of(s, range->name) & NAME_UPDATE);
 }
 
-static void see(surveyor *s, const ss_event *event)
+static void see_in_step(surveyor *s, const ss_event *event)
 {
     thread_state *thread = &s->threads.items[event->thread];
     unsigned category = event->range.category;
@@ -439,67 +438,80 @@ static bool add_threads(surveyor *s, uint32_t thread)
     return true;
 }
 
-static ss_status read_events(surveyor *s, uint64_t event_limit, ss_error *err)
+static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
 {
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(s->process, SS_WANT_RANGES | SS_SKIP_PYTHON, &cursor, err));
-    bool fits = true;
-    uint64_t count = 0;
-    for (const ss_event *event; fits && (event = ss_cursor_next(cursor)); count++) {
-        size_t step = s->step;
-        if (!move_to(s, event->time))
-            break;
-        if (count > event_limit && s->step > step && s->stack_times->steps.items[step].covered) {
-            s->stack_times->cut_short = true;
-            s->stack_times->steps.count = s->step;
-            break;
-        }
-        fits = add_threads(s, event->thread);
-        if (fits)
-            see(s, event);
+    (void)at;
+    surveyor *s = state;
+    size_t step = s->step;
+    if (!move_to(s, event->time))
+        return SS_REPLY_ENOUGH;
+    if (s->events++ > s->event_limit && s->step > step && s->stack_times->steps.items[step].covered) {
+        s->stack_times->cut_short = true;
+        s->stack_times->steps.count = s->step;
+        return SS_REPLY_ENOUGH;
     }
-    SS_TRY(ss_cursor_close(cursor, err));
+    if (!add_threads(s, event->thread))
+        return SS_REPLY_NOMEM;
+    see_in_step(s, event);
+    return SS_REPLY_MORE;
+}
+
+static ss_status finish(void *state, ss_cursor *at, ss_error *err)
+{
+    (void)at;
+    surveyor *s = state;
+    ss_stack_times *out = s->stack_times;
+    bool fits = true;
+    SS_VEC_EACH (const ss_cost, cost, &s->costs)
+        if (cost->stack || cost == s->costs.items)
+            fits &= ss_vec_push(&out->costs, *cost);
+    for (size_t i = 0; i < out->steps.count; i++) {
+        out->steps_covered += out->steps.items[i].covered;
+        out->time_covered += out->steps.items[i].covered ? (double)s->steps[i].duration : 0;
+    }
+    if (s->fetch_samples >= FEWEST_FETCH_SAMPLES)
+        share_out_fetch_gaps(out);
+    ss_stack_times_find_preparation(out);
+    ss_vec_release(&s->costs);
+    ss_vec_release(&s->threads);
+    ss_vec_release(&s->names);
+    ss_vec_release(&s->fetches);
+    ss_map_release(&s->long_gaps);
+    SS_TRY(ss_forward_join_release(&s->join, err));
     return fits ? SS_OK : ss_fail_nomem(err);
 }
 
-ss_status ss_stack_times_of_steps(const ss_timing *timing, const bool *stalled, uint64_t event_limit,
-                                  ss_stack_times *out, ss_error *err)
+void ss_stack_times_subscribe(ss_event_scan *scan, const ss_timing *timing, const bool *stalled, uint64_t event_limit,
+                              ss_stack_times *out)
 {
     *out = (ss_stack_times){.timing = timing};
     size_t count = timing->steady.count;
-    if (!count)
-        return SS_OK;
-    if (!ss_vec_extend(&out->costs, (size_t)1) || !ss_vec_extend(&out->steps, count))
-        return ss_fail_nomem(err);
     size_t stalls = 0;
     for (size_t i = 0; stalled && i < count; i++)
         stalls += stalled[i];
-    const char *level = ss_process_property(timing->process, "level");
-    surveyor s = {.stack_times = out,
-                  .process = timing->process,
-                  .steps = ss_steady_steps(timing),
-                  .step_count = count,
-                  .stalled = stalled,
-                  .ordinary_weight = (double)stalls / (double)SS_MAX(count - stalls, 1U),
-                  .samples_operators = level && strcmp(level, "light") == 0,
-                  .is_capture = ss_process_is_capture(timing->process),
-                  .training_thread = SS_UNKNOWN,
-                  .device_free = INT64_MIN,
-                  .join = {timing->process}};
-    ss_status status = read_events(&s, event_limit, err);
-    for (size_t i = 0; i < out->steps.count; i++) {
-        out->steps_covered += out->steps.items[i].covered;
-        out->time_covered += out->steps.items[i].covered ? (double)s.steps[i].duration : 0;
-    }
-    if (s.fetch_samples >= FEWEST_FETCH_SAMPLES)
-        share_out_fetch_gaps(out);
-    ss_stack_times_find_preparation(out);
-    ss_vec_release(&s.threads);
-    ss_vec_release(&s.names);
-    ss_vec_release(&s.fetches);
-    ss_map_release(&s.long_gaps);
-    ss_status joined = ss_forward_join_release(&s.join, status == SS_OK ? err : NULL);
-    return status == SS_OK ? joined : status;
+    surveyor start = {.stack_times = out,
+                      .process = timing->process,
+                      .steps = ss_steady_steps(timing),
+                      .step_count = count,
+                      .event_limit = event_limit,
+                      .stalled = stalled,
+                      .ordinary_weight = (double)stalls / (double)SS_MAX(count - stalls, 1U),
+                      .samples_operators = ss_process_property_is(timing->process, "level", "light"),
+                      .is_capture = ss_process_is_capture(timing->process),
+                      .training_thread = SS_UNKNOWN,
+                      .device_free = INT64_MIN,
+                      .join = {timing->process}};
+    surveyor *s =
+        ss_subscribe(scan, (ss_subscriber){SS_WANT_RANGES | SS_SKIP_PYTHON, see, finish}, &start, sizeof start);
+    scan->out_of_memory |= !s || !ss_vec_extend(&s->costs, (size_t)1) || !ss_vec_extend(&out->steps, count);
+}
+
+double ss_stack_times_total(const ss_stack_times *stack_times, ss_measure measure)
+{
+    double total = 0;
+    SS_VEC_EACH (const ss_cost, cost, &stack_times->costs)
+        total += cost->of[measure];
+    return total;
 }
 
 void ss_stack_times_release(ss_stack_times *stack_times)

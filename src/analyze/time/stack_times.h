@@ -9,6 +9,7 @@
 
 #include "analyze/time/thresholds.h"
 #include "analyze/time/timing.h"
+#include "model/scan.h"
 
 typedef enum ss_measure {
     SS_MEASURE_FORWARD, /* these two count only covered steps; forward is all that is not backward */
@@ -45,7 +46,7 @@ typedef struct ss_surveyed_step {
 
 typedef struct ss_stack_times {
     const ss_timing *timing;
-    SS_VEC(ss_cost) costs;          /* by stack */
+    SS_VEC(ss_cost) costs;          /* of the stacks that have any, in order */
     SS_VEC(ss_surveyed_step) steps; /* the steady steps, as far as they were read */
     ss_stack forward;               /* where a step's first forward pass is called; 0 when none was */
     ss_stack backward, evaluation;  /* likewise its backward pass, and the evaluation between steps */
@@ -54,14 +55,16 @@ typedef struct ss_stack_times {
     bool cut_short;      /* by `event_limit` */
 } ss_stack_times;
 
-/* `stalled` marks steady steps, or is NULL. Reading stops at the first step's end after `event_limit` events.
- * Release *out whatever the status. */
-ss_status ss_stack_times_of_steps(const ss_timing *timing, const bool *stalled, uint64_t event_limit,
-                                  ss_stack_times *out, ss_error *err);
+/* The timing must have steady steps. `stalled` marks some of them, or is NULL. Reading stops at the first step's end
+ * after `event_limit` events. Release *out whatever the scan's status. */
+void ss_stack_times_subscribe(ss_event_scan *scan, const ss_timing *timing, const bool *stalled, uint64_t event_limit,
+                              ss_stack_times *out);
+/* Over all stacks. */
+double ss_stack_times_total(const ss_stack_times *stack_times, ss_measure measure);
 void ss_stack_times_release(ss_stack_times *stack_times);
 /* Whether `stack` comes before the step's first pass, by the order of the source lines. */
 bool ss_stack_times_is_above_pass(const ss_stack_times *stack_times, ss_stack stack);
-/* The survey's last stage, which fills in SS_MEASURE_PREPARING. */
+/* Only for stack_times.c: fills in SS_MEASURE_PREPARING. */
 void ss_stack_times_find_preparation(ss_stack_times *stack_times);
 /* NaN when no step is covered. */
 double ss_stack_times_compiled_share(const ss_stack_times *stack_times);

@@ -1,7 +1,7 @@
 #include "analyze/time/workers.h"
 
-#include "model/cursor.h"
 #include "model/rank_processes.h"
+#include "model/scan.h"
 #include "model/stack.h"
 
 #include <math.h>
@@ -9,6 +9,9 @@
 enum { MAX_WORKERS_READ = 8, MAX_EVENTS_EACH = 1000000 };
 
 typedef struct worker_tally {
+    const ss_process *worker;
+    ss_window window;
+    size_t events;
     double samples, busy;
     SS_VEC(double) by_stack;
 } worker_tally;
@@ -21,22 +24,23 @@ static bool is_making_batch(const ss_process *process, ss_stack stack)
     return false;
 }
 
-static ss_status count_samples(ss_process *worker, ss_window window, worker_tally *tally, ss_error *err)
+static ss_reply count_sample(void *state, ss_cursor *at, const ss_event *event)
 {
-    ss_cursor *cursor;
-    SS_TRY(ss_cursor_open(worker, SS_WANT_RANGES, &cursor, err));
-    const ss_event *event;
-    for (size_t i = 0; i < MAX_EVENTS_EACH && (event = ss_cursor_next(cursor)) && event->time < window.end; i++) {
-        if (event->kind != SS_EVENT_SAMPLE || event->time < window.begin)
-            continue;
-        tally->samples++;
-        ss_stack stack = event->range.stack;
-        if (is_making_batch(worker, stack) && ss_vec_extend(&tally->by_stack, (size_t)stack + 1)) {
-            tally->busy++;
-            tally->by_stack.items[stack]++;
-        }
-    }
-    return ss_cursor_close(cursor, err);
+    (void)at;
+    worker_tally *tally = state;
+    if (tally->events++ == MAX_EVENTS_EACH || event->time >= tally->window.end)
+        return SS_REPLY_ENOUGH;
+    if (event->kind != SS_EVENT_SAMPLE || event->time < tally->window.begin)
+        return SS_REPLY_MORE;
+    tally->samples++;
+    ss_stack stack = event->range.stack;
+    if (!is_making_batch(tally->worker, stack))
+        return SS_REPLY_MORE;
+    if (!ss_vec_extend(&tally->by_stack, (size_t)stack + 1))
+        return SS_REPLY_NOMEM;
+    tally->busy++;
+    tally->by_stack.items[stack]++;
+    return SS_REPLY_MORE;
 }
 
 static void name_busiest_line(const ss_process *worker, const worker_tally *tally, ss_worker_activity *out)
@@ -85,8 +89,8 @@ ss_status ss_measure_workers(const ss_trace *trace, const ss_timing *timing, ss_
             continue;
         size_t alive = count_alive(workers, worker->begin + (worker->end - worker->begin) / 2);
         out->at_once = SS_MAX(out->at_once, SS_MAX(alive, 1U));
-        worker_tally tally = {0};
-        ss_status status = count_samples(worker, window, &tally, err);
+        worker_tally tally = {worker, window};
+        ss_status status = ss_event_scan_alone(worker, (ss_subscriber){SS_WANT_RANGES, count_sample}, &tally, err);
         samples += tally.samples;
         busy += tally.busy;
         if (tally.busy > busiest) {

@@ -1,5 +1,4 @@
 #include "export/export.h"
-#include "analyze/memory/owners.h"
 #include "analyze/redact/redact.h"
 #include "base/file.h"
 #include "cli/command.h"
@@ -113,7 +112,9 @@ static ss_status write_files(ss_call *call, ss_export *job, output_files *files,
     SS_TRY(name_files(output, trace, files, err));
     SS_TRY(ss_spare_inputs(files->names.items, files->names.count, call->operands, trace, err));
     if (format->shows_owners) /* they are inferred from file paths, which redaction hides */
-        SS_TRY(ss_owners_infer(trace, true, err));
+        SS_TRY(ss_results_compute(trace, &(ss_results_options){.owners_of_workers = true}, SS_FACT_OWNERS,
+                                  &call->results, err));
+    job->owners = ss_results_owners(&call->results);
     if (ss_option_text(call, "redact"))
         SS_TRY(ss_trace_redact(trace, NULL, err));
     SS_TRY(ss_step_range_check(trace, steps, err));

@@ -1,3 +1,4 @@
+#include "analyze/ops.h"
 #include "cli/command.h"
 
 enum { DEFAULT_TOP = 20 };

@@ -1,4 +1,3 @@
-#include "analyze/memory/owners.h"
 #include "analyze/redact/redact.h"
 #include "cli/command.h"
 #include "cli/output.h"
@@ -8,40 +7,44 @@
 /* cmake/web.cmake makes these from web/: the page before its data, and after. */
 extern const char ss_page_head[], ss_page_tail[];
 
-static ss_status prepare(const ss_call *call, const char *output, char *const *inputs, ss_trace *trace, ss_error *err)
+static ss_status put_page(ss_buffer *page, ss_call *call, const ss_results_options *options, ss_error *err)
 {
-    SS_TRY(ss_spare_inputs(&output, 1, inputs, trace, err));
-    /* Owners are inferred from file paths, which redaction hides. */
-    return ss_option_text(call, "redact") ? ss_owners_infer(trace, false, err) : SS_OK;
-}
-
-static ss_status put_page(ss_buffer *page, ss_call *call, const ss_timing_options *options, ss_error *err)
-{
+    ss_diff_input baseline = {call->other_trace, .owners = ss_results_owners(&call->other_results)};
     ss_json_open(&call->json, NULL, '{');
-    SS_TRY(ss_write_report(&call->json, call->trace, call->other_trace, options, err));
+    SS_TRY(ss_write_report(&call->json, call->trace, baseline, options, err));
     ss_json_close(&call->json, '}');
     ss_buffer_printf(page, "%s%s%s", ss_page_head, ss_buffer_text(&call->json.text), ss_page_tail);
     return call->json.text.failed ? ss_fail_nomem(err) : SS_OK;
 }
 
+/* Owners are inferred from file paths, which redaction hides. */
+static ss_status redact(ss_call *call, ss_error *err)
+{
+    SS_TRY(ss_results_compute(call->trace, NULL, SS_FACT_OWNERS, &call->results, err));
+    if (call->other_trace)
+        SS_TRY(ss_results_compute(call->other_trace, NULL, SS_FACT_OWNERS, &call->other_results, err));
+    return ss_trace_redact(call->trace, call->other_trace, err);
+}
+
 static ss_status run(ss_call *call, ss_error *err)
 {
-    ss_timing_options options = {0};
-    SS_TRY(ss_option_number(call, "batch-size", &options.batch_size, err));
+    ss_results_options options = {0};
+    SS_TRY(ss_option_number(call, "batch-size", &options.timing.batch_size, err));
     const char *name = ss_option_text(call, "output");
     if (!name) {
         name = DEFAULT_NAME;
         SS_TRY(ss_spare_foreign_file(name, err));
     }
     SS_TRY(ss_call_open(call, err));
-    SS_TRY(prepare(call, name, call->operands, call->trace, err));
+    SS_TRY(ss_spare_inputs(&name, 1, call->operands, call->trace, err));
     const char *baseline = ss_option_text(call, "against");
     if (baseline) {
         SS_TRY(ss_call_open_path(call, baseline, &call->other_trace, err));
-        SS_TRY(prepare(call, name, (char *[]){(char *)baseline, NULL}, call->other_trace, err));
+        SS_TRY(ss_spare_inputs(&name, 1, (char *[]){(char *)baseline, NULL}, call->other_trace, err));
     }
     if (ss_option_text(call, "redact"))
-        SS_TRY(ss_trace_redact(call->trace, call->other_trace, err));
+        SS_TRY(redact(call, err));
+    options.owners = ss_results_owners(&call->results);
     ss_output *output;
     SS_TRY(ss_open_guarded_output(name, &output, err));
     SS_TRY(ss_output_close(output, put_page(&output->pending, call, &options, err), err));

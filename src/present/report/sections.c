@@ -44,10 +44,10 @@ static void write_sections(ss_json *json, ss_summary *summary)
     ss_report_tables(json, &summary->results);
 }
 
-static ss_status write_comparison(ss_json *json, ss_trace *trace, ss_trace *baseline, ss_error *err)
+static ss_status write_comparison(ss_json *json, ss_diff_input baseline, ss_diff_input now, ss_error *err)
 {
     ss_diff diff;
-    ss_status status = ss_diff_analyze((ss_diff_input){baseline}, (ss_diff_input){trace}, &diff, err);
+    ss_status status = ss_diff_analyze(baseline, now, &diff, err);
     if (status == SS_OK) {
         for (int grouping = 0; grouping < SS_DIFF_GROUPING_COUNT; grouping++)
             diff.tables[grouping].rows.count = SS_MIN(diff.tables[grouping].rows.count, (size_t)MOST_CHANGES);
@@ -58,12 +58,13 @@ static ss_status write_comparison(ss_json *json, ss_trace *trace, ss_trace *base
     return status;
 }
 
-ss_status ss_write_report(ss_json *json, ss_trace *trace, ss_trace *baseline, const ss_timing_options *options,
+ss_status ss_write_report(ss_json *json, ss_trace *trace, ss_diff_input baseline, const ss_results_options *options,
                           ss_error *err)
 {
     json->longest_text = LONGEST_TEXT;
     bool has_kernels = ss_trace_has(trace) & SS_HAS_KERNELS;
-    ss_results_options wanted = {.timing = *options,
+    ss_results_options wanted = {.timing = options->timing,
+                                 .owners = options->owners,
                                  .pace_event_limit = EVENTS_FOR_WAITS,
                                  .tables.order = has_kernels ? SS_OPS_BY_SELF_DEVICE : SS_OPS_BY_SELF};
     ss_fact_set facts = SS_FACT_PACE | SS_FACT_HOLDINGS | SS_FACT_CURVES | SS_FACT_POOLS | SS_FACT_OPERATORS |
@@ -72,10 +73,10 @@ ss_status ss_write_report(ss_json *json, ss_trace *trace, ss_trace *baseline, co
     ss_status status = ss_summarize(trace, &wanted, facts, &summary, err);
     if (status == SS_OK)
         write_sections(json, &summary);
+    ss_diff_input now = {trace, .owners = wanted.owners ? wanted.owners : ss_results_owners(&summary.results)};
+    if (status == SS_OK && baseline.trace)
+        status = write_comparison(json, baseline, now, err);
     ss_summary_release(&summary);
-    SS_TRY(status);
-    if (baseline)
-        SS_TRY(write_comparison(json, trace, baseline, err));
     ss_write_flaws(json, trace);
-    return SS_OK;
+    return status;
 }

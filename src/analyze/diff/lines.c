@@ -1,6 +1,6 @@
 /* A record has no source text. So each function's lines are aligned, in their order, by the operators that they ran and
  * the memory that they held. */
-#include "analyze/diff_lines.h"
+#include "analyze/diff/lines.h"
 
 #include "analyze/ops.h"
 #include "base/file.h"
@@ -105,14 +105,14 @@ static uint64_t value_at(const ss_map *map, uint64_t key)
     return value ? *value : 0;
 }
 
-static ss_status list_lines(const ss_diff *diff, int side, line_list *out, ss_error *err)
+static ss_status list_lines(const ss_diff_table *table, ss_trace *trace, int side, line_list *out, ss_error *err)
 {
     ss_map functions = {0};
     ss_map operators = {0};
-    ss_status status = find_functions(diff->sides[side].trace, &functions, err);
+    ss_status status = find_functions(trace, &functions, err);
     if (status == SS_OK)
-        status = find_operators(diff->sides[side].trace, &operators, err);
-    SS_VEC_EACH (const ss_diff_row, row, &diff->tables[SS_DIFF_LINES].rows) {
+        status = find_operators(trace, &operators, err);
+    SS_VEC_EACH (const ss_diff_row, row, &table->rows) {
         if (status != SS_OK || !is_on_side(row, side))
             continue;
         uint64_t key = row->name ? place_key(row->name, row->line) : 0;
@@ -270,16 +270,15 @@ static bool may_have_moved(const ss_diff_table *table)
     return false;
 }
 
-ss_status ss_diff_match_lines(ss_diff *diff, ss_error *err)
+ss_status ss_diff_match_lines(ss_diff_table *table, ss_trace *a, ss_trace *b, ss_error *err)
 {
-    ss_diff_table *table = &diff->tables[SS_DIFF_LINES];
-    if (diff->sides[SS_DIFF_A].trace == diff->sides[SS_DIFF_B].trace || !may_have_moved(table))
+    if (a == b || !may_have_moved(table))
         return SS_OK;
     line_list in_a = {0};
     line_list in_b = {0};
-    ss_status status = list_lines(diff, SS_DIFF_A, &in_a, err);
+    ss_status status = list_lines(table, a, SS_DIFF_A, &in_a, err);
     if (status == SS_OK)
-        status = list_lines(diff, SS_DIFF_B, &in_b, err);
+        status = list_lines(table, b, SS_DIFF_B, &in_b, err);
     if (status == SS_OK && !(match_all(&in_a, &in_b) && replace_rows(table, &in_a, &in_b)))
         status = ss_fail_nomem(err);
     ss_vec_release(&in_a);

@@ -1,10 +1,8 @@
-#include "analyze/diff.h"
+#include "analyze/diff/diff.h"
 
-#include "analyze/diff_lines.h"
-#include "analyze/memory/memory.h"
-#include "analyze/ops.h"
+#include "analyze/diff/lines.h"
+#include "analyze/results.h"
 #include "analyze/time/quantile.h"
-#include "analyze/time/timing.h"
 #include "base/file.h"
 
 #include <math.h>
@@ -15,7 +13,7 @@ static const double least_real_change = 0.05;
 
 typedef struct comparison {
     ss_diff *out;
-    ss_step_range chosen[SS_DIFF_SIDES];
+    ss_diff_input inputs[SS_DIFF_SIDES];
     ss_step_range timed[SS_DIFF_SIDES];
     unsigned has; /* what both records hold */
     ss_map rows[SS_DIFF_GROUPING_COUNT];
@@ -114,9 +112,10 @@ static ss_status describe_steps(comparison *self, int which, const ss_timings *t
 static ss_status add_steps(comparison *self, int which, ss_error *err)
 {
     ss_diff_side *side = &self->out->sides[which];
-    SS_TRY(ss_step_range_check(side->trace, self->chosen[which], err));
+    SS_TRY(ss_step_range_check(side->trace, self->inputs[which].steps, err));
     ss_timings timings;
-    ss_status status = ss_timings_of(side->trace, &(ss_timing_options){.steps = self->chosen[which]}, &timings, err);
+    ss_status status =
+        ss_timings_of(side->trace, &(ss_timing_options){.steps = self->inputs[which].steps}, &timings, err);
     side->ranks = timings.count;
     for (size_t i = 0; status == SS_OK && i < timings.count && !side->steps; i++) {
         side->first_step = timings.items[i].first_steady;
@@ -144,7 +143,7 @@ static ss_diff_verdict judge(const ss_diff_side *a, const ss_diff_side *b)
     return a->lower_quartile > b->upper_quartile ? SS_DIFF_FASTER : SS_DIFF_UNDECIDED;
 }
 
-/* The steps that ss_ops_analyze() reads. A rank that was restarted has them in each of its processes. */
+/* The steps that the operator tables cover. A rank that was restarted has them in each of its processes. */
 static double count_timed_steps(const ss_trace *trace, ss_step_range range)
 {
     size_t count = 0;
@@ -158,31 +157,24 @@ static double count_timed_steps(const ss_trace *trace, ss_step_range range)
     return (double)count;
 }
 
-static ss_status add_operators(comparison *self, int which, ss_diff_grouping grouping, unsigned by, ss_error *err)
+/* `ops` may be NULL. */
+static void add_operators(comparison *self, int which, ss_diff_grouping grouping, const ss_ops *ops, double steps)
 {
-    ss_trace *trace = self->out->sides[which].trace;
-    ss_ops_options options = {.by = by,
-                              .steps = self->out->per_step ? self->timed[which] : self->chosen[which],
-                              .memory = self->has & SS_HAS_MEMORY,
-                              .without_workers = true};
-    double steps = self->out->per_step ? count_timed_steps(trace, options.steps) : 1;
-    ss_ops ops;
-    ss_status status = ss_ops_analyze(trace, &options, &ops, err);
-    SS_VEC_EACH (const ss_op_row, op, &ops.rows) {
-        ss_name name = by == SS_BY_NAME ? op->key.name : by == SS_BY_MODULE ? op->key.module : op->key.file;
-        ss_diff_row *row = row_of(self, grouping, name ? ss_names_text(&ops.names, name) : NULL, op->key.line);
+    if (!ops)
+        return;
+    SS_VEC_EACH (const ss_op_row, op, &ops->rows) {
+        ss_name name = ops->by == SS_BY_NAME ? op->key.name : ops->by == SS_BY_MODULE ? op->key.module : op->key.file;
+        ss_diff_row *row = row_of(self, grouping, name ? ss_names_text(&ops->names, name) : NULL, op->key.line);
         row->values[SS_DIFF_CALLS][which] += (double)op->count / steps;
         row->values[SS_DIFF_SELF_TIME][which] += (double)op->self.time / steps;
         row->values[SS_DIFF_TOTAL_TIME][which] += (double)op->total.time / steps;
         row->values[SS_DIFF_DEVICE_TIME][which] += (double)op->self.device_time / steps;
         row->values[SS_DIFF_NET_BYTES][which] += ((double)op->total.cpu_bytes + (double)op->total.device_bytes) / steps;
     }
-    ss_ops_release(&ops);
     bool *has = self->out->tables[grouping].has;
     has[SS_DIFF_CALLS] = has[SS_DIFF_SELF_TIME] = has[SS_DIFF_TOTAL_TIME] = true;
     has[SS_DIFF_DEVICE_TIME] = self->has & SS_HAS_KERNELS;
-    has[SS_DIFF_NET_BYTES] = options.memory;
-    return status;
+    has[SS_DIFF_NET_BYTES] = ops->has_memory;
 }
 
 static const ss_device_memory *fullest_device(const ss_memory *memory)
@@ -214,32 +206,43 @@ static double add_moment(comparison *self, int which, const ss_moment *moment, s
     return (double)moment->bytes;
 }
 
-static ss_status add_memory(comparison *self, int which, ss_error *err)
+static void add_memory(comparison *self, int which, const ss_memory *memory)
 {
     ss_diff_side *side = &self->out->sides[which];
-    ss_memory_options options = {.steps = self->chosen[which], .holdings = self->has & SS_HAS_STACKS};
-    ss_memory memory;
-    ss_status status = ss_memory_analyze(side->trace, &options, &memory, err);
-    const ss_device_memory *device = status == SS_OK ? fullest_device(&memory) : NULL;
-    if (device) {
-        side->rank = device->process->rank;
-        side->device = device->device;
-        side->peak_bytes = add_moment(self, which, &device->moments[SS_AT_PEAK], SS_DIFF_PEAK_BYTES);
-        side->after_bytes = add_moment(self, which, &device->moments[SS_AFTER_STEP], SS_DIFF_AFTER_BYTES);
-    }
-    ss_memory_release(&memory);
-    return status;
+    const ss_device_memory *device = memory ? fullest_device(memory) : NULL;
+    if (!device)
+        return;
+    side->rank = device->process->rank;
+    side->device = device->device;
+    side->peak_bytes = add_moment(self, which, &device->moments[SS_AT_PEAK], SS_DIFF_PEAK_BYTES);
+    side->after_bytes = add_moment(self, which, &device->moments[SS_AFTER_STEP], SS_DIFF_AFTER_BYTES);
 }
 
 static ss_status add_tables(comparison *self, int which, ss_error *err)
 {
-    if (self->has & SS_HAS_OPERATORS)
-        SS_TRY(add_operators(self, which, SS_DIFF_OPERATORS, SS_BY_NAME, err));
-    if (self->has & SS_HAS_OPERATORS && self->has & SS_HAS_STACKS) {
-        SS_TRY(add_operators(self, which, SS_DIFF_MODULES, SS_BY_MODULE, err));
-        SS_TRY(add_operators(self, which, SS_DIFF_LINES, SS_BY_LINE, err));
+    const ss_diff_input *input = &self->inputs[which];
+    bool per_step = self->out->per_step;
+    ss_results_options options = {.tables = {.steps = per_step ? self->timed[which] : input->steps,
+                                             .memory = self->has & SS_HAS_MEMORY,
+                                             .without_workers = true},
+                                  .memory.steps = input->steps,
+                                  .owners = input->owners};
+    bool has_stacks = self->has & SS_HAS_STACKS;
+    ss_fact_set facts =
+        self->has & SS_HAS_OPERATORS ? SS_FACT_OPERATORS | (has_stacks ? SS_FACT_MODULES | SS_FACT_LINES : 0) : 0;
+    if (self->has & SS_HAS_MEMORY)
+        facts |= has_stacks ? SS_FACT_HOLDINGS : SS_FACT_MEMORY;
+    ss_results results;
+    ss_status status = ss_results_compute(input->trace, &options, facts, &results, err);
+    if (status == SS_OK) {
+        double steps = per_step ? count_timed_steps(input->trace, options.tables.steps) : 1;
+        add_operators(self, which, SS_DIFF_OPERATORS, ss_results_operators(&results), steps);
+        add_operators(self, which, SS_DIFF_MODULES, ss_results_modules(&results), steps);
+        add_operators(self, which, SS_DIFF_LINES, ss_results_lines(&results), steps);
+        add_memory(self, which, ss_results_memory(&results));
     }
-    return self->has & SS_HAS_MEMORY ? add_memory(self, which, err) : SS_OK;
+    ss_results_release(&results);
+    return status;
 }
 
 static const char *level_of(const ss_trace *trace)
@@ -308,7 +311,7 @@ static ss_status compare(comparison *self, ss_error *err)
                        a->trace->path, b->trace->path);
     for (int which = 0; which < SS_DIFF_SIDES; which++)
         SS_TRY(add_tables(self, which, err));
-    SS_TRY(ss_diff_match_lines(diff, err));
+    SS_TRY(ss_diff_match_lines(&diff->tables[SS_DIFF_LINES], a->trace, b->trace, err));
     add_caveats(self);
     finish_tables(self);
     return self->out_of_memory || diff->texts.out_of_memory ? ss_fail_nomem(err) : SS_OK;
@@ -322,7 +325,7 @@ static ss_diff_side unmeasured_side(ss_trace *trace)
 ss_status ss_diff_analyze(ss_diff_input a, ss_diff_input b, ss_diff *out, ss_error *err)
 {
     *out = (ss_diff){.sides = {unmeasured_side(a.trace), unmeasured_side(b.trace)}};
-    comparison self = {out, {a.steps, b.steps}, .has = ss_trace_has(a.trace) & ss_trace_has(b.trace)};
+    comparison self = {out, {a, b}, .has = ss_trace_has(a.trace) & ss_trace_has(b.trace)};
     ss_status status = compare(&self, err);
     for (int grouping = 0; grouping < SS_DIFF_GROUPING_COUNT; grouping++)
         ss_map_release(&self.rows[grouping]);
@@ -336,21 +339,4 @@ void ss_diff_release(ss_diff *diff)
         ss_vec_release(&diff->tables[grouping].rows);
     ss_vec_release(&diff->caveats);
     ss_names_release(&diff->texts);
-}
-
-static int compare_rows(const void *left, const void *right, void *context)
-{
-    const ss_diff_row *a = left;
-    const ss_diff_row *b = right;
-    ss_diff_measure measure = *(const ss_diff_measure *)context;
-    int result = SS_COMPARE(fabs(ss_diff_change(b, measure)), fabs(ss_diff_change(a, measure)));
-    if (!result)
-        result = strcmp(a->name ? a->name : "", b->name ? b->name : "");
-    return result ? result : SS_COMPARE(a->line, b->line);
-}
-
-void ss_diff_sort(ss_diff_table *table, ss_diff_measure measure)
-{
-    if (table->rows.count)
-        qsort_r(table->rows.items, table->rows.count, sizeof *table->rows.items, compare_rows, &measure);
 }
