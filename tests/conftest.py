@@ -1,9 +1,22 @@
 """Fixtures for the tests of the installed or built `stepscope` command, which they find on PATH."""
 
+import os
+
 import pytest
+
+from helpers import SHARED
 
 # Workers take whole files in this order, so that none is left alone with a long one at the end.
 LONGEST_FIRST = ("test_install.py", "faults", "leaks", "memory", "recording", "steps", "workloads", "ranks", "dropins")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--renew", action="store_true", help="replace the saved outputs in tests/stored/outputs")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not SHARED.is_dir() and "STEPSCOPE_REQUIRE_SHARED" not in os.environ:
+        terminalreporter.write_line(f"{SHARED} is not there, so the tests of real traces and scenarios were skipped")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -32,8 +32,19 @@ def ask(*arguments, **options):
 
 
 def shared(relative):
-    """A path in the folder of scenarios and real traces that sits beside the checkout; skips the test without it."""
+    """A path among the scenarios and real traces beside the checkout. Without it a test skips, or in CI fails."""
     path = SHARED / relative
     if not path.exists():
-        pytest.skip(f"{path} is not there")
+        (pytest.fail if "STEPSCOPE_REQUIRE_SHARED" in os.environ else pytest.skip)(f"{path} is not there")
     return path
+
+
+def unseen_in(summary):
+    """Less the line that every capture of level `light` has."""
+    return [reason for reason in summary["unseen"] if not reason.startswith("operators were recorded on a few steps")]
+
+
+def check_no_leak(record, steps):
+    """A run that could not be judged has no leaks either, so this checks that all its steps were."""
+    answer = ask("leaks", record)
+    assert (answer["leaks"], answer["missing"], answer["steps"], answer["complete"]) == ([], None, steps, True)
