@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from stand_in import HERE, stand_in_environment
 
-from helpers import ask, stepscope
+from helpers import ask, check_no_leak, stepscope
 
 pytestmark = pytest.mark.accelerator
 
@@ -82,7 +82,7 @@ def test_owners_are_known_and_workspaces_are_no_leak(jobs):
     after = memory_of(jobs / "healthy")["after_step"]
     assert (after["parameter"], after["gradient"], after["optimizer_state"]) == (weights, weights, 2 * weights)
     assert (after["leaked"], after["activation"]) == (0, 512)  # the loss
-    assert ask("leaks", jobs / "healthy")["leaks"] == []
+    check_no_leak(jobs / "healthy", steps=40)
 
 
 def test_the_backward_thread_is_charged_to_the_forward_line(jobs):
@@ -115,7 +115,7 @@ def test_a_leak_from_the_backward_thread_is_charged_to_the_forward_lines(jobs):
 def test_a_free_on_another_thread(jobs):
     other = memory_of(jobs / "free_on_other_thread", "cuda:1")
     assert (other["peak_bytes"], other["moments"]["end"]["bytes"]) == (MIB, 0)
-    assert ask("leaks", jobs / "free_on_other_thread")["leaks"] == []
+    check_no_leak(jobs / "free_on_other_thread", steps=40)
 
 
 def test_a_request_that_fails_for_fragmentation(jobs):

@@ -81,7 +81,10 @@ def hidden_behind_the_host(trace, start):
 )
 def test_the_summary_names_the_fault_and_no_other(fill_step, kind, gain_us):
     kinds = ("launch-bound", "exposed-communication", "host-sync")
-    found = [finding for finding in ask("summary", write_steps(fill_step))["findings"] if finding["kind"] in kinds]
+    summary = ask("summary", write_steps(fill_step))
+    assert summary["ranks"][0]["steps"] == 5 and summary["top_ops"][0]["self_device_us"] > 0
+    assert not [reason for reason in summary["unseen"] if "kernel" in reason]
+    found = [finding for finding in summary["findings"] if finding["kind"] in kinds]
     assert [finding["kind"] for finding in found] == ([kind] if kind else [])
     if kind:  # the trace ends with the last kernel, so the last step has no idle tail
         assert found[0]["gain_us"] == pytest.approx(gain_us, rel=0.3)

@@ -74,7 +74,11 @@ def test_stream_gaps_agree_with_hta_where_it_is_right(name):
     ],
 )
 def test_findings_on_real_traces(name, expected):
-    kinds = {finding["kind"] for finding in ask("summary", pytorch(f"traces/{name}.json.gz"))["findings"]}
+    trace = pytorch(f"traces/{name}.json.gz")
+    summary = ask("summary", trace)
+    assert ask("kernels", trace)["ranks"][0]["busy_us"] > 0
+    assert not [reason for reason in summary["unseen"] if "kernel" in reason]
+    kinds = {finding["kind"] for finding in summary["findings"]}
     assert kinds & {"launch-bound", "exposed-communication", "host-sync"} == expected
 
 

@@ -1,4 +1,4 @@
-"""Small training loops with known answers. `python leak_cases.py FOLDER NAME...` records each into FOLDER/NAME.
+"""Small training loops with known answers. `python leak_cases.py FOLDER LEVEL NAME...` records each into FOLDER/NAME.
 
 A NAME may also be the path of a script.
 A case says what it expects in its decorator. A line that allocates what leaks ends with `# allocates`.
@@ -31,6 +31,7 @@ STEPS = 30
 BATCH, WIDTH = 128, 256
 OUTPUT = BATCH * WIDTH * 4
 CASES = {}
+STEPS_OF_HEALTHY = {}
 HISTORY, LATEST = [], []
 
 
@@ -42,8 +43,16 @@ def leaks_all(*expected):
     return lambda case: CASES.setdefault(case.__name__, (case, [(*each, {}) for each in expected], None))[0]
 
 
-def healthy(verdict=None, held_by=None):
-    return lambda case: CASES.setdefault(case.__name__, (case, [], verdict and (verdict, held_by)))[0]
+def healthy(verdict=None, held_by=None, steps=STEPS):
+    """With no verdict to expect, the count of steps shows that the run was judged."""
+
+    def register(case):
+        CASES[case.__name__] = (case, [], verdict and (verdict, held_by))
+        if not verdict:
+            STEPS_OF_HEALTHY[case.__name__] = steps
+        return case
+
+    return register
 
 
 class Job:
@@ -665,7 +674,7 @@ def plain():
         pass
 
 
-@healthy()
+@healthy(steps=600)
 def long_with_varying_sizes():
     job = Job()
     for _ in range(600):
@@ -819,7 +828,7 @@ def cache_with_a_limit():
         table(step)
 
 
-@healthy()
+@healthy("undecided")
 def cache_that_saturates():
     masks = {}
     for output in Job().outputs():
@@ -860,7 +869,7 @@ def validation_results_dropped():
     del results
 
 
-@healthy()
+@healthy("undecided")
 def predictions_of_a_final_pass():
     job = Job()
     for _ in job.outputs():
@@ -869,7 +878,7 @@ def predictions_of_a_final_pass():
         torch.cat([job.evaluate() for _ in range(STEPS)])
 
 
-@healthy()
+@healthy("undecided")
 def batches_that_grow():
     job = Job()
     for step in range(STEPS):
@@ -1189,11 +1198,11 @@ def too_short():
         kept.append(output)
 
 
-def record(folder, function):
+def record(folder, level, function):
     random.seed(0)
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # or a case's growth would hide in what the one before it freed
-    stepscope.start(folder)
+    stepscope.start(folder, level=level)
     _variables = function()  # a script's stay alive until it exits
     stepscope.stop()
     gc.enable()
@@ -1205,11 +1214,11 @@ def main():
     Job().step()
     gc.collect()
     gc.freeze()  # so that collecting after each case does not read all of PyTorch
-    folder, names = Path(sys.argv[1]), sys.argv[2:]
+    folder, level, names = Path(sys.argv[1]), sys.argv[2], sys.argv[3:]
     del sys.argv[1:]
     for name in names:
         run_script = functools.partial(runpy.run_path, name, run_name="__main__")
-        record(folder / Path(name).name, CASES[name][0] if name in CASES else run_script)
+        record(folder / Path(name).name, level, CASES[name][0] if name in CASES else run_script)
     gc.unfreeze()
 
 

@@ -8,19 +8,22 @@ import sys
 import leak_cases
 import pytest
 
-from helpers import SHARED, ask, stepscope
+from helpers import SHARED, ask, check_no_leak, stepscope, unseen_in
 
 TRUTH = SHARED / "scenarios" / "truth.json"
 KNOWN = json.loads(TRUTH.read_text()) if TRUTH.exists() else {}
 SCENARIOS = {name: facts for name, facts in KNOWN.items() if not facts["bottleneck"]}
 
 
-@pytest.fixture(scope="module")
-def captures(tmp_path_factory):
+@pytest.fixture(scope="module", params=["ops", "light"])
+def captures(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("leak_cases")
     names = [*leak_cases.CASES, *(SHARED / "scenarios" / name for name in SCENARIOS)]
     done = subprocess.run(
-        [sys.executable, leak_cases.__file__, folder, *names], capture_output=True, text=True, check=False
+        [sys.executable, leak_cases.__file__, folder, request.param, *names],
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert done.returncode == 0, done.stderr
     assert "has stopped" not in done.stderr
@@ -33,6 +36,7 @@ def test_case(captures, name):
     answer = ask("leaks", captures / name)
     text = stepscope("leaks", captures / name).stdout
     assert len(answer["leaks"]) == len(leaks), text
+    assert (answer["missing"] is None) == (name != "too_short"), text
     for found, (bytes_per_step, held_by, facts) in zip(answer["leaks"], leaks, strict=True):
         assert found["bytes_per_step"] == pytest.approx(bytes_per_step, rel=0.05), text
         assert held_by is None or held_by in (found["held_by"] or ""), text
@@ -44,6 +48,17 @@ def test_case(captures, name):
         assert any(verdict == remark[0] and (remark[1] or "") in holder for verdict, holder in verdicts), text
     if not remark or remark[0] != "untracked":
         assert "untracked" not in dict(verdicts), text
+
+
+def check_judged_healthy(capture, steps):
+    check_no_leak(capture, steps)
+    summary = ask("summary", capture)
+    assert unseen_in(summary) == [] and "leak" not in [finding["kind"] for finding in summary["findings"]]
+
+
+@pytest.mark.parametrize(("name", "steps"), leak_cases.STEPS_OF_HEALTHY.items())
+def test_a_case_with_nothing_to_report_was_judged(captures, name, steps):
+    check_judged_healthy(captures / name, steps)
 
 
 def test_a_short_run_says_so(captures):
@@ -77,6 +92,8 @@ def test_scenario(captures, name):
     answer = ask("leaks", captures / name)
     text = stepscope("leaks", captures / name).stdout
     assert len(answer["leaks"]) == truth["leak"], text
+    if not truth["leak"]:
+        check_judged_healthy(captures / name, truth["steps"])
     assert all(each["verdict"] != "untracked" for each in answer["growth"]), text
     for leak in answer["leaks"]:
         assert leak["bytes_per_step"] == pytest.approx(truth["bytes_per_step"], rel=0.1), text

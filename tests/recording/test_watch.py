@@ -173,6 +173,7 @@ def test_watching_leaves_results_alone_and_does_nothing_unrecorded():
         assert train(mlp) == expected
         assert stepscope.unwatch(watched)
     assert "\x1b" not in command("watch", capture).stdout
+    assert len(ask("watch", capture)["watches"]) == 1
     assert all(each["kind"] != "watch" for each in ask("summary", capture)["findings"])
 
 

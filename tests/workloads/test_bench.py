@@ -10,7 +10,7 @@ import pytest
 import torch
 import workload_data
 
-from helpers import ask, stepscope
+from helpers import ask, check_no_leak, stepscope
 
 # The outside timer: it knows nothing of stepscope, and notes the time of each update.
 TIMER = """
@@ -37,6 +37,7 @@ def test_samples_per_second_agree_with_an_outside_timer(tmp_path):
     assert 0 < result["data_us"] < result["batch_us"]
     assert result["peak_bytes"] == ask("memory")["devices"][0]["peak_bytes"] > 3 * 4 * result["parameters"]
     assert result["complete"] and "leak" not in [finding["kind"] for finding in result["findings"]]
+    check_no_leak("stepscope-captures/latest", steps=153)
 
 
 def test_two_ranks_equal_one_with_the_doubled_batch():
