@@ -1,4 +1,4 @@
-"""Small real jobs on gloo. `python rank_jobs.py` records each into a folder of its name, with a folder per rank.
+"""Small real jobs on gloo. As a script, it records each into a folder of its name.
 
 The ranks are forked, so that torch is imported once.
 """
@@ -20,36 +20,27 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import stepscope
+from timed_loops import Timers
 
 STEPS = 16
 LATE = 0.05
 FORK = torch.multiprocessing.get_context("fork")
+passed = FORK.Semaphore(0)
+timers = Timers()
 
 
-class Lateness:
-    """Makes one rank late at a point that both pass, by a margin that a busy machine cannot eat up."""
-
-    def __init__(self):
-        self.passed = FORK.Semaphore(0)
-        self.held_up = FORK.RawArray("d", 2)  # each rank's latest waits for a core
-        self.total = None
-
-    def impose_on(self, late_rank):
-        schedule = Path("/proc/thread-self/schedstat")
-        total = int(schedule.read_text().split()[1]) / 1e9 if schedule.exists() else 0
-        self.held_up[dist.get_rank()], self.total = total - (self.total or total), total
-        if dist.get_rank() == late_rank:
-            self.passed.acquire()
-            time.sleep(LATE + min(2 * sum(self.held_up), 0.5))
-        else:
-            self.passed.release()
-
-
-lateness = Lateness()
+def make_late(rank):
+    """Both ranks pass this point. The late one sleeps once the other has gone by."""
+    if dist.get_rank() == rank:
+        passed.acquire()
+        time.sleep(LATE)
+    else:
+        passed.release()
 
 
 def train(model, before=lambda step: None, after=lambda step: None, batches=None):
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    optimizer.register_step_post_hook(lambda *_: timers.lap("update"))
     for step, batch in enumerate(batches or [torch.ones(4, 8)] * STEPS):
         before(step)
         model(batch).sum().backward()
@@ -64,13 +55,13 @@ def parallel():
 
 class SlowLinear(nn.Linear):
     def forward(self, inputs):
-        lateness.impose_on(1)
+        make_late(1)
         return super().forward(inputs)
 
 
 class SlowData(torch.utils.data.TensorDataset):
     def __getitem__(self, index):
-        lateness.impose_on(0)
+        make_late(0)
         return super().__getitem__(index)[0]
 
 
@@ -97,23 +88,21 @@ def sharded(rank):
 
 def by_hand(rank):
     """Times its own collectives, on two groups."""
-    group, blocked = dist.new_group(), []
+    group = dist.new_group()
 
     def communicate(step):
-        lateness.impose_on(1)
-        began = time.perf_counter()
-        dist.all_reduce(torch.ones(1), group=group, async_op=True).wait()
-        dist.barrier()
-        dist.all_reduce(torch.ones(1))
-        blocked.append(time.perf_counter() - began)
+        make_late(1)
+        with timers.of("communication"):
+            dist.all_reduce(torch.ones(1), group=group, async_op=True).wait()
+            dist.barrier()
+            dist.all_reduce(torch.ones(1))
 
     train(nn.Linear(8, 8), after=communicate)
-    Path(f"blocked{rank}.json").write_text(json.dumps(blocked))
 
 
 def averages_now_and_then(rank):
     """The ranks meet in one step out of four, and rank 1 is late in its optimizer."""
-    register_optimizer_step_post_hook(lambda *_: lateness.impose_on(1))
+    register_optimizer_step_post_hook(lambda *_: make_late(1))
     train(nn.Linear(8, 8), after=lambda step: step % 4 == 3 and dist.all_reduce(torch.ones(1)))
 
 
@@ -155,30 +144,45 @@ def imported(rank):
     profiler.export_chrome_trace(f"imported/trace{rank}.json")
 
 
+# The rank that is late, and the phase in which it is.
+STRAGGLERS = {
+    slow_forward: (1, "forward"),
+    light: (1, "forward"),
+    slow_data: (0, "data"),
+    sharded: (1, "forward"),
+    by_hand: (1, "other"),
+    averages_now_and_then: (1, "optimizer"),
+    pipeline: (1, "forward"),
+    imported: (1, "forward"),
+}
+
+
 def run_rank(job, rank):
     if job is not imported:
         stepscope.start(f"{job.__name__}/node{rank}", level="light" if job is light else "ops")
     store = f"file://{Path(job.__name__).absolute()}.store"
     dist.init_process_group("gloo", store, datetime.timedelta(seconds=120), world_size=2, rank=rank)
-    job(rank)
+    with timers.of("loop"):
+        job(rank)
     if job is not imported:
         stepscope.stop()
+    Path(f"{job.__name__}-timers{rank}.json").write_text(json.dumps(timers.microseconds))
     if job not in (killed, uneven):
         dist.barrier()
 
 
-def main():
+def record(job):
+    """Leaves a folder of the job's name with a folder for each rank, and each rank's timers in NAME-timersRANK.json."""
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.set_num_threads(1)
-    late = (slow_forward, light, slow_data, sharded, by_hand, averages_now_and_then, pipeline, imported)
-    for job in (balanced, *late, killed, uneven):
-        Path(job.__name__).mkdir()
-        ranks = [FORK.Process(target=run_rank, args=(job, n)) for n in range(2)]
-        for rank in ranks:
-            rank.start()
-        for rank in ranks:
-            rank.join()
+    Path(job.__name__).mkdir()
+    ranks = [FORK.Process(target=run_rank, args=(job, n)) for n in range(2)]
+    for rank in ranks:
+        rank.start()
+    for rank in ranks:
+        rank.join()
 
 
 if __name__ == "__main__":
-    main()
+    for each in (*STRAGGLERS, killed, uneven):
+        record(each)

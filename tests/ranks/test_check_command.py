@@ -1,22 +1,20 @@
 """`stepscope check`. tests/c/test_ranks.c has the rule for noise."""
 
-import time
-
 import pytest
 import torch
 
 import stepscope as recorder
 from helpers import ask, stepscope
+from stored import stored_capture
 
 
-def record(folder, steps=40, pause=0.0, leaks=False):
+def record(folder, steps=40, leaks=False):
     model = torch.nn.Linear(8, 8)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     kept = []
     recorder.start(folder)
     try:
         for _ in range(steps):
-            time.sleep(pause)
             model(torch.ones(4, 8)).sum().backward()
             optimizer.step()
             kept.append(torch.ones(1 << 18))
@@ -31,7 +29,6 @@ def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     record(folder / "healthy")
     record(folder / "leaky", leaks=True)
-    record(folder / "slow", steps=10, pause=0.05)
     record(folder / "short", steps=2)
     return folder
 
@@ -57,12 +54,13 @@ def test_the_peak_may_reach_its_limit_but_not_pass_it(runs):
     assert outcomes(runs / "healthy", "--max-peak", peak - 1, status=3)["peak"] == "failed"
 
 
-def test_step_time_against_a_baseline(runs):
-    stepscope("digest", runs / "healthy", "-o", "main.digest")
-    for baseline in (runs / "healthy", "main.digest"):
-        assert outcomes(runs / "slow", "--baseline", baseline, status=3)["step"] == "failed"
-        assert outcomes(runs / "healthy", "--baseline", baseline, status=0)["step"] == "passed"
-    assert outcomes(runs / "healthy", "--baseline", runs / "slow", status=0)["step"] == "passed"
+def test_step_time_against_a_baseline():
+    fast, slow = stored_capture("sample_healthy"), stored_capture("sample_slow")
+    stepscope("digest", fast, "-o", "main.digest")
+    for baseline in (fast, "main.digest"):
+        assert outcomes(slow, "--baseline", baseline, status=3)["step"] == "failed"
+        assert outcomes(fast, "--baseline", baseline, status=0)["step"] == "passed"
+    assert outcomes(fast, "--baseline", slow, status=0)["step"] == "passed"
 
 
 def test_what_cannot_be_judged_does_not_pass(runs):

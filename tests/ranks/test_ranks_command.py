@@ -1,6 +1,7 @@
-"""`ranks`, `digest` and the verdicts on a job, from real jobs on gloo."""
+"""`ranks`, `digest` and the verdicts on a job, from real jobs on gloo. Times are judged on stored ones."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,16 +11,19 @@ import pytest
 import torch
 
 import stepscope as recorder
-from helpers import ask, shared, stepscope
+from helpers import ROOT, ask, shared, stepscope
+from ranks import rank_jobs
+from stored import stored_capture, truth_of
 
-JOBS = Path(__file__).with_name("rank_jobs.py")
-SHARDS_ON_CPU = pytest.mark.skipif(not hasattr(torch.cpu.Stream, "record_event"), reason="FSDP needs an accelerator")
+JOBS = Path(rank_jobs.__file__)
+STRAGGLERS = {job.__name__: late for job, late in rank_jobs.STRAGGLERS.items()}
 
 
 @pytest.fixture(scope="module")
 def jobs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("jobs")
-    subprocess.run([sys.executable, JOBS], cwd=folder, check=True, timeout=280)
+    path = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
+    subprocess.run([sys.executable, JOBS], cwd=folder, env=os.environ | {"PYTHONPATH": path}, check=True, timeout=280)
     return folder
 
 
@@ -30,57 +34,71 @@ def digests_of(job):
     return Path("digests")
 
 
-@pytest.mark.parametrize(
-    ("job", "rank", "phase"),
-    [
-        ("slow_forward", 1, "forward"),
-        ("slow_data", 0, "data"),
-        ("by_hand", 1, "other"),
-        pytest.param("sharded", 1, "forward", marks=SHARDS_ON_CPU),
-        ("averages_now_and_then", 1, "optimizer"),
-        ("pipeline", 1, "forward"),
-        ("light", 1, "forward"),
-        ("imported", 1, "forward"),
-    ],
-)
-def test_the_straggler_is_named_with_its_phase(jobs, job, rank, phase):
-    answer = ask("ranks", jobs / job)
+def stored(job):
+    return stored_capture(f"ranks_{job}")
+
+
+@pytest.mark.parametrize("job", STRAGGLERS)
+def test_the_straggler_is_named_with_its_phase(job):
+    rank, phase = STRAGGLERS[job]
+    answer = ask("ranks", stored(job))
     assert (answer["straggler"]["rank"], answer["straggler"]["phase"]) == (rank, phase)
     assert answer["ranks"][1 - rank]["waiting_us"] > answer["ranks"][rank]["waiting_us"]
     assert (answer["stuck"], answer["missing"]) == (None, [])
-    leading = ask("summary", jobs / job)["findings"][0]
+    leading = ask("summary", stored(job))["findings"][0]
     assert (leading["kind"], leading["rank"]) == ("straggler", rank)
-    assert leading["file"] == (None if job == "imported" else str(JOBS))
+    assert leading["file"] == (None if job == "imported" else "/srv/tests/ranks/rank_jobs.py")
 
 
-def test_ranks_that_take_turns_at_being_late_have_no_straggler(jobs):
-    answer = ask("ranks", jobs / "balanced")
-    assert (answer["straggler"], answer["undecided"], answer["stuck"]) == (None, None, None)
-    assert all(rank["waiting_us"] > 0 for rank in answer["ranks"])
+@pytest.mark.parametrize("job", STRAGGLERS)
+def test_the_recorder_sees_one_ranks_sleep_and_the_others_wait(jobs, job):
+    if job == "sharded" and not hasattr(torch.cpu.Stream, "record_event"):
+        pytest.skip("FSDP needs an accelerator")
+    late, phase = STRAGGLERS[job]
+    ranks = ask("steps", jobs / job, "--each")["ranks"]
+    assert [rank["steps"] for rank in ranks] == [rank_jobs.STEPS] * 2
+    assert min(step["phases_us"][phase] for step in ranks[late]["each"][1:]) > 0.99 * rank_jobs.LATE * 1e6
+    answer = ask("ranks", jobs / job)
+    assert answer["ranks"][1 - late]["waiting_us"] > 0
+    assert (answer["stuck"], answer["missing"]) == (None, [])
+
+
+def test_ranks_that_take_turns_at_being_late_have_no_straggler():
+    answer = ask("ranks", stored("balanced"))
+    assert (answer["straggler"], answer["undecided"], answer["stuck"], answer["missing"]) == (None, None, None, [])
+    assert [(rank["steps"], rank["waiting_us"] > 0) for rank in answer["ranks"]] == [(rank_jobs.STEPS, True)] * 2
+
+
+def shares_of_timed_communication(capture, timers):
+    rank = ask("steps", capture, "--each")["ranks"][0]
+    assert sum(rank["phases_us"].values()) == pytest.approx(rank["mean_us"])
+    pairs = zip(rank["each"], timers["communication"], strict=True)
+    return [step["phases_us"]["communication"] / timed for step, timed in pairs]
 
 
 def test_communication_agrees_with_timers_and_phases_still_add_up(jobs):
-    rank = ask("steps", jobs / "by_hand", "--each")["ranks"][0]
-    timed = json.loads((jobs / "blocked0.json").read_text())
-    shares = [step["phases_us"]["communication"] / 1e6 / each for step, each in zip(rank["each"], timed, strict=True)]
-    assert max(shares) <= 1.01
-    assert max(shares) > 0.9  # the timers also hold the calls themselves, and waits for a core
-    assert sum(rank["phases_us"].values()) == pytest.approx(rank["mean_us"])
+    """The timers also hold the calls themselves, and any wait for a core."""
+    live = shares_of_timed_communication(jobs / "by_hand", json.loads((jobs / "by_hand-timers0.json").read_text()))
+    kept = shares_of_timed_communication(stored("by_hand"), truth_of(stored("by_hand"))["timers"][0])
+    assert max(live + kept) <= 1.01 and min(kept) > 0.9
 
 
-@pytest.mark.parametrize("job", ["slow_forward", pytest.param("sharded", marks=SHARDS_ON_CPU), "light"])
-def test_a_wait_inside_a_pass_is_communication(jobs, job):
-    phases = ask("steps", jobs / job)["ranks"][0]["phases_us"]
+@pytest.mark.parametrize("job", ["slow_forward", "sharded", "light"])
+def test_a_wait_inside_a_pass_is_communication(job):
+    phases = ask("steps", stored(job))["ranks"][0]["phases_us"]
     assert max(phases, key=phases.get) == "communication"
 
 
 def test_collectives_carry_their_group_and_match_across_ranks(jobs):
-    step_us = ask("steps", jobs / "by_hand")["ranks"][0]["median_us"]
     for rank in ask("ranks", jobs / "by_hand")["ranks"]:
         assert {group["group"]: group["entered"] for group in rank["groups"]} == {"0": 32, "1": 16}
         assert rank["collectives"] == 48
         assert rank["matched"] >= 47  # the last may end after the recording
-        assert abs(rank["clock_offset_us"]) < step_us / 2  # one machine, though a rank is late by most of a step
+
+
+def test_a_late_rank_is_not_taken_for_a_late_clock():
+    for rank in ask("ranks", stored("by_hand"))["ranks"]:
+        assert abs(rank["clock_offset_us"]) < rank_jobs.LATE * 1e6 / 10
 
 
 @pytest.mark.parametrize(("job", "rank", "ending"), [("killed", 1, "killed"), ("uneven", 0, "ended")])
@@ -137,9 +155,9 @@ def test_digests_give_the_answers_of_their_records(jobs, job):
     assert (merged["peak"] or {}).get("bytes") == (whole["peak"] or {}).get("bytes")
 
 
-def test_a_digest_merges_with_a_capture_and_with_other_digests(jobs):
-    digests = digests_of(jobs / "slow_forward")
-    mixed = ask("summary", jobs / "slow_forward/node0", digests / "node1.digest")
+def test_a_digest_merges_with_a_capture_and_with_other_digests():
+    digests = digests_of(stored("slow_forward"))
+    mixed = ask("summary", stored("slow_forward") / "node0", digests / "node1.digest")
     assert mixed["findings"][0]["kind"] == "straggler"
     assert [rank["steps"] for rank in mixed["ranks"]] == [16, 16]
     stepscope("digest", digests, "-o", "job.digest")
@@ -156,7 +174,7 @@ def test_a_damaged_digest_costs_only_its_own_ranks(jobs):
 
 
 def test_digest_guards(jobs):
-    shutil.copytree(jobs / "balanced", "capture")
+    shutil.copytree(jobs / "slow_forward", "capture")
     stepscope("digest", "capture", status=2)
     stepscope("digest", "capture", "-o", "capture/job.digest")
     assert "--force" in stepscope("digest", "capture", "-o", "capture/job.digest", status=2).stderr

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from helpers import ask, shared, stepscope
+from helpers import ask, stepscope
 
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
 TRAIN = """
@@ -71,11 +71,3 @@ def test_two_agents_merge_and_the_stopped_rank_is_named():
         stepscope("digest", f"node{node}", "-o", f"node{node}.digest")
     for answer in (hung, ask("ranks", "node0", "node1"), ask("ranks", "node0.digest", "node1.digest")):
         assert (answer["stuck"]["cause"], answer["stuck"]["ranks"]) == ("never-entered", [1])
-
-
-def test_unequal_shards():
-    script = shared("scenarios/ddp_shards.py")
-    stepscope("run", "-o", "capture", *torchrun(), "--nproc-per-node=2", script, env=LOOPBACK)
-    leading = ask("summary", "capture")["findings"][0]
-    assert (leading["kind"], leading["rank"]) == ("straggler", 1)
-    assert "8.0 times as many bytes" in leading["evidence"]

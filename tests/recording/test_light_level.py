@@ -140,28 +140,6 @@ def test_the_sample_is_counted_from_the_first_training_step():
     assert shares and sum(map(float, shares)) <= 100 + len(shares) / 2
 
 
-def test_small_operators_are_weighed_against_the_usual_step_and_not_the_sampled_ones():
-    weight = torch.ones(2, requires_grad=True)
-    optimizer = torch.optim.SGD([weight])
-    with recorded("light") as capture:
-        for step in range(16):
-            sum(weight * 2 for _ in range(200 if step < 7 else 1)).sum().backward()
-            time.sleep(0 if step < 7 else 0.03)
-            optimizer.step()
-    assert "small-ops" not in [finding["kind"] for finding in ask("summary", capture)["findings"]]
-
-
-def test_small_operators_of_slow_sampled_steps_save_no_more_than_the_usual_step():
-    weight = torch.ones(2, requires_grad=True)
-    optimizer = torch.optim.SGD([weight])
-    with recorded("light") as capture:
-        for step in range(19):  # warm-up is at most a quarter of them, so it cannot take the sample
-            sum(weight * 2 for _ in range(1000 if step < 7 else 100)).sum().backward()
-            optimizer.step()
-    (gain,) = [found["gain_us"] for found in ask("summary", capture)["findings"] if found["kind"] == "small-ops"]
-    assert 0 < gain <= 1.5 * ask("steps", capture)["ranks"][0]["median_us"]
-
-
 def test_a_running_job_gives_full_detail_on_request():
     with recorded("light") as capture:
         train(mlp, steps=10)

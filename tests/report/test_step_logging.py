@@ -61,10 +61,10 @@ def test_batches_that_the_loop_makes_are_data():
     finally:
         stepscope.stop()
     steps = ask("steps", "capture", "--each")["ranks"][0]["each"]
-    same = [
-        live == pytest.approx(step["phases_us"]["data"], abs=0.01) for live, step in zip(logged, steps, strict=True)
-    ]
-    assert sum(same) > len(steps) / 2  # with hindsight, a step that stalled up there is judged by the next one too
+    # With hindsight, a step that stalled is compared with the next one too, and may keep the excess in `other`.
+    phases = [step["phases_us"] for step in steps]
+    assert all(live <= each["data"] + each["other"] + 0.01 for live, each in zip(logged, phases, strict=True))
+    assert 0 < sum(each["data"] for each in phases) <= sum(logged) + 0.2
 
 
 def logged_beside_captured(loop):

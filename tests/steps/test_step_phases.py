@@ -1,187 +1,79 @@
-"""Phases against timers placed by hand, and time by module and line."""
+"""Phases of live runs, by what holds however busy the machine is. test_stored_phases.py checks their accuracy."""
 
 import itertools
-import queue
-import threading
 import time
+from functools import partial
 
 import pytest
 import torch
-from timed_loops import (
-    BATCH,
-    WIDTH,
-    Timers,
-    light_network,
-    marked_line,
-    network,
-    on_a_busy_machine,
-    place_of,
-    record,
-    spin,
-    steps_of,
-    typical,
-    update,
-)
-from torch import nn
-from torch.utils.data import DataLoader
 
 from helpers import stepscope as command
+from stored import phase_loops
+from timed_loops import BATCH, FEATURES, Timers, light_network, marked_line, network, place_of, record, steps_of, update
 
-STEPS = 20
-FEATURES = torch.randn(BATCH, WIDTH)
-
-
-def slow_batch():
-    time.sleep(0.015)
-    return FEATURES
+STEPS = phase_loops.STEPS
+CLOCKS_DIFFER = 0.01
 
 
-def generator():
-    while True:
-        yield slow_batch()
+def least(rank, phase):
+    return min(step["phases_us"][phase] for step in rank["each"])
 
 
-class Iterator:
-    def __iter__(self):
-        return self
-
-    def __next__(self):
-        spin(0.015)
-        return FEATURES
-
-
-class Batches(torch.utils.data.IterableDataset):
-    def __iter__(self):
-        return generator()
-
-
-SOURCES = {
-    "loader": lambda: DataLoader(Batches(), batch_size=None),
-    "generator": generator,
-    "class": Iterator,
-    "map": lambda: map(lambda _: slow_batch(), itertools.count()),  # noqa: C417
-}
-
-
-def heavy_network():
-    model = nn.Sequential(nn.Linear(WIDTH, 2048), nn.ReLU(), nn.Linear(2048, 256))
-    return model, torch.optim.Adam(model.parameters())
-
-
-def timed_step(timers, forward, optimizer):
-    optimizer.zero_grad()
-    with timers.of("forward"):
-        loss = forward().square().mean()
-    with timers.of("backward"):
-        loss.backward()
-    with timers.of("optimizer"):
-        optimizer.step()
-
-
-@pytest.mark.parametrize("source", SOURCES)
-@on_a_busy_machine
-def test_phases_agree_with_timers(source):
+def test_each_phase_holds_its_own_time_and_the_steps_fit_in_the_loops():
     timers = Timers()
 
+    def pause(phase, *_):
+        with timers.of(phase):
+            time.sleep(0.003)
+
     def loop():
-        model, optimizer = heavy_network()
-        begin = time.perf_counter()
-        for inputs in itertools.islice(SOURCES[source](), STEPS):
-            timers.add("data", begin)
-            timed_step(timers, lambda inputs=inputs: model(inputs), optimizer)
-            begin = time.perf_counter()
+        model, optimizer = light_network()
+        model.register_forward_hook(partial(pause, "forward"))
+        model.weight.register_hook(partial(pause, "backward"))
+        optimizer.register_step_pre_hook(partial(pause, "optimizer"))
+        loader = torch.utils.data.DataLoader(range(STEPS), collate_fn=lambda _: pause("data") or FEATURES)
+        with timers.of("loop"):
+            for inputs in loader:
+                update(model, optimizer, inputs)
 
     rank = steps_of(record(loop))
-    assert rank["steps"] == STEPS
     for phase in ("data", "forward", "backward", "optimizer"):
-        assert timers.error(phase, rank) < 0.05, phase
+        for step, inside in zip(rank["each"], timers.microseconds[phase], strict=True):
+            assert step["phases_us"][phase] > inside * (1 - CLOCKS_DIFFER), phase
+    assert sum(step["duration_us"] for step in rank["each"]) < timers.microseconds["loop"][0] * (1 + CLOCKS_DIFFER)
     assert sum(rank["phases_us"].values()) == pytest.approx(rank["mean_us"])
     assert rank["samples_per_s"] == pytest.approx(BATCH / rank["mean_us"] * 1e6, rel=1e-3)
 
 
-@on_a_busy_machine
-def test_a_short_update_includes_the_wrappers_of_pytorch_and_a_scheduler():
-    timers = Timers()
+def iterating(source, _timers):
+    model, optimizer = light_network()
+    for inputs in itertools.islice(phase_loops.SOURCES[source](), STEPS):
+        update(model, optimizer, inputs)
 
+
+@pytest.mark.parametrize("way", [*phase_loops.SOURCES, *phase_loops.FETCHES])
+def test_a_wait_for_any_source_of_batches_is_seen_as_data(way):
+    """Stack samples split the time between passes into data and other, so only the sum has a sure bound."""
+    rank = steps_of(record(iterating if way in phase_loops.SOURCES else phase_loops.fetching, way, Timers()))
+    assert rank["steps"] == STEPS and rank["phases_us"]["data"] > 0
+    for step in rank["each"][1:]:
+        between_passes = step["phases_us"]["data"] + step["phases_us"]["other"]
+        assert between_passes > phase_loops.FETCH_SECONDS * 1e6 * (1 - CLOCKS_DIFFER)
+
+
+def test_forward_with_no_modules_begins_where_the_graph_does():
     def loop():
-        model, optimizer = network()
-        torch.optim.lr_scheduler.StepLR(optimizer, 10)
-        for _ in range(40):
-            model(FEATURES).sum().backward()
-            begin = time.perf_counter()
+        weight = torch.ones(4, requires_grad=True)
+        optimizer = torch.optim.SGD([weight])
+        for _ in range(6):
+            time.sleep(0.01)
+            hidden = weight * 2
+            time.sleep(0.02)
+            hidden.sum().backward()
             optimizer.step()
-            timers.add("optimizer", begin)
 
-    assert timers.error("optimizer", steps_of(record(loop))) < 0.05
-
-
-def get_batch():
-    return slow_batch()
-
-
-def from_queue():
-    asked, made = queue.Queue(), queue.Queue()
-    producer = threading.Thread(target=lambda: [made.put(slow_batch()) for _ in iter(asked.get, None)], daemon=True)
-    producer.start()
-    return asked, made
-
-
-@pytest.mark.parametrize("way", ["next", "function", "queue", "inline"])
-@on_a_busy_machine
-def test_data_wait_with_no_for_statement(way):
-    timers = Timers()
-
-    def loop():
-        model, optimizer = light_network()
-        asked, made = from_queue()
-        fetch = {"next": generator().__next__, "function": get_batch, "queue": made.get, "inline": slow_batch}[way]
-        for _ in range(STEPS):
-            asked.put(True)
-            with timers.of("data"):
-                inputs = fetch()
-            update(model, optimizer, inputs)
-        asked.put(None)
-
-    assert timers.error("data", steps_of(record(loop))) < 0.05
-
-
-@on_a_busy_machine
-def test_other_waiting_is_not_data():
-    def training():
-        model, optimizer = light_network()
-        for step in range(STEPS):
-            if step == 10:
-                time.sleep(0.2)
-            update(model, optimizer, FEATURES)
-            time.sleep(0.01)  # the wait
-            yield step
-
-    def loop():
-        for _ in training():
-            pass
-
-    rank = steps_of(record(loop))
-    assert typical(rank, "data") < typical(rank, "other") / 10
-    assert rank["each"][10]["phases_us"]["other"] > 150_000  # it is above the forward pass, but in one step only
-    (line,) = (line for line in rank["lines"] if place_of(line) == marked_line(training, "the wait"))
-    assert line["between_operators_us"] > 5000
-
-
-@on_a_busy_machine
-def test_forward_with_no_modules():
-    timers = Timers()
-
-    def loop():
-        weights = [torch.randn(WIDTH, 2048, requires_grad=True), torch.randn(2048, 256, requires_grad=True)]
-        optimizer = torch.optim.Adam(weights)
-        for _ in range(STEPS):
-            inputs = torch.randn(BATCH, WIDTH)
-            time.sleep(0.005)
-            timed_step(timers, lambda inputs=inputs: (inputs @ weights[0]).relu() @ weights[1], optimizer)
-
-    rank = steps_of(record(loop))
-    assert timers.error("forward", rank) < 0.05
-    assert rank["samples_per_s"] is None
+    for phases in (step["phases_us"] for step in steps_of(record(loop))["each"][1:]):
+        assert phases["forward"] > 20000 and phases["data"] + phases["other"] > 10000
 
 
 def test_a_closures_loss_is_forward():
@@ -197,7 +89,7 @@ def test_a_closures_loss_is_forward():
         for _ in range(6):
             optimizer.step(closure)
 
-    assert typical(steps_of(record(loop)), "forward") > 20000
+    assert least(steps_of(record(loop)), "forward") > 20000
 
 
 def test_queueing_a_collective_is_communication():
@@ -211,40 +103,17 @@ def test_queueing_a_collective_is_communication():
                 time.sleep(0.005)
             optimizer.step()
 
-    assert typical(steps_of(record(loop)), "communication") > 5000
+    assert least(steps_of(record(loop)), "communication") > 5000
 
 
-class Pause(nn.Module):
-    def forward(self, inputs):
-        time.sleep(0.03)
-        return inputs
-
-
-class Lopsided(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.light, self.pause, self.heavy = nn.Linear(WIDTH, 32), Pause(), nn.Linear(32, 32)
-        self.weight = nn.Parameter(torch.randn(1024, 1024))
-
-    def forward(self, inputs):
-        hidden = self.heavy(self.pause(self.light(inputs))).repeat(1, 32)
-        return hidden @ self.weight  # the product
-
-
-@on_a_busy_machine
-def test_time_by_module_and_line():
-    def loop():
-        model = Lopsided()
-        optimizer = torch.optim.SGD(model.parameters(), lr=0)
-        for _ in range(12):
-            update(model, optimizer, FEATURES)
-
-    rank = steps_of(record(loop))
+def test_a_sleep_and_backward_are_charged_to_their_module_and_line():
+    rank = steps_of(record(phase_loops.lopsided, Timers()))
     modules = {module["name"]: module for module in rank["modules"]}
-    assert modules["Lopsided.pause"]["forward_us"] > 26000
-    assert modules["Lopsided.pause"]["backward_us"] == 0
-    assert modules["Lopsided"]["backward_us"] > 0.7 * rank["phases_us"]["backward"]
-    assert place_of(max(rank["lines"], key=lambda line: line["backward_us"])) == marked_line(Lopsided, "the product")
+    assert modules["Lopsided.pause"]["forward_us"] > 0 == modules["Lopsided.pause"]["backward_us"]
+    assert 0 < modules["Lopsided.heavy"]["backward_us"] < modules["Lopsided"]["backward_us"]
+    assert marked_line(phase_loops.Lopsided, "here") in [
+        place_of(line) for line in rank["lines"] if line["backward_us"]
+    ]
 
 
 def test_warm_up_and_evaluation_are_set_apart():

@@ -2,9 +2,7 @@
 
 import collections
 import contextlib
-import functools
 import inspect
-import statistics
 import time
 from pathlib import Path
 
@@ -15,13 +13,14 @@ import stepscope
 from helpers import ask
 
 BATCH, WIDTH = 192, 512
+FEATURES = torch.randn(BATCH, WIDTH)
 
 
-def record(loop, *arguments):
+def record(loop, *arguments, **options):
     """Runs `loop` under the recorder, on one thread, and returns the capture."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    capture = stepscope.start(f"capture-{time.monotonic_ns()}")
+    capture = stepscope.start("capture", **options)
     try:
         loop(*arguments)
     finally:
@@ -30,30 +29,9 @@ def record(loop, *arguments):
     return capture
 
 
-def on_a_busy_machine(test):
-    """For a test of measured times. A fault shows in every recording, and a burst of load only in some."""
-
-    @functools.wraps(test)
-    def try_thrice(*arguments, **keywords):
-        for _ in range(2):
-            with contextlib.suppress(AssertionError):
-                return test(*arguments, **keywords)
-        return test(*arguments, **keywords)
-
-    return try_thrice
-
-
 def steps_of(capture, *options):
     (rank,) = ask("steps", capture, "--each", *options)["ranks"]
     return rank
-
-
-def slow_findings(capture):
-    return [finding for finding in ask("summary", capture)["findings"] if finding["gain_us"] is not None]
-
-
-def typical(rank, phase):
-    return statistics.median(step["phases_us"][phase] for step in rank["each"][1:])
 
 
 def marked_line(function, marker):
@@ -92,8 +70,17 @@ def spin(seconds):
 
 
 class Timers:
+    """A loop's own clock: lists of microseconds, by name."""
+
     def __init__(self):
         self.microseconds = collections.defaultdict(list)
+        self.latest_lap = None
+
+    def lap(self, name):
+        """Adds the time since the last call."""
+        if self.latest_lap:
+            self.add(name, self.latest_lap)
+        self.latest_lap = time.perf_counter()
 
     @contextlib.contextmanager
     def of(self, phase):
@@ -103,8 +90,3 @@ class Timers:
 
     def add(self, phase, begin):
         self.microseconds[phase].append((time.perf_counter() - begin) * 1e6)
-
-    def error(self, phase, rank):
-        """Of our time against the timer's, in the best quarter of steps: the thread may lose its core in between."""
-        pairs = list(zip(rank["each"], self.microseconds[phase], strict=True))[2:]
-        return statistics.quantiles(abs(step["phases_us"][phase] / by_hand - 1) for step, by_hand in pairs)[0]
