@@ -120,5 +120,8 @@ ss_name ss_stack_label(const ss_process *process, ss_stack stack)
 ss_stack ss_stack_without_label(const ss_process *process, ss_stack stack)
 {
     const ss_frame *frame = ss_stack_frame(process, stack);
-    return frame && frame->is_labelled ? frame->unlabelled : stack;
+    if (frame && frame->is_labelled)
+        return frame->unlabelled;
+    /* Older captures and other tools' files do not state it. There a label is the innermost frame. */
+    return frame && frame->kind == SS_FRAME_LABEL ? frame->parent : stack;
 }
