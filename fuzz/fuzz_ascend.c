@@ -1,6 +1,6 @@
 /* trace_view.json and each of torch_npu.profiler's tables. */
 #include "harness.h"
-#include "read/ascend/ascend.h"
+#include "read/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {

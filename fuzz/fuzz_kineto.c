@@ -1,6 +1,6 @@
 /* A trace gives the same events whether it is sorted in memory or spilled to disk. */
 #include "harness.h"
-#include "read/kineto/kineto.h"
+#include "read/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {

@@ -1,6 +1,6 @@
 /* msmemscope's dumps: the CSV parser, and SQLite. */
 #include "harness.h"
-#include "read/memscope/memscope.h"
+#include "read/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {

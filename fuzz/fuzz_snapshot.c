@@ -1,6 +1,6 @@
 /* Allocator snapshots: the pickle reader, its JSON twin and the replay. */
 #include "harness.h"
-#include "read/snapshot/snapshot.h"
+#include "read/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {

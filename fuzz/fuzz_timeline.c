@@ -1,6 +1,6 @@
 /* Memory timelines, raw and summed. */
 #include "harness.h"
-#include "read/timeline/timeline.h"
+#include "read/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {

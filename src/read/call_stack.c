@@ -39,10 +39,8 @@ ss_stack ss_call_stack_parse(ss_process *process, ss_memo *known, ss_span frames
 {
     if (!frames.length)
         return 0;
-    ss_stack *stack = ss_memo_find(known, frames.text, frames.length);
-    if (!stack)
-        process->out_of_memory = true;
-    else if (!*stack)
+    ss_stack *stack = ss_memo_find(process, known, frames.text, frames.length);
+    if (!*stack)
         *stack = parse_frames(process, frames);
-    return stack ? *stack : 0;
+    return *stack;
 }

@@ -4,7 +4,7 @@
 
 #include "model/process.h"
 #include "read/json/lexer.h"
-#include "read/memo.h"
+#include "read/lookup.h"
 
 /* Fills in all but the frame's parent. False for any other text. */
 bool ss_call_frame_parse(ss_process *process, ss_span text, ss_frame *frame);

@@ -54,13 +54,14 @@ static int open_copy(ss_buffer *copy, sqlite3 **database)
                : code;
 }
 
-static void distrust(sqlite3 *database)
+static sqlite3 *distrust(sqlite3 *database)
 {
     sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     /* Without this, SQLite will not open a file that is shorter than its header says. */
     sqlite3_db_config(database, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
     sqlite3_limit(database, SQLITE_LIMIT_LENGTH, MAX_CELL);
+    return database;
 }
 
 sqlite3_stmt *ss_database_query(sqlite3 *database, const char *sql)
@@ -70,20 +71,18 @@ sqlite3_stmt *ss_database_query(sqlite3 *database, const char *sql)
     return statement;
 }
 
-ss_status ss_database_open(const char *path, ss_input *input, ss_database *out, ss_error *err)
+ss_status ss_database_read(const char *path, ss_input *input, ss_database_visit visit, void *context, ss_error *err)
 {
+    ss_buffer copy = {0}; /* of a file that SQLite cannot open in place */
+    sqlite3 *database = NULL;
     bool in_place = is_plain_database(path);
-    if (!in_place)
-        SS_TRY(ss_input_read_all(input, MAX_UNPACKED, &out->copy, err));
-    int code = in_place ? open_in_place(path, &out->handle) : open_copy(&out->copy, &out->handle);
-    if (code != SQLITE_OK)
-        return ss_fail(err, SS_ERR_IO, "cannot open the database: %s", sqlite3_errstr(code));
-    distrust(out->handle);
-    return SS_OK;
-}
-
-void ss_database_close(ss_database *database)
-{
-    sqlite3_close(database->handle);
-    ss_buffer_release(&database->copy);
+    ss_status status = in_place ? SS_OK : ss_input_read_all(input, MAX_UNPACKED, &copy, err);
+    if (status == SS_OK) {
+        int code = in_place ? open_in_place(path, &database) : open_copy(&copy, &database);
+        status = code == SQLITE_OK ? visit(context, distrust(database), err)
+                                   : ss_fail(err, SS_ERR_IO, "cannot open the database: %s", sqlite3_errstr(code));
+    }
+    sqlite3_close(database);
+    ss_buffer_release(&copy);
+    return status;
 }

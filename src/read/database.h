@@ -6,15 +6,11 @@
 
 #include <sqlite3.h>
 
-typedef struct ss_database {
-    sqlite3 *handle;
-    ss_buffer copy; /* of a file that SQLite cannot open where it lies */
-} ss_database;
+typedef ss_status (*ss_database_visit)(void *context, sqlite3 *database, ss_error *err);
 
 bool ss_database_recognise(const char *head);
-/* `path` is where `input` came from. *out starts zeroed; close it after a failure too. */
-ss_status ss_database_open(const char *path, ss_input *input, ss_database *out, ss_error *err);
-void ss_database_close(ss_database *database);
+/* Opens the database, visits it and closes it. `path` is where `input` came from. */
+ss_status ss_database_read(const char *path, ss_input *input, ss_database_visit visit, void *context, ss_error *err);
 /* NULL when a table or a column is missing, or the file is damaged. The caller finalises it. */
 sqlite3_stmt *ss_database_query(sqlite3 *database, const char *sql);
 

@@ -3,7 +3,7 @@
 #include "base/wrapping.h"
 #include "capture/statements.h"
 #include "model/cursor.h"
-#include "read/open.h"
+#include "read/lookup.h"
 
 enum { BATCH = 256 };
 
@@ -122,12 +122,8 @@ static void name_thread(ss_process *host, uint32_t index, ss_map *by_name)
     const ss_thread *thread = &host->threads.items[index];
     int64_t low_half = (int32_t)thread->handle;
     const int64_t names[] = {thread->id, low_half, -low_half, (uint32_t)thread->handle};
-    for (size_t i = 0; !thread->is_stream && i < (thread->handle ? SS_COUNT(names) : 1); i++) {
-        uint64_t *named = ss_map_put(by_name, (uint64_t)names[i]);
-        host->out_of_memory |= !named;
-        if (named)
-            *named = index;
-    }
+    for (size_t i = 0; !thread->is_stream && i < (thread->handle ? SS_COUNT(names) : 1); i++)
+        *ss_slot(host, by_name, (uint64_t)names[i]) = index;
 }
 
 static ss_name copy_name(ss_process *host, const ss_process *traced, ss_name name)
@@ -142,10 +138,8 @@ static uint32_t place_thread(ss_process *host, const ss_process *traced, ss_thre
     if (known)
         return (uint32_t)*known;
     thread.name = copy_name(host, traced, thread.name);
-    if (ss_vec_push(&host->threads, thread))
+    if (ss_allocated(host, ss_vec_push(&host->threads, thread)))
         name_thread(host, (uint32_t)host->threads.count - 1, by_name);
-    else
-        host->out_of_memory = true;
     return (uint32_t)host->threads.count - 1;
 }
 
@@ -251,21 +245,16 @@ static ss_status copy_events(ss_process *host, ss_process *traced, joined *into,
     return ss_process_check(host, err);
 }
 
-ss_status ss_device_trace_join(ss_process *host, const char *path, ss_error *err)
+ss_status ss_device_trace_merge(ss_process *host, const ss_trace *trace, ss_error *err)
 {
-    if (!host->source)
-        return ss_fail(err, SS_ERR_NO_DATA, "the record has no events to join %s to", path);
+    ss_process *traced = trace->processes.count == 1 ? trace->processes.items[0] : NULL;
+    if (!traced || !(traced->has & SS_HAS_KERNELS))
+        return ss_fail(err, SS_ERR_NO_DATA, "%s does not hold the kernels of one process", trace->path);
     joined *sources = ss_arena_alloc(&host->arena, sizeof *sources);
     if (!sources)
         return ss_fail_nomem(err);
     *sources = (joined){host->source, host->source_state};
-    ss_trace *trace;
-    SS_TRY(ss_trace_open(&path, 1, NULL, &trace, err));
-    ss_process *traced = trace->processes.count == 1 ? trace->processes.items[0] : NULL;
-    ss_status status = traced && traced->has & SS_HAS_KERNELS
-                           ? copy_events(host, traced, sources, err)
-                           : ss_fail(err, SS_ERR_NO_DATA, "%s does not hold the kernels of one process", path);
-    ss_trace_destroy(trace);
+    ss_status status = copy_events(host, traced, sources, err);
     if (status != SS_OK) {
         ss_vec_release(&sources->added);
         return status;
@@ -276,19 +265,4 @@ ss_status ss_device_trace_join(ss_process *host, const char *path, ss_error *err
     if (sources->added.count)
         host->end = SS_MAX(host->end, ss_vec_last(&sources->added)->time);
     return SS_OK;
-}
-
-void ss_device_traces_join_recorded(ss_trace *trace)
-{
-    const char *said = "";
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        ss_process *process = trace->processes.items[i];
-        const char *why = ss_process_property(process, SS_PROPERTY_UNTRACED);
-        ss_error err;
-        if (why && strcmp(why, said) != 0)
-            process->out_of_memory |= ss_trace_add_remark(trace, &err, "no kernels were traced: %s", why) != SS_OK;
-        said = why ? why : said;
-        if (!why && process->device_trace && ss_device_trace_join(process, process->device_trace, &err) != SS_OK)
-            ss_process_add_harmless_flaw(process, "the kernels that were asked for are missing: %s", err.message);
-    }
 }

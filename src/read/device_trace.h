@@ -6,9 +6,7 @@
 
 #include "model/trace.h"
 
-/* Adds the runtime calls and device work of the file to the events of `host`. They are held in memory. */
-ss_status ss_device_trace_join(ss_process *host, const char *path, ss_error *err);
-/* The same for each process that `run --kernels` left one for. A file that cannot be read becomes a flaw. */
-void ss_device_traces_join_recorded(ss_trace *trace);
+/* Adds the runtime calls and device work of `trace` to the events of `host`. They are held in memory. */
+ss_status ss_device_trace_merge(ss_process *host, const ss_trace *trace, ss_error *err);
 
 #endif

@@ -1,11 +1,12 @@
 #include "read/input.h"
 
 #include "base/libzstd.h"
-#include "base/utf8.h"
+#include "base/names.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <unistd.h>
+#include <iconv.h>
+#include <stdio.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -25,16 +26,16 @@ struct layer {
     size_t chunk_at, chunk_length;
     z_stream gzip;
     struct ZSTD_DCtx_s *zstd;
-    bool has_gzip, between_members, big_endian;
-    uint32_t high_surrogate;
+    iconv_t utf16;
+    char half_character[4]; /* UTF-16 that waits for its other half */
+    size_t half_length;
+    bool between_members;
     uint64_t produced;
     layer *below;
 };
 
 struct ss_input {
-    int descriptor;
-    const uint8_t *memory;
-    size_t memory_left;
+    FILE *file;
     ss_progress *progress;
     uint64_t stored_bytes;
     layer *top;
@@ -62,33 +63,24 @@ static size_t read_layer(ss_input *input, layer *self, uint8_t *bytes, size_t si
     return held + produce_fully(input, self, bytes + held, size - held);
 }
 
-static size_t produce_from_file(ss_input *input, layer *self, uint8_t *bytes, size_t size)
+static void report_progress(ss_progress *progress, uint64_t bytes)
 {
-    (void)self;
-    ssize_t got;
-    do
-        got = read(input->descriptor, bytes, size);
-    while (got < 0 && errno == EINTR);
-    if (got < 0) {
-        input->status = ss_fail_errno(&input->error, "cannot read");
-        return 0;
-    }
-    input->stored_bytes += (uint64_t)got;
-    ss_progress_advance(input->progress, (uint64_t)got);
-    return (size_t)got;
+    pthread_mutex_lock(&progress->lock);
+    progress->done += bytes;
+    progress->report(progress->context, progress->done, SS_MAX(progress->done, progress->total));
+    pthread_mutex_unlock(&progress->lock);
 }
 
-static size_t produce_from_memory(ss_input *input, layer *self, uint8_t *bytes, size_t size)
+static size_t produce_from_file(ss_input *input, layer *self, uint8_t *bytes, size_t size)
 {
-    (void)self;
-    size = SS_MIN(size, input->memory_left);
-    if (!size)
-        return 0;
-    memcpy(bytes, input->memory, size);
-    input->memory += size;
-    input->memory_left -= size;
-    input->stored_bytes += size;
-    return size;
+    size_t got = fread(bytes, 1, size, input->file);
+    self->ended = got < size;
+    if (ferror(input->file))
+        input->status = ss_fail_errno(&input->error, "cannot read");
+    input->stored_bytes += got;
+    if (input->progress && input->progress->report)
+        report_progress(input->progress, got);
+    return got;
 }
 
 static void end_early(ss_input *input, layer *self, const char *flaw)
@@ -174,29 +166,26 @@ static size_t produce_from_zstd(ss_input *input, layer *self, uint8_t *bytes, si
     return count_unpacked(input, self, out.pos);
 }
 
-static void convert_unit(layer *self, uint32_t unit)
+/* A surrogate without its partner becomes U+FFFD, so that one bad name does not cost the rest of the file. */
+static void convert_some(ss_input *input, layer *self)
 {
-    enum { REPLACEMENT = 0xfffd };
-    bool is_high = (unit & 0xfc00) == 0xd800;
-    bool is_low = (unit & 0xfc00) == 0xdc00;
-    if (is_low)
-        unit = self->high_surrogate ? 0x10000 + ((self->high_surrogate & 0x3ff) << 10 | (unit & 0x3ff)) : REPLACEMENT;
-    else if (self->high_surrogate)
-        self->chunk_length += ss_utf8_encode(REPLACEMENT, (char *)self->chunk + self->chunk_length);
-    self->high_surrogate = is_high ? unit : 0;
-    if (!is_high)
-        self->chunk_length += ss_utf8_encode(unit, (char *)self->chunk + self->chunk_length);
+    char units[CHUNK / 4];
+    char *from = memcpy(units, self->half_character, self->half_length);
+    size_t left = self->half_length + read_layer(input, self->below, (uint8_t *)units + self->half_length,
+                                                 sizeof units - self->half_length);
+    char *to = (char *)self->chunk;
+    for (size_t room = CHUNK; iconv(self->utf16, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ;
+         from += 2, left -= 2)
+        to = stpcpy(to, "\xef\xbf\xbd");
+    memcpy(self->half_character, from, self->half_length = left);
+    self->chunk_at = 0;
+    self->chunk_length = (size_t)(to - (char *)self->chunk);
 }
 
 static size_t produce_from_utf16(ss_input *input, layer *self, uint8_t *bytes, size_t size)
 {
-    if (self->chunk_at == self->chunk_length) {
-        uint8_t units[CHUNK / 4];
-        size_t got = read_layer(input, self->below, units, sizeof units);
-        self->chunk_at = self->chunk_length = 0;
-        for (size_t i = 0; i + 1 < got; i += 2)
-            convert_unit(self, (uint32_t)units[i + !self->big_endian] << 8 | units[i + self->big_endian]);
-    }
+    if (self->chunk_at == self->chunk_length)
+        convert_some(input, self);
     size = SS_MIN(size, self->chunk_length - self->chunk_at);
     memcpy(bytes, self->chunk + self->chunk_at, size);
     self->chunk_at += size;
@@ -219,12 +208,16 @@ static ss_status add_layer(ss_input *input, size_t (*produce)(ss_input *, layer 
     added->produce = produce;
     added->below = input->top;
     input->top = added;
-    added->big_endian = added->below && added->below->head[0] == 0xfe;
-    added->has_gzip = produce == produce_from_gzip;
-    if (added->has_gzip && inflateInit2(&added->gzip, MAX_WBITS + 16) != Z_OK)
+    if (produce == produce_from_gzip && inflateInit2(&added->gzip, MAX_WBITS + 16) != Z_OK)
         return ss_fail_nomem(err);
     if (produce == produce_from_zstd && !(added->zstd = ZSTD_createDCtx()))
         return ss_fail_nomem(err);
+    if (produce == produce_from_utf16) {
+        iconv_t converter = iconv_open("UTF-8", added->below->head[0] == 0xfe ? "UTF-16BE" : "UTF-16LE");
+        if ((intptr_t)converter == -1)
+            return ss_fail_errno(err, "cannot convert from UTF-16; save the file as UTF-8");
+        added->utf16 = converter;
+    }
     added->head_length = produce_fully(input, added, added->head, SS_INPUT_HEAD);
     added->head[added->head_length] = 0;
     return ss_input_check(input, err);
@@ -232,7 +225,7 @@ static ss_status add_layer(ss_input *input, size_t (*produce)(ss_input *, layer 
 
 static ss_status add_layers(ss_input *input, ss_error *err)
 {
-    SS_TRY(add_layer(input, input->descriptor < 0 ? produce_from_memory : produce_from_file, err));
+    SS_TRY(add_layer(input, produce_from_file, err));
     for (int i = 0; i < MAX_PACKED_LAYERS; i++) {
         const char *head = (const char *)input->top->head;
         if (ss_starts_with(head, "\x1f\x8b"))
@@ -247,15 +240,18 @@ static ss_status add_layers(ss_input *input, ss_error *err)
     return SS_OK;
 }
 
-static ss_status create(ss_input start, ss_input **out, ss_error *err)
+/* Takes the file, which is NULL when it could not be opened. */
+static ss_status create(FILE *file, ss_progress *progress, ss_input **out, ss_error *err)
 {
+    *out = NULL;
+    if (!file)
+        return ss_fail_errno(err, "cannot open");
     ss_input *input = malloc(sizeof *input);
     if (!input) {
-        if (start.descriptor >= 0)
-            close(start.descriptor);
+        fclose(file);
         return ss_fail_nomem(err);
     }
-    *input = start;
+    *input = (ss_input){file, progress};
     ss_status status = add_layers(input, err);
     if (status == SS_OK)
         *out = input;
@@ -266,18 +262,17 @@ static ss_status create(ss_input start, ss_input **out, ss_error *err)
 
 ss_status ss_input_open(const char *path, ss_progress *progress, ss_input **out, ss_error *err)
 {
-    *out = NULL;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return ss_fail_errno(err, "cannot open");
-    posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
-    return create((ss_input){.descriptor = descriptor, .progress = progress}, out, err);
+    FILE *file = fopen(path, "re");
+    if (file) {
+        setvbuf(file, NULL, _IONBF, 0); /* reads are large, and go straight into the caller's window */
+        posix_fadvise(fileno(file), 0, 0, POSIX_FADV_SEQUENTIAL);
+    }
+    return create(file, progress, out, err);
 }
 
 ss_status ss_input_over(const void *bytes, size_t length, ss_input **out, ss_error *err)
 {
-    *out = NULL;
-    return create((ss_input){.descriptor = -1, .memory = bytes, .memory_left = length}, out, err);
+    return create(fmemopen((void *)bytes, length, "r"), NULL, out, err);
 }
 
 void ss_input_close(ss_input *input)
@@ -287,13 +282,13 @@ void ss_input_close(ss_input *input)
     while (input->top) {
         layer *top = input->top;
         input->top = top->below;
-        if (top->has_gzip)
-            inflateEnd(&top->gzip);
+        if (top->utf16)
+            iconv_close(top->utf16);
+        inflateEnd(&top->gzip);
         ZSTD_freeDCtx(top->zstd);
         free(top);
     }
-    if (input->descriptor >= 0)
-        close(input->descriptor);
+    fclose(input->file);
     free(input);
 }
 

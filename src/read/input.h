@@ -6,7 +6,9 @@
 #define SS_READ_INPUT_H
 
 #include "base/buffer.h"
-#include "read/progress.h"
+#include "base/vec.h"
+
+#include <pthread.h>
 
 enum {
     SS_INPUT_HEAD = 64 << 10,
@@ -16,6 +18,14 @@ enum {
 };
 
 typedef struct ss_input ss_input;
+
+/* How far the reading of one trace has come, summed over the threads that read it. */
+typedef struct ss_progress {
+    void (*report)(void *context, uint64_t done, uint64_t total); /* may be NULL */
+    void *context;
+    pthread_mutex_t lock;
+    uint64_t done, total; /* bytes on disk */
+} ss_progress;
 
 /* `progress` may be NULL. */
 ss_status ss_input_open(const char *path, ss_progress *progress, ss_input **out, ss_error *err);

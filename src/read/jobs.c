@@ -3,8 +3,6 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/pairs.h"
-#include "read/capture/capture.h"
-#include "read/memscope/memscope.h"
 
 #include <ctype.h>
 #include <sys/stat.h>

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "capture/statements.h"
 #include "model/cycles.h"
 #include "read/capture/capture.h"
 #include "read/device_trace.h"
@@ -19,6 +20,7 @@ typedef struct opening {
     ss_jobs jobs;
     atomic_size_t next_job;
     ss_progress progress;
+    const char *run;
 } opening;
 
 static ss_status run_job(ss_job *job, ss_error *err)
@@ -210,6 +212,33 @@ static ss_status report_unread(ss_trace *trace, const ss_jobs *jobs, ss_error *e
     return SS_OK;
 }
 
+ss_status ss_device_trace_join(ss_process *host, const char *path, ss_error *err)
+{
+    if (!host->source)
+        return ss_fail(err, SS_ERR_NO_DATA, "the record has no events to join %s to", path);
+    ss_trace *trace;
+    SS_TRY(ss_trace_open(&path, 1, NULL, &trace, err));
+    ss_status status = ss_device_trace_merge(host, trace, err);
+    ss_trace_destroy(trace);
+    return status;
+}
+
+/* For each process that `run --kernels` left a trace for. One that cannot be read becomes a flaw. */
+static void join_recorded_kernels(ss_trace *trace)
+{
+    const char *said = "";
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        ss_process *process = trace->processes.items[i];
+        const char *why = ss_process_property(process, SS_PROPERTY_UNTRACED);
+        ss_error err;
+        if (why && strcmp(why, said) != 0)
+            process->out_of_memory |= ss_trace_add_remark(trace, &err, "no kernels were traced: %s", why) != SS_OK;
+        said = why ? why : said;
+        if (!why && process->device_trace && ss_device_trace_join(process, process->device_trace, &err) != SS_OK)
+            ss_process_add_harmless_flaw(process, "the kernels that were asked for are missing: %s", err.message);
+    }
+}
+
 static ss_status read_paths(opening *self, const char *const *paths, size_t path_count, ss_trace *trace, ss_error *err)
 {
     for (size_t i = 0; i < path_count; i++) {
@@ -225,8 +254,8 @@ static ss_status read_paths(opening *self, const char *const *paths, size_t path
     SS_VEC_EACH (ss_job, job, &self->jobs)
         if (job->status == SS_OK)
             SS_TRY(take_processes(trace, job, err));
-    SS_TRY(ss_capture_settle(trace, &(ss_run_choice){self->progress.options->run, path_count == 1}, err));
-    ss_device_traces_join_recorded(trace);
+    SS_TRY(ss_capture_settle(trace, &(ss_run_choice){self->run, path_count == 1}, err));
+    join_recorded_kernels(trace);
     ss_trace_sort(trace);
     SS_TRY(ss_cycles_link(trace, err));
     return report_unread(trace, &self->jobs, err);
@@ -235,12 +264,12 @@ static ss_status read_paths(opening *self, const char *const *paths, size_t path
 ss_status ss_trace_open(const char *const *paths, size_t path_count, const ss_open_options *options, ss_trace **out,
                         ss_error *err)
 {
-    static const ss_open_options defaults = {0};
+    ss_open_options chosen = options ? *options : (ss_open_options){0};
     *out = NULL;
     ss_trace *trace = ss_trace_create(paths[0]);
     if (!trace)
         return ss_fail_nomem(err);
-    opening self = {.progress = {.options = options ? options : &defaults, .lock = PTHREAD_MUTEX_INITIALIZER}};
+    opening self = {.progress = {chosen.progress, chosen.context, PTHREAD_MUTEX_INITIALIZER}, .run = chosen.run};
     ss_status status = read_paths(&self, paths, path_count, trace, err);
     SS_VEC_EACH (ss_job, job, &self.jobs)
         ss_trace_destroy(job->load.trace);

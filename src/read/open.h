@@ -15,5 +15,7 @@ typedef struct ss_open_options {
  * processes. On failure *out is NULL and the message starts with the path. `options` may be NULL. */
 ss_status ss_trace_open(const char *const *paths, size_t path_count, const ss_open_options *options, ss_trace **out,
                         ss_error *err);
+/* Opens a trace of device activity alone, and adds its runtime calls and device work to the events of `host`. */
+ss_status ss_device_trace_join(ss_process *host, const char *path, ss_error *err);
 
 #endif

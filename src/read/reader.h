@@ -4,6 +4,8 @@
 #ifndef SS_READ_READER_H
 #define SS_READ_READER_H
 
+#include "base/varint.h"
+#include "model/trace.h"
 #include "read/input.h"
 
 /* One file or folder being read. */
@@ -30,6 +32,8 @@ typedef struct ss_reader {
     ss_status (*read)(ss_load *load, ss_error *err);
 } ss_reader;
 
+extern const ss_reader ss_ascend_reader, ss_capture_reader, ss_digest_reader, ss_kineto_reader, ss_memscope_reader,
+    ss_snapshot_reader, ss_timeline_reader;
 /* Ends with NULL. The first to claim a path reads it. */
 extern const ss_reader *const ss_readers[];
 
@@ -38,5 +42,8 @@ ss_process *ss_load_add_process(ss_load *load);
 
 /* Chooses the reader for load->input and runs it. *chosen is NULL when none claims it. */
 ss_status ss_load_file(ss_load *load, const ss_reader **chosen, ss_error *err);
+
+/* The next counted text of a binary record, copied into the process. "" when memory runs out. */
+const char *ss_read_text(ss_process *process, ss_scanner *record);
 
 #endif

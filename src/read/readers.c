@@ -1,11 +1,4 @@
-#include "read/ascend/ascend.h"
-#include "read/capture/capture.h"
-#include "read/digest/digest.h"
-#include "read/kineto/kineto.h"
-#include "read/memscope/memscope.h"
 #include "read/reader.h"
-#include "read/snapshot/snapshot.h"
-#include "read/timeline/timeline.h"
 
 const ss_reader *const ss_readers[] = {
     &ss_capture_reader,
@@ -14,7 +7,8 @@ const ss_reader *const ss_readers[] = {
     &ss_timeline_reader,
     &ss_ascend_reader,
     &ss_memscope_reader,
-    &ss_kineto_reader, /* last: it takes any JSON object that the others leave */
+    &ss_kineto_reader, /* last: it takes any JSON object that the others leave, since its events may follow a header of
+                          any length */
     NULL,
 };
 
@@ -67,4 +61,12 @@ ss_process *ss_load_add_process(ss_load *load)
         return NULL;
     process->rank = SS_UNKNOWN;
     return process;
+}
+
+const char *ss_read_text(ss_process *process, ss_scanner *record)
+{
+    ss_scanner text = ss_scan_counted(record);
+    const char *copy = ss_arena_strndup(&process->arena, (const char *)text.at, ss_scan_left(&text));
+    process->out_of_memory |= !copy;
+    return copy ? copy : "";
 }

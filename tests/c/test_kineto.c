@@ -3,7 +3,7 @@
 #include "check.h"
 #include "model/cursor.h"
 #include "model/stack.h"
-#include "read/kineto/kineto.h"
+#include "read/reader.h"
 
 #include <inttypes.h>
 

@@ -3,6 +3,7 @@
 #include "model/cursor.h"
 #include "model/trace.h"
 #include "read/store/spill.h"
+#include "read/store/store.h"
 
 enum { COUNT = 20000 };
 

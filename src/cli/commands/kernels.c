@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "read/device_trace.h"
+#include "read/open.h"
 
 enum { DEFAULT_TOP = 10 };
 

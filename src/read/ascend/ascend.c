@@ -1,8 +1,8 @@
-#include "read/ascend/ascend.h"
+/* Reads torch_npu.profiler's output: a *_ascend_pt folder, or one of the files in it. */
+#include "read/reader.h"
 
 #include "base/file.h"
 #include "read/ascend/profile.h"
-#include "read/database.h"
 
 #include <sys/stat.h>
 
@@ -66,7 +66,7 @@ static ss_status read_input(ss_ascend_profile *profile, int kind, const char *pa
 {
     const char *name = profile->load->input ? "the table" : ss_path_base(path);
     if (kind == DATABASE)
-        return ss_ascend_read_database(profile, path, input, err);
+        return ss_database_read(path, input, ss_ascend_read_database, profile, err);
     return kind == TRACE_VIEW ? ss_ascend_read_trace_view(profile, input, err)
                               : ss_ascend_read_table(profile, (ss_ascend_table)kind, name, input, err);
 }
@@ -194,12 +194,13 @@ static ss_status gather(ss_ascend_profile *profile, ss_error *err)
     } else {
         SS_TRY(read_folder(profile, err));
     }
-    if (!profile->span_count && !profile->changes.count && !profile->process->operator_totals.count && !profile->failed)
+    SS_TRY(ss_process_check(profile->process, err));
+    if (!profile->span_count && !profile->changes.count && !profile->process->operator_totals.count)
         return explain_emptiness(profile, err);
     ss_ascend_sort_changes(profile);
     SS_TRY(ss_ascend_store_spans(profile, err));
     SS_TRY(ss_ascend_store_memory(profile, err));
-    SS_TRY(profile->failed ? ss_fail_nomem(err) : ss_store_finish(profile->store, err));
+    SS_TRY(ss_store_finish(profile->store, err));
     return ss_process_check(profile->process, err);
 }
 

@@ -1,5 +1,4 @@
 /* Reads ascend_pytorch_profiler_<rank>.db into the same spans and changes as the text files give. */
-#include "read/database.h"
 #include "read/ascend/profile.h"
 #include "read/call_stack.h"
 #include "read/event_list.h"
@@ -82,17 +81,21 @@ static void read_queue(ss_ascend_profile *profile, sqlite3_stmt *row)
 }
 
 /* `phase` says which end of a launch's arrow the span is. */
-static void add_connected(ss_ascend_profile *profile, sqlite3_stmt *row, const ss_ascend_span *span, char phase)
+static void add_connected(ss_ascend_profile *profile, sqlite3_stmt *row, ss_ascend_span span, char phase)
 {
-    add_span(profile, span);
-    if (span->begin >= 0)
-        ss_ascend_add_flow(profile, &profile->launches, phase, (uint64_t)number(row, CONNECTION), span);
+    add_span(profile, &span);
+    if (span.begin >= 0)
+        ss_ascend_add_flow(profile, &profile->launches, phase, (uint64_t)number(row, CONNECTION), &span);
 }
 
 static void read_runtime(ss_ascend_profile *profile, sqlite3_stmt *row)
 {
-    ss_ascend_span span = span_of(profile, row, SS_TRACK_RUNTIME);
-    add_connected(profile, row, &span, 's');
+    add_connected(profile, row, span_of(profile, row, SS_TRACK_RUNTIME), 's');
+}
+
+static void read_collective(ss_ascend_profile *profile, sqlite3_stmt *row)
+{
+    add_connected(profile, row, span_of(profile, row, SS_TRACK_COLLECTIVE), 'f');
 }
 
 static void read_task(ss_ascend_profile *profile, sqlite3_stmt *row)
@@ -102,13 +105,7 @@ static void read_task(ss_ascend_profile *profile, sqlite3_stmt *row)
     span.task_type = sqlite3_column_int(row, TASK_COMPUTES)
                          ? ss_names_intern_string(&profile->process->names, "AI_CORE")
                          : span.name;
-    add_connected(profile, row, &span, 'f');
-}
-
-static void read_collective(ss_ascend_profile *profile, sqlite3_stmt *row)
-{
-    ss_ascend_span span = span_of(profile, row, SS_TRACK_COLLECTIVE);
-    add_connected(profile, row, &span, 'f');
+    add_connected(profile, row, span, 'f');
 }
 
 static int64_t size_at(sqlite3_stmt *row, int column)
@@ -190,8 +187,10 @@ bool ss_ascend_is_database(const char *head, size_t length)
            memmem(head, length, "SESSION_TIME_INFO", strlen("SESSION_TIME_INFO"));
 }
 
-static void read_parts(ss_ascend_profile *profile, sqlite3 *database)
+ss_status ss_ascend_read_database(void *context, sqlite3 *database, ss_error *err)
 {
+    (void)err;
+    ss_ascend_profile *profile = context;
     for (size_t i = 0; i < SS_COUNT(parts); i++) {
         sqlite3_stmt *rows = NULL;
         for (size_t query = 0; !rows && query < MOST_QUERIES && parts[i].queries[query]; query++)
@@ -204,14 +203,5 @@ static void read_parts(ss_ascend_profile *profile, sqlite3 *database)
                                 sqlite3_errmsg(database));
         sqlite3_finalize(rows);
     }
-}
-
-ss_status ss_ascend_read_database(ss_ascend_profile *profile, const char *path, ss_input *input, ss_error *err)
-{
-    ss_database database = {0};
-    ss_status status = ss_database_open(path, input, &database, err);
-    if (status == SS_OK)
-        read_parts(profile, database.handle);
-    ss_database_close(&database);
-    return status;
+    return SS_OK;
 }

@@ -1,14 +1,12 @@
 /* Keeps spans and flows from any of the files until all have been read. */
-#include "base/hash.h"
 #include "read/ascend/profile.h"
 
 ss_ascend_lane *ss_ascend_find_lane(ss_ascend_profile *profile, int64_t pid, int64_t tid)
 {
-    uint64_t *number = ss_map_put(&profile->lane_numbers, ss_hash_pair((uint64_t)pid, (uint64_t)tid));
-    if (number && !*number && ss_vec_push(&profile->lanes, (ss_ascend_lane){pid, tid}))
+    uint64_t *number = ss_slot(profile->process, &profile->lane_numbers, ss_hash_pair((uint64_t)pid, (uint64_t)tid));
+    if (!*number && ss_allocated(profile->process, ss_vec_push(&profile->lanes, (ss_ascend_lane){pid, tid})))
         *number = profile->lanes.count;
-    profile->failed |= !number || !*number;
-    return number && *number ? &profile->lanes.items[*number - 1] : NULL;
+    return *number ? &profile->lanes.items[*number - 1] : NULL;
 }
 
 void ss_ascend_add_span(ss_ascend_profile *profile, const ss_ascend_span *span)
@@ -33,8 +31,9 @@ void ss_ascend_add_span(ss_ascend_profile *profile, const ss_ascend_span *span)
     profile->span_count++;
     profile->device_span_count += ss_ascend_is_on_device(span->track);
     if (span->track == SS_TRACK_DEQUEUE)
-        profile->failed |=
-            !ss_vec_push(&profile->dequeues, (ss_ascend_dequeue){span->tid, span->begin, span->end, span->correlation});
+        ss_allocated(
+            profile->process,
+            ss_vec_push(&profile->dequeues, (ss_ascend_dequeue){span->tid, span->begin, span->end, span->correlation}));
 }
 
 /* The name of a span's process outranks what its args suggested, except that the host's process has several tracks. */
@@ -73,14 +72,10 @@ static uint64_t flow_key(const ss_ascend_span *at)
 void ss_ascend_add_flow(ss_ascend_profile *profile, ss_ascend_flows *flows, char phase, uint64_t id,
                         const ss_ascend_span *at)
 {
-    uint64_t *slot = NULL;
     if (phase == 'f')
-        slot = ss_map_put(&flows->id_at, flow_key(at));
-    else if (ss_vec_push(&flows->starts, (ss_ascend_place){at->tid, at->begin}))
-        slot = ss_map_put(&flows->start_of, id);
-    profile->failed |= !slot;
-    if (slot)
-        *slot = phase == 'f' ? id : flows->starts.count - 1;
+        *ss_slot(profile->process, &flows->id_at, flow_key(at)) = id;
+    else if (ss_allocated(profile->process, ss_vec_push(&flows->starts, (ss_ascend_place){at->tid, at->begin})))
+        *ss_slot(profile->process, &flows->start_of, id) = flows->starts.count - 1;
 }
 
 const ss_ascend_place *ss_ascend_flow_start(const ss_ascend_flows *flows, const ss_ascend_span *task)

@@ -60,9 +60,10 @@ uint32_t ss_ascend_inputs(ss_ascend_profile *profile, ss_span dimensions, ss_spa
     ss_buffer_append(both, "", 1);
     ss_buffer_append(both, types.text, types.length);
     const char *text = ss_buffer_text(both);
-    uint32_t *detail = both->failed ? NULL : ss_memo_find(&profile->inputs, text, both->length);
-    profile->failed |= !detail;
-    if (detail && !*detail)
+    if (!ss_allocated(profile->process, !both->failed))
+        return 0;
+    uint32_t *detail = ss_memo_find(profile->process, &profile->inputs, text, both->length);
+    if (!*detail)
         *detail = parse_inputs(profile, text, text + dimensions.length + 1);
-    return detail ? *detail : 0;
+    return *detail;
 }

@@ -28,7 +28,7 @@ static void add_change(ss_ascend_profile *profile, ss_ascend_change change, bool
     if (change.time < 0)
         return;
     if (is_pytorch)
-        profile->failed |= !ss_vec_push(&profile->changes, change);
+        ss_allocated(profile->process, ss_vec_push(&profile->changes, change));
     else
         profile->other_pools_peak = SS_MAX(profile->other_pools_peak, change.allocated);
 }
@@ -96,8 +96,8 @@ void ss_ascend_show_operator(ss_ascend_profile *profile, const ss_ascend_span *s
     place_changes(profile, span->begin);
     while (profile->running.count && ss_vec_last(&profile->running)->end < span->begin)
         profile->running.count--;
-    profile->failed |=
-        !ss_vec_push(&profile->running, (ss_ascend_operator){span->end, span->name, thread, span->stack});
+    ss_allocated(profile->process,
+                 ss_vec_push(&profile->running, (ss_ascend_operator){span->end, span->name, thread, span->stack}));
 }
 
 static void match_total(replay *r, device_state *device, int64_t allocated, const ss_event *at)
@@ -156,7 +156,8 @@ static ss_status store_changes(replay *r, ss_error *err)
     ss_ascend_profile *profile = r->profile;
     if (!ss_vec_extend(&r->blocks, profile->block_count + 1) || !r->blocks.items)
         return ss_fail_nomem(err);
-    uint32_t main_thread = ss_ascend_thread(profile, profile->process->pid);
+    uint32_t main_thread =
+        ss_find_thread(profile->process, &profile->threads, (ss_thread){.id = profile->process->pid});
     place_changes(profile, INT64_MAX);
     collect_totals(r);
     SS_VEC_EACH (const ss_ascend_change, change, &profile->changes) {

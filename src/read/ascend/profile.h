@@ -7,8 +7,9 @@
 #define SS_READ_ASCEND_PROFILE_H
 
 #include "read/csv/csv.h"
+#include "read/database.h"
 #include "read/json/lexer.h"
-#include "read/memo.h"
+#include "read/lookup.h"
 #include "read/reader.h"
 #include "read/store/store.h"
 
@@ -90,7 +91,6 @@ typedef struct ss_ascend_profile {
     ss_load *load;
     ss_process *process;
     ss_store *store;
-    bool failed; /* memory ran out */
 
     ss_store *spans;
     size_t span_count, device_span_count;
@@ -101,7 +101,7 @@ typedef struct ss_ascend_profile {
     ss_map lane_numbers; /* from 1, by a hash of pid and tid */
     ss_map tracks;       /* by pid */
     ss_map devices;      /* by pid, where the label has a number */
-    ss_map threads;      /* ss_ascend_thread()'s */
+    ss_map threads;      /* for ss_find_thread() */
     ss_memo stacks, inputs;
     ss_buffer inputs_text;
     SS_VEC(ss_ascend_dequeue) dequeues;
@@ -149,8 +149,8 @@ void ss_ascend_add_block(ss_ascend_profile *profile, const char *name, int64_t b
 uint32_t ss_ascend_inputs(ss_ascend_profile *profile, ss_span dimensions, ss_span types);
 
 bool ss_ascend_is_database(const char *head, size_t length);
-/* All of the profile, from a run exported as db. `path` is where `input` came from. */
-ss_status ss_ascend_read_database(ss_ascend_profile *profile, const char *path, ss_input *input, ss_error *err);
+/* An ss_database_visit. The database of a run that was exported as db holds the whole profile. */
+ss_status ss_ascend_read_database(void *context, sqlite3 *database, ss_error *err);
 
 /* SS_TABLE_COUNT for any other file. */
 ss_ascend_table ss_ascend_find_table(const char *head, size_t length);
@@ -168,8 +168,6 @@ void ss_ascend_add_modules(ss_ascend_profile *profile, ss_ascend_lane *lane, ss_
 /* After sorting the changes, show them the operators in order, so that each block finds the one that made it. */
 void ss_ascend_sort_changes(ss_ascend_profile *profile);
 void ss_ascend_show_operator(ss_ascend_profile *profile, const ss_ascend_span *span, uint32_t thread);
-/* The index of a host thread, which is added when new. */
-uint32_t ss_ascend_thread(ss_ascend_profile *profile, int64_t tid);
 
 static inline bool ss_ascend_is_on_device(unsigned track)
 {

@@ -1,5 +1,4 @@
 /* Decides what each span is, joins device work to its launch, and stores both. */
-#include "base/hash.h"
 #include "base/units.h"
 #include "read/ascend/profile.h"
 #include "read/kineto/import.h"
@@ -23,25 +22,10 @@ typedef struct placer {
     double computing, copying;
 } placer;
 
-static uint32_t add_thread(ss_ascend_profile *profile, ss_thread thread)
-{
-    uint64_t key = ss_hash_pair((uint64_t)thread.id, ss_map_key(thread.is_stream, thread.device));
-    uint64_t *number = ss_map_put(&profile->threads, key);
-    if (number && !*number && ss_vec_push(&profile->process->threads, thread))
-        *number = profile->process->threads.count;
-    profile->failed |= !number || !*number;
-    return profile->failed ? 0 : (uint32_t)(*number - 1);
-}
-
-uint32_t ss_ascend_thread(ss_ascend_profile *profile, int64_t tid)
-{
-    return add_thread(profile, (ss_thread){.id = tid});
-}
-
 static uint32_t host_thread_of(ss_ascend_profile *profile, ss_ascend_lane *lane)
 {
     if (!lane->thread)
-        lane->thread = ss_ascend_thread(profile, lane->tid) + 1;
+        lane->thread = ss_find_thread(profile->process, &profile->threads, (ss_thread){.id = lane->tid}) + 1;
     return lane->thread - 1;
 }
 
@@ -49,18 +33,11 @@ static uint32_t stream_of(ss_ascend_profile *profile, const ss_ascend_lane *lane
 {
     const uint64_t *labelled = ss_map_get(&profile->devices, (uint64_t)lane->pid);
     uint64_t offset = track == SS_TRACK_COLLECTIVE ? FIRST_COLLECTIVE_STREAM : 0;
-    return add_thread(
-        profile, (ss_thread){.id = (int64_t)((uint64_t)lane->tid + offset),
-                             .name = lane->name,
-                             .device = ss_device_of(SS_DEVICE_NPU, labelled ? (uint8_t)*labelled : profile->device),
-                             .is_stream = true});
-}
-
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-    while (*prefixes && !ss_starts_with(text, *prefixes))
-        prefixes++;
-    return *prefixes;
+    ss_thread stream = {.id = (int64_t)((uint64_t)lane->tid + offset),
+                        .name = lane->name,
+                        .device = ss_device_of(SS_DEVICE_NPU, labelled ? (uint8_t)*labelled : profile->device),
+                        .is_stream = true};
+    return ss_find_thread(profile->process, &profile->threads, stream);
 }
 
 static bool is_capitals(const char *name)
@@ -71,13 +48,14 @@ static bool is_capitals(const char *name)
 /* A stream also shows each collective's parts, and the runtime's own tasks, which are named in capitals or by type. */
 static int classify_task(const ss_process *process, const ss_ascend_span *span)
 {
-    static const char *const cores[] = {"AI_", "MIX_", "KERNEL_", "DSA", "DVPP", NULL};
     const char *name = ss_text(process, span->name);
     const char *type = ss_text(process, span->task_type);
     if (!strncasecmp(name, "hcom_", strlen("hcom_")) || ss_ends_with(name, "AicpuKernel") || !strcmp(type, "HCCL") ||
         !strcmp(type, "COMMUNICATION"))
         return NOT_STORED;
-    if (span->name != span->task_type && (starts_with_any(type, cores) || !is_capitals(name)))
+    bool is_on_core = ss_starts_with(type, "AI_") || ss_starts_with(type, "MIX_") || ss_starts_with(type, "KERNEL_") ||
+                      ss_starts_with(type, "DSA") || ss_starts_with(type, "DVPP");
+    if (span->name != span->task_type && (is_on_core || !is_capitals(name)))
         return SS_CATEGORY_KERNEL;
     if (ss_starts_with(name, "MEMCPY"))
         return SS_CATEGORY_MEMCPY;
@@ -88,19 +66,16 @@ static int classify_task(const ss_process *process, const ss_ascend_span *span)
 
 static int task_category(placer *p, const ss_ascend_span *span)
 {
-    uint64_t *known = ss_map_put(&p->task_categories, ss_map_key(span->name, span->task_type));
-    p->profile->failed |= !known;
-    if (known && !*known)
+    uint64_t *known = ss_slot(p->profile->process, &p->task_categories, ss_map_key(span->name, span->task_type));
+    if (!*known)
         *known = (uint64_t)classify_task(p->profile->process, span) + 1;
-    return known ? (int)*known - 1 : NOT_STORED;
+    return (int)*known - 1;
 }
 
 static name_facts facts_of(placer *p, ss_name name)
 {
-    if (!ss_vec_extend(&p->names, (size_t)name + 1)) {
-        p->profile->failed = true;
+    if (!ss_allocated(p->profile->process, ss_vec_extend(&p->names, (size_t)name + 1)))
         return (name_facts){SS_KINETO_PLAIN};
-    }
     name_facts *facts = &p->names.items[name];
     const char *text = ss_text(p->profile->process, name);
     if (!facts->role)
@@ -182,7 +157,7 @@ static uint64_t find_launch(placer *p, const ss_ascend_span *task)
     if (!start)
         return 0;
     ss_record launch = {.time = start->time,
-                        .thread = ss_ascend_thread(profile, start->tid),
+                        .thread = ss_find_thread(profile->process, &profile->threads, (ss_thread){.id = start->tid}),
                         .kind = SS_EVENT_BEGIN,
                         .flags = SS_RANGE_ASYNC,
                         .range = {.end = start->time,
@@ -228,7 +203,7 @@ static void see_span(void *context, ss_record *record)
     placer *p = context;
     ss_ascend_profile *profile = p->profile;
     ss_ascend_span span;
-    if (!ss_ascend_span_of(profile, record, &span) || profile->failed)
+    if (!ss_ascend_span_of(profile, record, &span) || profile->process->out_of_memory)
         return;
     ss_ascend_lane *lane = &profile->lanes.items[record->thread];
     profile->begin = SS_MIN(profile->begin, span.begin);
@@ -274,6 +249,6 @@ ss_status ss_ascend_store_spans(ss_ascend_profile *profile, ss_error *err)
     SS_TRY(status);
     /* The labels and Python calls are PyTorch's own, so steps, phases and stacks follow as in its traces. */
     ss_kineto_import import = {.process = profile->process, .store = profile->store};
-    SS_TRY(profile->failed ? ss_fail_nomem(err) : ss_kineto_sweep(&import, err));
+    SS_TRY(ss_kineto_sweep(&import, err));
     return report(&p, err);
 }

@@ -151,12 +151,8 @@ static void read_call(table_reader *t)
                               read_duration(t, CALL_DEVICE_TOTAL), read_duration(t, CALL_DEVICE_SELF)};
     if (!strcasecmp(ss_csv_text(t->row, CALL_NAME), "total")) /* added in a spreadsheet */
         reject(t, CALL_NAME);
-    if (t->bad_column >= 0)
+    if (t->bad_column >= 0 || !ss_allocated(process, ss_vec_extend(&process->operator_totals, (size_t)name + 1)))
         return;
-    if (!ss_vec_extend(&process->operator_totals, (size_t)name + 1)) {
-        t->profile->failed = true;
-        return;
-    }
     ss_operator_total *sum = &process->operator_totals.items[name];
     *sum = (ss_operator_total){
         sum->count + 1, ss_wrapping_add(sum->total, call.total), ss_wrapping_add(sum->self, call.self),

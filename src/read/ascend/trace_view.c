@@ -1,5 +1,4 @@
 /* Reads trace_view.json: a bare array of Chrome events, unsorted, whose times are strings. */
-#include "base/hash.h"
 #include "read/ascend/profile.h"
 #include "read/call_stack.h"
 #include "read/chrome/events.h"
@@ -90,14 +89,6 @@ bool ss_ascend_is_trace_view(const char *head)
     return *head == '{' ? has_operators && has_quoted_time(head) : has_operators || has_quoted_time(head);
 }
 
-static void put(ss_ascend_profile *profile, ss_map *map, uint64_t key, uint64_t value)
-{
-    uint64_t *slot = ss_map_put(map, key);
-    profile->failed |= !slot;
-    if (slot)
-        *slot = value;
-}
-
 static ss_name intern(ss_ascend_profile *profile, const ss_chrome_event *event, unsigned field)
 {
     ss_span text = ss_chrome_text(event, field);
@@ -129,9 +120,10 @@ static void add_metadata(ss_ascend_profile *profile, const ss_chrome_event *even
     const char *text = ss_text(profile->process, label);
     uint64_t pid = (uint64_t)about->pid;
     if (ss_span_is(name, "process_name"))
-        put(profile, &profile->tracks, pid, find_track(processes, ss_chrome_text(event, ARG_LABEL), SS_TRACK_UNKNOWN));
+        *ss_slot(profile->process, &profile->tracks, pid) =
+            find_track(processes, ss_chrome_text(event, ARG_LABEL), SS_TRACK_UNKNOWN);
     else if (ss_span_is(name, "process_labels") && ss_starts_with(text, "NPU "))
-        put(profile, &profile->devices, pid, strtoul(text + strlen("NPU "), NULL, 10));
+        *ss_slot(profile->process, &profile->devices, pid) = strtoul(text + strlen("NPU "), NULL, 10);
     ss_ascend_lane *lane =
         ss_span_is(name, "thread_name") ? ss_ascend_find_lane(profile, about->pid, about->tid) : NULL;
     if (lane)

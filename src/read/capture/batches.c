@@ -1,6 +1,7 @@
 #include "read/capture/batches.h"
 
 #include "capture/losses.h"
+#include "read/lookup.h"
 
 static const char *segment_name(const ss_batch_walk *walk)
 {
@@ -26,14 +27,6 @@ static bool is_known_thread(const ss_batch_walk *walk, uint64_t thread)
     return thread && thread <= walk->capture->process->threads.count;
 }
 
-static bool note_position(ss_batch_walk *walk, const ss_stored_piece *piece)
-{
-    uint64_t *position = ss_map_put(&walk->positions, piece->thread);
-    if (position)
-        *position = SS_MAX(*position, ss_operator_id(piece->serial, ss_scan_left(&piece->pattern)));
-    return position != NULL;
-}
-
 static bool read_pieces(ss_batch_walk *walk)
 {
     ss_scanner directory = ss_scanner_over(walk->directory.bytes, walk->directory.length);
@@ -48,8 +41,9 @@ static bool read_pieces(ss_batch_walk *walk)
         piece.noise = ss_scan_bytes(&noise, ss_scan_varint(&directory));
         if (directory.failed || pattern.failed || noise.failed || !is_known_thread(walk, thread))
             return false;
-        if (!ss_vec_push(&walk->pieces, piece) || !note_position(walk, &piece))
-            walk->capture->process->out_of_memory = true;
+        ss_allocated(walk->capture->process, ss_vec_push(&walk->pieces, piece));
+        uint64_t *position = ss_slot(walk->capture->process, &walk->positions, piece.thread);
+        *position = SS_MAX(*position, ss_operator_id(piece.serial, ss_scan_left(&piece.pattern)));
     }
     return true;
 }

@@ -29,4 +29,9 @@ ss_status ss_batch_next(ss_batch_walk *walk, bool *found, ss_error *err);
 void ss_batch_reject(ss_batch_walk *walk);
 void ss_batch_walk_release(ss_batch_walk *walk);
 
+typedef SS_VEC(ss_event) ss_events;
+
+/* keyframe.c. For a batch that resumes: the GAP, the live blocks, and the open ranges, outermost first. */
+ss_status ss_keyframe_events(const ss_batch_walk *walk, ss_events *events, ss_error *err);
+
 #endif

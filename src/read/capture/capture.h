@@ -4,8 +4,6 @@
 
 #include "read/reader.h"
 
-extern const ss_reader ss_capture_reader;
-
 typedef struct ss_run_choice {
     const char *run;  /* as `stepscope run` named it; NULL for the latest */
     bool is_one_path; /* otherwise the user has put these paths together on purpose */

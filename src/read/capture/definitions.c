@@ -10,8 +10,8 @@ static bool read_id(ss_scanner *payload, size_t *id)
 
 static void read_property(ss_process *process, ss_scanner payload)
 {
-    const char *key = ss_capture_take_text(process, &payload);
-    const char *value = ss_capture_take_text(process, &payload);
+    const char *key = ss_read_text(process, &payload);
+    const char *value = ss_read_text(process, &payload);
     ss_buffer hidden = {0};
     if (strcmp(key, "command") == 0) /* an earlier release stored secrets */
         value = ss_hide_secrets(value, &hidden);

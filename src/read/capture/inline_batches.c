@@ -1,4 +1,4 @@
-#include "read/capture/inline_batches.h"
+#include "read/capture/state.h"
 
 #include "steps/preparing.h"
 

@@ -1,4 +1,5 @@
-#include "read/capture/keyframe.h"
+/* The events that bring a reader up to date after a gap. */
+#include "read/capture/batches.h"
 
 static bool add_blocks(const ss_capture *capture, ss_scanner *keyframe, ss_time time, ss_events *events)
 {

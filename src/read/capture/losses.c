@@ -1,4 +1,4 @@
-#include "read/capture/losses.h"
+#include "read/capture/state.h"
 
 #include "capture/losses.h"
 

@@ -1,6 +1,6 @@
 /* A capture's events in time order: each batch's threads, merged. */
 #include "base/min_heap.h"
-#include "read/capture/keyframe.h"
+#include "read/capture/batches.h"
 
 _Static_assert((int)SS_STORED_ASYNC == SS_RANGE_ASYNC && (int)SS_STORED_OWN_API == SS_RANGE_OWN_API &&
                    (int)SS_STORED_INTEGERS == SS_ARGUMENT_INTEGERS && SS_STORED_WRITE >> 2 == SS_ACCESS_WRITE,

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "capture/compression.h"
 #include "capture/framing.h"
-#include "model/trace.h"
+#include "read/reader.h"
 
 /* Far above any true time or size, and low enough that sums cannot overflow. */
 #define SS_CAPTURE_LARGEST_VALUE (UINT64_C(1) << 56)
@@ -51,17 +51,13 @@ ss_status ss_capture_find_event_files(ss_capture *capture, ss_error *err);
 /* Definitions that are known already are passed over. */
 ss_status ss_capture_read_definitions(ss_capture *capture, ss_error *err);
 ss_status ss_capture_read_step_log(ss_capture *capture, ss_error *err);
+/* Turns what the recorder says it lost into flaws. Call it after reading the step log. */
+void ss_capture_notice_losses(ss_capture *capture);
+/* For a loop that has no loader, and makes its batches itself before the forward pass. On entry, a step's `inline_data`
+ * is all the `other` time before that pass. The part that made batches moves to the data phase, and `inline_data` is
+ * set to that part. */
+void ss_count_inline_batches(ss_steps *steps, bool has_loader);
 extern const ss_source ss_capture_source;
-
-/* A copy of the payload's next text that lasts as long as the process. Running out of memory gives "", and shows in
- * ss_process_check(). */
-static inline const char *ss_capture_take_text(ss_process *process, ss_scanner *payload)
-{
-    ss_scanner text = ss_scan_counted(payload);
-    const char *copy = ss_arena_strndup(&process->arena, (const char *)text.at, ss_scan_left(&text));
-    process->out_of_memory |= !copy;
-    return copy ? copy : "";
-}
 
 static inline ss_name ss_capture_name(const ss_capture *capture, uint64_t id)
 {

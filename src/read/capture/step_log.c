@@ -3,8 +3,6 @@
 #include "base/words.h"
 #include "capture/slice_digest.h"
 #include "capture/statements.h"
-#include "read/capture/inline_batches.h"
-#include "read/capture/losses.h"
 #include "read/capture/state.h"
 #include "steps/finder.h"
 
@@ -41,8 +39,8 @@ static bool read_peak(ss_capture *capture, ss_scanner payload)
 static bool read_note(ss_capture *capture, ss_scanner payload)
 {
     ss_note note = {.time = ss_capture_time(capture, ss_scan_varint(&payload))};
-    note.topic = ss_capture_take_text(capture->process, &payload);
-    note.text = ss_capture_take_text(capture->process, &payload);
+    note.topic = ss_read_text(capture->process, &payload);
+    note.text = ss_read_text(capture->process, &payload);
     ss_buffer hidden = {0};
     const char *text = ss_hide_secrets(note.text, &hidden); /* an earlier release stored them */
     note.text = text == note.text ? text : ss_arena_strdup(&capture->process->arena, text);
@@ -71,7 +69,7 @@ static bool read_close(ss_capture *capture, ss_scanner payload)
     ss_process *process = capture->process;
     capture->closed = true;
     process->end = ss_capture_time(capture, ss_scan_varint(&payload));
-    const char *cut_short = ss_capture_take_text(process, &payload);
+    const char *cut_short = ss_read_text(process, &payload);
     capture->batches = ss_scan_varint(&payload);
     add_early_end(capture, cut_short);
     return !process->out_of_memory;

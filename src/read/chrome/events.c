@@ -5,7 +5,6 @@
 #include "read/chrome/events.h"
 
 #include "read/chrome/guess.h"
-#include "read/json/window.h"
 
 #define RARELY __attribute__((noinline))
 
@@ -174,7 +173,7 @@ RARELY static bool take_value_carefully(ss_chrome_parser *parser, const key *mem
 }
 
 /* Old versions quote their thread ids, and torch_npu its times. */
-SS_LEX_INLINE const char *take_number(const char *at, int decimals, int64_t *number)
+SS_INLINE const char *take_number(const char *at, int decimals, int64_t *number)
 {
     if (SS_LIKELY(*at != '"'))
         return ss_after_fixed(at, decimals, number);
@@ -182,7 +181,7 @@ SS_LEX_INLINE const char *take_number(const char *at, int decimals, int64_t *num
     return at && *at == '"' ? at + 1 : NULL;
 }
 
-SS_LEX_INLINE const char *take_text(const ss_lexer *lexer, const char *at, ss_span *text)
+SS_INLINE const char *take_text(const ss_lexer *lexer, const char *at, ss_span *text)
 {
     const char *after = ss_after_string(lexer, at);
     if (after)
@@ -191,7 +190,7 @@ SS_LEX_INLINE const char *take_text(const ss_lexer *lexer, const char *at, ss_sp
 }
 
 /* Text that may yet be a number, such as " 7" or "1e3", is left to the careful path. */
-SS_LEX_INLINE const char *take_id(const ss_lexer *lexer, const char *at, ss_chrome_value *value)
+SS_INLINE const char *take_id(const ss_lexer *lexer, const char *at, ss_chrome_value *value)
 {
     *value = (ss_chrome_value){0};
     return SS_UNLIKELY(at[0] == '"' && at[1] >= 'A') ? take_text(lexer, at, &value->text)
@@ -199,7 +198,7 @@ SS_LEX_INLINE const char *take_id(const ss_lexer *lexer, const char *at, ss_chro
 }
 
 /* As the ss_after_ functions. */
-SS_LEX_INLINE const char *take_value(const ss_lexer *lexer, unsigned action, const char *at, ss_chrome_value *value)
+SS_INLINE const char *take_value(const ss_lexer *lexer, unsigned action, const char *at, ss_chrome_value *value)
 {
     const char *after;
     switch (action) {
@@ -224,13 +223,13 @@ SS_LEX_INLINE const char *take_value(const ss_lexer *lexer, unsigned action, con
 }
 
 /* An object's end proves little unless something fitting follows that too. */
-SS_LEX_INLINE bool comes(const sequel *expected, const char *at, ss_guess_test matches)
+SS_INLINE bool comes(const sequel *expected, const char *at, ss_guess_test matches)
 {
     return matches(&expected->guess, at) &&
            (expected->next->action != LEAVE || ss_ends_number(at[expected->guess.length]));
 }
 
-SS_LEX_INLINE const sequel *find_sequel(const key *member, const char *at, ss_guess_test matches)
+SS_INLINE const sequel *find_sequel(const key *member, const char *at, ss_guess_test matches)
 {
 #pragma GCC unroll GUESSES
     for (size_t i = 0; i < GUESSES; i++)
@@ -240,7 +239,7 @@ SS_LEX_INLINE const sequel *find_sequel(const key *member, const char *at, ss_gu
 }
 
 /* Takes the member's value and what follows it by guessing, and moves *at on. NULL when that fails. */
-SS_LEX_INLINE key *guess_member(ss_chrome_parser *parser, key *member, const char **at, ss_guess_test matches)
+SS_INLINE key *guess_member(ss_chrome_parser *parser, key *member, const char **at, ss_guess_test matches)
 {
     ss_chrome_value *value = member->value;
     const char *start = *at;
@@ -266,7 +265,7 @@ SS_LEX_INLINE key *guess_member(ss_chrome_parser *parser, key *member, const cha
 }
 
 /* The key after the lexer's position, which is at the end of `previous`'s value. */
-SS_LEX_INLINE key *find_key(ss_chrome_parser *parser, vocabulary *words, key *previous, ss_guess_test matches)
+SS_INLINE key *find_key(ss_chrome_parser *parser, vocabulary *words, key *previous, ss_guess_test matches)
 {
     ss_lexer *lexer = parser->lexer;
     const sequel *found = find_sequel(previous, lexer->at, matches);
@@ -281,7 +280,7 @@ SS_LEX_INLINE key *find_key(ss_chrome_parser *parser, vocabulary *words, key *pr
 }
 
 /* The rest of a flow that nobody wants, up to its closing brace. */
-SS_LEX_INLINE const char *after_unwanted_flow(const ss_chrome_parser *parser, const char *at)
+SS_INLINE const char *after_unwanted_flow(const ss_chrome_parser *parser, const char *at)
 {
     if (SS_LIKELY(at[1] != 's' && at[1] != 'f') || !parser->passes_over_flows || at[0] != '"' || at[2] != '"')
         return NULL;
@@ -291,7 +290,7 @@ SS_LEX_INLINE const char *after_unwanted_flow(const ss_chrome_parser *parser, co
 
 /* Takes `member` and those after it, until "args", the object's end or a member that cannot be guessed. Returns that.
  * The position stays in a register here. */
-SS_LEX_INLINE key *guess_members(ss_chrome_parser *parser, key *member, ss_guess_test matches)
+SS_INLINE key *guess_members(ss_chrome_parser *parser, key *member, ss_guess_test matches)
 {
     ss_lexer *lexer = parser->lexer;
     const char *at = lexer->at;
@@ -310,7 +309,7 @@ SS_LEX_INLINE key *guess_members(ss_chrome_parser *parser, key *member, ss_guess
 }
 
 /* Takes members until "args" or the object's end, and returns which. */
-SS_LEX_INLINE key *take_members(ss_chrome_parser *parser, vocabulary *words, key *member, ss_guess_test matches)
+SS_INLINE key *take_members(ss_chrome_parser *parser, vocabulary *words, key *member, ss_guess_test matches)
 {
     ss_lexer *lexer = parser->lexer;
     while (member->action < ENTER_ARGS && (member = guess_members(parser, member, matches))->action < ENTER_ARGS) {
@@ -323,7 +322,7 @@ SS_LEX_INLINE key *take_members(ss_chrome_parser *parser, vocabulary *words, key
 }
 
 /* Args that nobody wants, if they plainly end at their first brace. */
-SS_LEX_INLINE const char *after_unwanted_args(const ss_chrome_parser *parser, const char *at)
+SS_INLINE const char *after_unwanted_args(const ss_chrome_parser *parser, const char *at)
 {
     ss_span category = ss_chrome_text(&parser->event, SS_CHROME_CATEGORY);
     if (!category.length || !ss_span_equals(category, parser->bare_category) || *at != '{')
@@ -335,7 +334,7 @@ SS_LEX_INLINE const char *after_unwanted_args(const ss_chrome_parser *parser, co
     return ss_is_digit(*last) && brace[0] == '}' && (brace[1] == '}' || brace[1] == '\n') ? brace + 1 : NULL;
 }
 
-SS_LEX_INLINE bool enter_args(ss_chrome_parser *parser)
+SS_INLINE bool enter_args(ss_chrome_parser *parser)
 {
     ss_lexer *lexer = parser->lexer;
     const char *after = after_unwanted_args(parser, lexer->at);
@@ -348,7 +347,7 @@ SS_LEX_INLINE bool enter_args(ss_chrome_parser *parser)
     return ss_lex_enter(lexer, '{');
 }
 
-SS_LEX_INLINE void take_event(ss_chrome_parser *parser, ss_guess_test matches)
+SS_INLINE void take_event(ss_chrome_parser *parser, ss_guess_test matches)
 {
     ss_lexer *lexer = parser->lexer;
     vocabulary *outer = &parser->of_events;

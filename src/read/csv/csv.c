@@ -160,7 +160,7 @@ static inline unsigned plain_length(const uint8_t *at, char stop)
 }
 
 /* Copies text up to `stop`, a line end or a NUL, and returns that byte, or END. */
-static inline __attribute__((always_inline)) int copy_until(ss_csv *csv, char stop)
+SS_INLINE int copy_until(ss_csv *csv, char stop)
 {
     ss_lookahead *window = &csv->window;
     ss_buffer *text = &csv->text;

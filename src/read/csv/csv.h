@@ -5,8 +5,8 @@
 #define SS_READ_CSV_H
 
 #include "model/trace.h"
-#include "read/csv/number.h"
 #include "read/input.h"
+#include "read/number.h"
 
 enum { SS_COLUMN_REQUIRED = 1, SS_COLUMN_NUMBER = 2 };
 enum { SS_CSV_MAX_COLUMNS = 16 };

@@ -1,4 +1,5 @@
-#include "read/digest/digest.h"
+/* Reads the files of `stepscope digest`. */
+#include "read/reader.h"
 
 #include "capture/compression.h"
 #include "model/stored_digest.h"
@@ -18,17 +19,9 @@ static ss_status fail_damaged(ss_error *err)
     return ss_fail(err, SS_ERR_FORMAT, "the digest is damaged or cut short; copy it or make it again");
 }
 
-static const char *take_text(ss_process *process, ss_scanner *block)
-{
-    ss_scanner text = ss_scan_counted(block);
-    const char *kept = ss_arena_strndup(&process->arena, (const char *)text.at, ss_scan_left(&text));
-    process->out_of_memory |= !kept;
-    return kept ? kept : "";
-}
-
 static void read_flaw(ss_process *process, ss_scanner *block, uint64_t version)
 {
-    const char *flaw = take_text(process, block);
+    const char *flaw = ss_read_text(process, block);
     bool is_loss = version > 1 ? ss_scan_varint(block) != 0 : !strstr(flaw, "to stay under the size cap");
     (is_loss ? ss_process_add_flaw : ss_process_add_harmless_flaw)(process, "%s", flaw);
 }
@@ -38,8 +31,8 @@ static void read_origin(ss_process *process, ss_scanner *block)
     enum { MOST_PROPERTIES = 64, TIME_BITS = 62 };
     process->begin = ss_scan_signed(block) & ((INT64_C(1) << TIME_BITS) - 1);
     process->end = ss_scan_signed(block) & ((INT64_C(1) << TIME_BITS) - 1);
-    for (const char *key; process->properties.count < MOST_PROPERTIES && *(key = take_text(process, block));)
-        ss_process_set_property(process, key, take_text(process, block));
+    for (const char *key; process->properties.count < MOST_PROPERTIES && *(key = ss_read_text(process, block));)
+        ss_process_set_property(process, key, ss_read_text(process, block));
 }
 
 static ss_status read_rank(ss_load *load, ss_scanner block, uint64_t version, ss_error *err)
@@ -52,7 +45,7 @@ static ss_status read_rank(ss_load *load, ss_scanner block, uint64_t version, ss
     process->world_size = (int)(ss_scan_varint(&block) % INT_MAX);
     process->attempt = (int)(ss_scan_varint(&block) % INT_MAX);
     process->pid = ss_scan_signed(&block);
-    process->host = take_text(process, &block);
+    process->host = ss_read_text(process, &block);
     for (uint64_t flaws = ss_scan_varint(&block); flaws && !block.failed; flaws--)
         read_flaw(process, &block, version);
     if (version > 1)

@@ -1,5 +1,9 @@
 /* The careful paths for structure and words. Strings are in string.c. */
-#include "read/json/window.h"
+#include "read/json/lexer.h"
+
+#include "read/number.h"
+
+#define NUMBER_CHARACTERS "0123456789+-.eE"
 
 enum { MAX_WORD = 1024 };
 
@@ -74,7 +78,7 @@ bool ss_lex_member_carefully(ss_lexer *lexer, ss_span *key)
 
 static bool is_json_word(ss_span word)
 {
-    return strspn(word.text, "0123456789+-.eE") >= word.length || ss_span_is(word, "true") ||
+    return strspn(word.text, NUMBER_CHARACTERS) >= word.length || ss_span_is(word, "true") ||
            ss_span_is(word, "false") || ss_span_is(word, "null");
 }
 
@@ -107,6 +111,19 @@ bool ss_lex_pasted_text(ss_lexer *lexer, const char *follower, ss_span *text)
         return take_word(lexer, text) && !ss_span_is(*text, "null");
     ss_lex_skip(lexer);
     return false;
+}
+
+bool ss_parse_fixed(ss_span text, int decimals, int64_t *value)
+{
+    while (text.length && ss_is_blank(text.text[text.length - 1]))
+        text.length--;
+    char copy[MAX_WORD];
+    if (!text.length || text.length >= sizeof copy)
+        return false;
+    *(char *)mempcpy(copy, text.text, text.length) = 0;
+    size_t blanks = strspn(copy, " \t\r\n");
+    return blanks + strspn(copy + blanks, NUMBER_CHARACTERS) == text.length &&
+           ss_number_parse(copy + blanks, '.', decimals ? 1000 : 1, value) <= SS_NUMBER_ROUNDED;
 }
 
 bool ss_lex_fixed_carefully(ss_lexer *lexer, int decimals, int64_t *value)

@@ -11,6 +11,8 @@
 #ifndef SS_READ_JSON_LEXER_H
 #define SS_READ_JSON_LEXER_H
 
+#include "base/words.h"
+#include "model/trace.h"
 #include "read/input.h"
 #include "read/json/scan.h"
 
@@ -86,7 +88,7 @@ static inline bool ss_lex_text(ss_lexer *lexer, ss_span *text);
 /* The same for text that a user chose and the writer pasted in unescaped. `follower` is what the writer puts next, from
  * the closing quote on, such as "\", \"pid\"". */
 bool ss_lex_pasted_text(ss_lexer *lexer, const char *follower, ss_span *text);
-/* A number, or a string that holds one, times 10^decimals and rounded. It never passes through a double. */
+/* A number, or a string that holds one, times 10^decimals and rounded. `decimals` is 0 or 3. */
 static inline bool ss_lex_fixed(ss_lexer *lexer, int decimals, int64_t *value);
 static inline bool ss_lex_integer(ss_lexer *lexer, int64_t *value);
 /* Any value, as it is written. */
@@ -104,6 +106,11 @@ bool ss_parse_fixed(ss_span text, int decimals, int64_t *value);
 static inline bool ss_span_is(ss_span span, const char *text)
 {
     return span.length == strlen(text) && memcmp(span.text, text, span.length) == 0;
+}
+
+static inline bool ss_span_starts_with(ss_span span, const char *prefix)
+{
+    return span.length >= strlen(prefix) && memcmp(span.text, prefix, strlen(prefix)) == 0;
 }
 
 /* Most that are compared for every event are short, and a call to memcmp() would cost more than the comparison. */

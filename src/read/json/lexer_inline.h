@@ -4,28 +4,32 @@
 #ifndef SS_READ_JSON_LEXER_INLINE_H
 #define SS_READ_JSON_LEXER_INLINE_H
 
-#include "read/json/lexer.h"
-
-#define SS_LEX_INLINE static inline __attribute__((always_inline))
-
 char ss_lex_peek_carefully(ss_lexer *lexer);
 bool ss_lex_enter_carefully(ss_lexer *lexer, char bracket);
 bool ss_lex_member_carefully(ss_lexer *lexer, ss_span *key);
 bool ss_lex_item_carefully(ss_lexer *lexer);
 bool ss_lex_fixed_carefully(ss_lexer *lexer, int decimals, int64_t *value);
 void ss_lex_skip_carefully(ss_lexer *lexer);
+/* Takes the string that opens at `at`. */
+bool ss_lex_take_string(ss_lexer *lexer, bool is_key, const char *follower, ss_span *text);
+/* Reads on until `wanted` bytes lie at `at`. False when fewer do. The text may move. */
+bool ss_lex_require(ss_lexer *lexer, size_t wanted);
+/* These three stop the lexer and return false. The first reason is the one that is kept. */
+bool ss_lex_halt(ss_lexer *lexer, ss_lex_stop reason);
+bool ss_lex_refuse_length(ss_lexer *lexer);
+bool ss_lex_run_out(ss_lexer *lexer);
 
-SS_LEX_INLINE bool ss_is_blank(char byte)
+static inline size_t ss_lex_left(const ss_lexer *lexer)
+{
+    return (size_t)(lexer->end - lexer->at);
+}
+
+SS_INLINE bool ss_is_blank(char byte)
 {
     return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
 }
 
-SS_LEX_INLINE bool ss_is_digit(char byte)
-{
-    return (unsigned)(byte - '0') < 10;
-}
-
-SS_LEX_INLINE const char *ss_after_blanks(const char *at)
+SS_INLINE const char *ss_after_blanks(const char *at)
 {
     at += *at == ' ';
     while (SS_UNLIKELY((unsigned char)*at <= ' ') && ss_is_blank(*at)) {
@@ -36,14 +40,14 @@ SS_LEX_INLINE const char *ss_after_blanks(const char *at)
     return at;
 }
 
-SS_LEX_INLINE const char *ss_lex_string_stop(const ss_lexer *lexer, const char *at)
+SS_INLINE const char *ss_lex_string_stop(const ss_lexer *lexer, const char *at)
 {
     unsigned plain = ss_scan_plain_start(at);
     return plain < 16 ? at + plain : lexer->scans->string(at + 16);
 }
 
 /* Up to 8. */
-SS_LEX_INLINE unsigned ss_count_digits(const char *at)
+SS_INLINE unsigned ss_count_digits(const char *at)
 {
     uint64_t word = ss_load_word(at) ^ 0x3030303030303030U;
     uint64_t others = ((word + 0x7676767676767676U) | word) & 0x8080808080808080U;
@@ -51,7 +55,7 @@ SS_LEX_INLINE unsigned ss_count_digits(const char *at)
 }
 
 /* Adds up to 8 digits to `value` and returns how many. */
-SS_LEX_INLINE unsigned ss_take_digits(const char *at, uint64_t *value)
+SS_INLINE unsigned ss_take_digits(const char *at, uint64_t *value)
 {
     static const uint32_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
     unsigned count = ss_count_digits(at);
@@ -64,18 +68,18 @@ SS_LEX_INLINE unsigned ss_take_digits(const char *at, uint64_t *value)
     return count;
 }
 
-SS_LEX_INLINE bool ss_ends_number(char byte)
+SS_INLINE bool ss_ends_number(char byte)
 {
     return SS_LIKELY(byte == ',') || byte == '}' || byte == '\n' || byte == ']' || byte == '\r';
 }
 
-SS_LEX_INLINE char ss_lex_peek(ss_lexer *lexer)
+SS_INLINE char ss_lex_peek(ss_lexer *lexer)
 {
     lexer->at = ss_after_blanks(lexer->at);
     return SS_LIKELY(lexer->at < lexer->safe) ? *lexer->at : ss_lex_peek_carefully(lexer);
 }
 
-SS_LEX_INLINE bool ss_lex_enter(ss_lexer *lexer, char bracket)
+SS_INLINE bool ss_lex_enter(ss_lexer *lexer, char bracket)
 {
     if (SS_UNLIKELY(ss_lex_peek(lexer) != bracket || lexer->depth == SS_LEX_MAX_DEPTH))
         return ss_lex_enter_carefully(lexer, bracket);
@@ -85,7 +89,7 @@ SS_LEX_INLINE bool ss_lex_enter(ss_lexer *lexer, char bracket)
     return true;
 }
 
-SS_LEX_INLINE bool ss_lex_leave(ss_lexer *lexer, const char *bracket)
+SS_INLINE bool ss_lex_leave(ss_lexer *lexer, const char *bracket)
 {
     lexer->at = bracket + 1;
     lexer->depth--;
@@ -93,7 +97,7 @@ SS_LEX_INLINE bool ss_lex_leave(ss_lexer *lexer, const char *bracket)
     return false;
 }
 
-SS_LEX_INLINE bool ss_lex_member(ss_lexer *lexer, ss_span *key)
+SS_INLINE bool ss_lex_member(ss_lexer *lexer, ss_span *key)
 {
     const char *at = lexer->at;
     bool has_comma = *at == ',';
@@ -112,7 +116,7 @@ SS_LEX_INLINE bool ss_lex_member(ss_lexer *lexer, ss_span *key)
     return ss_lex_member_carefully(lexer, key);
 }
 
-SS_LEX_INLINE bool ss_lex_item(ss_lexer *lexer)
+SS_INLINE bool ss_lex_item(ss_lexer *lexer)
 {
     const char *at = lexer->at;
     bool has_comma = *at == ',';
@@ -129,7 +133,7 @@ SS_LEX_INLINE bool ss_lex_item(ss_lexer *lexer)
 /* The ss_quick_ functions take a value at `at` and return what follows it, or NULL when it needs a careful look. */
 
 /* Whether a member of an object, or the object's end, starts here. */
-SS_LEX_INLINE bool ss_quick_is_after_value(const ss_lexer *lexer, const char *at)
+SS_INLINE bool ss_quick_is_after_value(const ss_lexer *lexer, const char *at)
 {
     if (SS_LIKELY(*at == ',')) {
         at = ss_after_blanks(at + 1);
@@ -142,7 +146,7 @@ SS_LEX_INLINE bool ss_quick_is_after_value(const ss_lexer *lexer, const char *at
 
 /* The ss_after_ functions are the same, but leave it to the caller to check that what follows can follow a value. */
 
-SS_LEX_INLINE const char *ss_after_string(const ss_lexer *lexer, const char *at)
+SS_INLINE const char *ss_after_string(const ss_lexer *lexer, const char *at)
 {
     if (SS_UNLIKELY(*at != '"'))
         return NULL;
@@ -150,14 +154,14 @@ SS_LEX_INLINE const char *ss_after_string(const ss_lexer *lexer, const char *at)
     return *stop == '"' ? stop + 1 : NULL;
 }
 
-SS_LEX_INLINE const char *ss_quick_string(const ss_lexer *lexer, const char *at)
+SS_INLINE const char *ss_quick_string(const ss_lexer *lexer, const char *at)
 {
     at = ss_after_string(lexer, at);
     return at && ss_quick_is_after_value(lexer, at) ? at : NULL;
 }
 
 /* Adds the digits after a point, rounded to three. */
-SS_LEX_INLINE const char *ss_after_thousandths(const char *at, uint64_t *value)
+SS_INLINE const char *ss_after_thousandths(const char *at, uint64_t *value)
 {
     unsigned count = ss_count_digits(at);
     uint64_t digits = (ss_load_word(at) ^ 0x3030303030303030U) & (((uint64_t)1 << 8 * SS_MIN(count, 4U)) - 1);
@@ -168,7 +172,7 @@ SS_LEX_INLINE const char *ss_after_thousandths(const char *at, uint64_t *value)
 }
 
 /* `decimals` is 0 or 3. */
-SS_LEX_INLINE const char *ss_after_fixed(const char *at, int decimals, int64_t *value)
+SS_INLINE const char *ss_after_fixed(const char *at, int decimals, int64_t *value)
 {
     bool negative = *at == '-';
     if (SS_UNLIKELY(negative))
@@ -192,17 +196,17 @@ SS_LEX_INLINE const char *ss_after_fixed(const char *at, int decimals, int64_t *
     return at;
 }
 
-SS_LEX_INLINE const char *ss_quick_fixed(const char *at, int decimals, int64_t *value)
+SS_INLINE const char *ss_quick_fixed(const char *at, int decimals, int64_t *value)
 {
     int64_t number;
-    at = decimals == 0 || decimals == 3 ? ss_after_fixed(at, decimals, &number) : NULL;
+    at = ss_after_fixed(at, decimals, &number);
     if (SS_UNLIKELY(!at || !ss_ends_number(*at)))
         return NULL;
     *value = number;
     return at;
 }
 
-SS_LEX_INLINE const char *ss_after_value(const ss_lexer *lexer, const char *at)
+SS_INLINE const char *ss_after_value(const ss_lexer *lexer, const char *at)
 {
     unsigned digits = ss_count_digits(at);
     if (!digits && *at == '"')
@@ -217,7 +221,7 @@ SS_LEX_INLINE const char *ss_after_value(const ss_lexer *lexer, const char *at)
     return memcmp(at, "null", strlen("null")) == 0 ? at + strlen("null") : NULL;
 }
 
-SS_LEX_INLINE const char *ss_quick_skip(const ss_lexer *lexer, const char *at)
+SS_INLINE const char *ss_quick_skip(const ss_lexer *lexer, const char *at)
 {
     if (*at == '"')
         return ss_quick_string(lexer, at);
@@ -225,7 +229,7 @@ SS_LEX_INLINE const char *ss_quick_skip(const ss_lexer *lexer, const char *at)
     return after && (*at == '[' || ss_ends_number(*after)) ? after : NULL;
 }
 
-SS_LEX_INLINE bool ss_lex_text(ss_lexer *lexer, ss_span *text)
+SS_INLINE bool ss_lex_text(ss_lexer *lexer, ss_span *text)
 {
     const char *at = ss_after_blanks(lexer->at);
     const char *after = ss_quick_string(lexer, at);
@@ -236,7 +240,7 @@ SS_LEX_INLINE bool ss_lex_text(ss_lexer *lexer, ss_span *text)
     return true;
 }
 
-SS_LEX_INLINE bool ss_lex_fixed(ss_lexer *lexer, int decimals, int64_t *value)
+SS_INLINE bool ss_lex_fixed(ss_lexer *lexer, int decimals, int64_t *value)
 {
     const char *after = ss_quick_fixed(ss_after_blanks(lexer->at), decimals, value);
     if (SS_UNLIKELY(!after))
@@ -245,12 +249,12 @@ SS_LEX_INLINE bool ss_lex_fixed(ss_lexer *lexer, int decimals, int64_t *value)
     return true;
 }
 
-SS_LEX_INLINE bool ss_lex_integer(ss_lexer *lexer, int64_t *value)
+SS_INLINE bool ss_lex_integer(ss_lexer *lexer, int64_t *value)
 {
     return ss_lex_fixed(lexer, 0, value);
 }
 
-SS_LEX_INLINE void ss_lex_skip(ss_lexer *lexer)
+SS_INLINE void ss_lex_skip(ss_lexer *lexer)
 {
     const char *after = ss_quick_skip(lexer, ss_after_blanks(lexer->at));
     if (SS_LIKELY(after))

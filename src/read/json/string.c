@@ -3,7 +3,7 @@
  * Valid JSON is always read as valid JSON, with one exception: a Windows path whose backslashes all happen to make
  * legal escapes. A string is taken to be pasted only when what follows its first closing quote is impossible. */
 #include "base/utf8.h"
-#include "read/json/window.h"
+#include "read/json/lexer.h"
 
 #include <ctype.h>
 

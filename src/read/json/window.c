@@ -1,4 +1,5 @@
-#include "read/json/window.h"
+/* The lexer's window on its input: refilling it, stopping, and going on after damage. */
+#include "read/json/lexer.h"
 
 #include <inttypes.h>
 

@@ -47,14 +47,14 @@ static device_blocks *device_of(ss_blocks *blocks, const ss_record *record)
             return device;
     int64_t earlier = SS_MAX(total_before(record), 0);
     device_blocks added = {.device = record->block.device, .live = earlier, .earlier = earlier};
-    return ss_kineto_got(blocks->process, ss_vec_push(&blocks->devices, added)) ? ss_vec_last(&blocks->devices) : NULL;
+    return ss_allocated(blocks->process, ss_vec_push(&blocks->devices, added)) ? ss_vec_last(&blocks->devices) : NULL;
 }
 
 /* `next` is the record that it comes before, or NULL for a block from before the start. */
 static ss_record *imply(ss_blocks *blocks, ss_event_kind kind, ss_device device, const ss_record *next)
 {
     ss_record *record = ss_vec_add(&blocks->implied);
-    if (!ss_kineto_got(blocks->process, record))
+    if (!ss_allocated(blocks->process, record))
         return NULL;
     if (next)
         *record = (ss_record){.time = next->time, .serial = next->serial, .thread = next->thread};
@@ -85,7 +85,7 @@ static void imply_free(ss_blocks *blocks, uint64_t id, const ss_record *next)
 static void remember(ss_blocks *blocks, device_blocks *device, live_block block)
 {
     uint64_t *newest = ss_map_put(&device->newest, block.key);
-    if (!ss_kineto_got(blocks->process, newest && (device->vacant || ss_vec_add(&device->places))))
+    if (!ss_allocated(blocks->process, newest && (device->vacant || ss_vec_add(&device->places))))
         return;
     uint32_t place = device->vacant ? device->vacant : (uint32_t)device->places.count;
     device->vacant = device->places.items[place - 1].next;

@@ -52,10 +52,8 @@ const char *ss_kineto_dtype(ss_span type)
 static int64_t bytes_of(int64_t elements, const char *dtype)
 {
     int64_t bytes;
-    for (unsigned type = 0; dtype && elements >= 0 && type <= UINT8_MAX; type++)
-        if (ss_dtype_name(type) && strcmp(ss_dtype_name(type), dtype) == 0)
-            return __builtin_mul_overflow(elements, ss_dtype_size(type), &bytes) ? SS_UNKNOWN : bytes;
-    return SS_UNKNOWN;
+    unsigned size = dtype ? ss_dtype_size_by_name(dtype) : 0;
+    return !size || elements < 0 || __builtin_mul_overflow(elements, size, &bytes) ? SS_UNKNOWN : bytes;
 }
 
 int64_t ss_kineto_argument_bytes(const ss_process *process, const ss_detail *detail)
@@ -79,14 +77,14 @@ int64_t ss_kineto_argument_bytes(const ss_process *process, const ss_detail *det
 /* The sizes of all arguments lie end to end in import->sizes, so one can only add to the last. */
 static void add_size(ss_kineto_import *import, int64_t size)
 {
-    if (import->sizes.count < MAX_SIZES && ss_kineto_got(import->process, ss_vec_push(&import->sizes, size)))
+    if (import->sizes.count < MAX_SIZES && ss_allocated(import->process, ss_vec_push(&import->sizes, size)))
         ss_vec_last(&import->arguments)->count++;
 }
 
 static bool add_argument(ss_kineto_import *import, ss_argument argument)
 {
     return import->arguments.count < MAX_ARGUMENTS &&
-           ss_kineto_got(import->process, ss_vec_push(&import->arguments, argument));
+           ss_allocated(import->process, ss_vec_push(&import->arguments, argument));
 }
 
 static void take_size(ss_kineto_import *import, ss_lexer *dims)
@@ -176,7 +174,7 @@ static void parse_arguments(ss_kineto_import *import, const ss_chrome_event *eve
         take_concrete_value(import, next_text(&lists[VALUES]));
     }
     for (unsigned i = 0; i < LISTS; i++) {
-        ss_kineto_got(import->process, lists[i].status != SS_ERR_NOMEM);
+        ss_allocated(import->process, lists[i].status != SS_ERR_NOMEM);
         ss_lexer_release(&lists[i]);
     }
     size_t used = 0;
@@ -233,15 +231,13 @@ uint32_t ss_kineto_detail(ss_kineto_import *import, const ss_chrome_event *event
     for (unsigned field = SS_ARG_DIMS; field <= SS_ARG_VALUES; field++) {
         ss_span text = ss_chrome_text(event, field);
         uint8_t *room = ss_buffer_reserve(key, text.length + 1);
-        if (!ss_kineto_got(import->process, room))
+        if (!ss_allocated(import->process, room))
             return 0;
         memcpy(room, text.text, text.length);
         room[text.length] = 0;
         key->length += text.length + 1;
     }
-    uint32_t *detail = ss_memo_find(&import->shapes, (const char *)key->bytes, key->length);
-    if (!ss_kineto_got(import->process, detail))
-        return 0;
+    uint32_t *detail = ss_memo_find(import->process, &import->shapes, (const char *)key->bytes, key->length);
     if (!*detail && ss_store_detail_bytes(import->store) < SS_KINETO_MAX_DETAIL_BYTES)
         *detail = parse_detail(import, event);
     import->shapes_left_out += !*detail;

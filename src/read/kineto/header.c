@@ -87,7 +87,7 @@ static void take_host(ss_process *process, ss_lexer *lexer)
 {
     char text[MAX_TEXT];
     const char *host = take_text(lexer, text) ? ss_arena_strdup(&process->arena, text) : "";
-    if (ss_kineto_got(process, host))
+    if (ss_allocated(process, host))
         process->host = host;
 }
 

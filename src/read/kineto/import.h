@@ -6,7 +6,7 @@
 #define SS_READ_KINETO_IMPORT_H
 
 #include "read/chrome/events.h"
-#include "read/memo.h"
+#include "read/lookup.h"
 #include "read/store/store.h"
 
 typedef enum ss_kineto_arg {
@@ -47,8 +47,7 @@ typedef enum ss_kineto_arg {
     SS_ARG_DOUBLE_MUL,
     SS_ARG_HALF_FMA,
     SS_ARG_FLOAT_FMA,
-    SS_ARG_DOUBLE_FMA,
-    SS_ARG_END
+    SS_ARG_DOUBLE_FMA
 } ss_kineto_arg;
 
 /* What a range's name says about it; a record's `tag`. */
@@ -150,18 +149,5 @@ void ss_kineto_describe_paths(ss_process *process);
 
 /* sweep.c */
 ss_status ss_kineto_sweep(ss_kineto_import *import, ss_error *err);
-
-static inline bool ss_span_starts_with(ss_span span, const char *prefix)
-{
-    return span.length >= strlen(prefix) && memcmp(span.text, prefix, strlen(prefix)) == 0;
-}
-
-/* Notes a failed allocation on the process, where ss_process_check() finds it. */
-static inline bool ss_kineto_got(ss_process *process, bool allocated)
-{
-    if (SS_UNLIKELY(!allocated))
-        process->out_of_memory = true;
-    return allocated;
-}
 
 #endif

@@ -1,4 +1,5 @@
-#include "read/kineto/kineto.h"
+/* Reads torch.profiler's Chrome JSON of every version, and the array of the old autograd profiler. */
+#include "read/reader.h"
 
 #include "base/units.h"
 #include "read/kineto/import.h"
@@ -185,10 +186,9 @@ static void release(ss_kineto_import *import)
 
 static ss_status read_file(ss_load *load, ss_error *err)
 {
-    ss_process *process = ss_process_create();
+    ss_process *process = ss_load_add_process(load);
     if (!process)
         return ss_fail_nomem(err);
-    process->rank = SS_UNKNOWN;
     ss_kineto_import import = {.process = process,
                                .store = ss_store_create(process, load->budget),
                                .accelerator = SS_DEVICE_CUDA,
@@ -196,9 +196,6 @@ static ss_status read_file(ss_load *load, ss_error *err)
                                .latest = INT64_MIN};
     ss_status status = import.store ? import_file(&import, load, err) : ss_fail_nomem(err);
     release(&import);
-    if (status == SS_OK)
-        return ss_trace_adopt(load->trace, process, err);
-    ss_process_destroy(process);
     return status;
 }
 

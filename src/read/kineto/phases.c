@@ -42,7 +42,7 @@ typedef SS_VEC(edge) edges;
 
 static void add_stretch(ss_phases *phases, ss_stretches *list, stretch added)
 {
-    ss_kineto_got(phases->process, ss_vec_push(list, added));
+    ss_allocated(phases->process, ss_vec_push(list, added));
 }
 
 static bool is_growing(const ss_phases *phases, activity kind)
@@ -156,7 +156,7 @@ static bool see_label(ss_phases *phases, thread_phases *thread, const ss_record 
 
 void ss_phases_see(ss_phases *phases, const ss_record *record)
 {
-    if (!ss_kineto_got(phases->process, ss_vec_extend(&phases->threads, (size_t)record->thread + 1)))
+    if (!ss_allocated(phases->process, ss_vec_extend(&phases->threads, (size_t)record->thread + 1)))
         return;
     thread_phases *thread = &phases->threads.items[record->thread];
     if (SS_UNLIKELY(!thread->seen))
@@ -195,8 +195,8 @@ static void find_edges(ss_phases *phases, uint32_t thread, edges *out)
     SS_VEC_EACH (const stretch, part, &phases->stretches) {
         activity kind = part->kind == COMMUNICATING && part->thread != thread ? AWAITING_COLLECTIVE : part->kind;
         if (part->thread == thread || kind == BACKWARD || kind == AWAITING_COLLECTIVE)
-            ss_kineto_got(phases->process, ss_vec_push(out, (edge){part->begin, kind, 1}) &&
-                                               ss_vec_push(out, (edge){part->end, kind, -1}));
+            ss_allocated(phases->process, ss_vec_push(out, (edge){part->begin, kind, 1}) &&
+                                              ss_vec_push(out, (edge){part->end, kind, -1}));
     }
     ss_vec_sort(out, compare_edges);
 }
@@ -272,7 +272,7 @@ void ss_phases_finish(ss_phases *phases, ss_store *store, ss_time shift)
             if (phases->updates.items[update].end >= span->begin)
                 step.updated = phases->updates.items[update].end + shift;
         paint_step(&brush, span, &step);
-        ss_kineto_got(phases->process, ss_vec_push(&phases->process->steps, step));
+        ss_allocated(phases->process, ss_vec_push(&phases->process->steps, step));
     }
     ss_vec_release(&brush.edges);
 }

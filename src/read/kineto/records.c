@@ -126,7 +126,7 @@ static uint32_t look_up_thread(ss_kineto_import *import, bool is_stream, int64_t
     ss_thread thread = {.id = id, .is_stream = is_stream};
     if (is_stream)
         thread.device = ss_device_of(SS_DEVICE_CUDA, owner >= 0 && owner <= UINT8_MAX ? (int)owner : 0);
-    if (!ss_kineto_got(process, name && (name <= process->threads.count || ss_vec_push(&process->threads, thread))))
+    if (!ss_allocated(process, name && (name <= process->threads.count || ss_vec_push(&process->threads, thread))))
         return 0;
     import->last_threads[is_stream] = (ss_kineto_thread){owner, id, name};
     return name - 1;
@@ -178,7 +178,7 @@ static ss_name intern_python_name(ss_kineto_import *import, ss_span name)
 
 static ss_kineto_name meaning_of(ss_kineto_import *import, ss_name name)
 {
-    if (SS_UNLIKELY(!ss_kineto_got(import->process, ss_vec_extend(&import->names, (size_t)name + 1))))
+    if (SS_UNLIKELY(!ss_allocated(import->process, ss_vec_extend(&import->names, (size_t)name + 1))))
         return (ss_kineto_name){SS_KINETO_PLAIN, SS_CATEGORY_KERNEL};
     ss_kineto_name *meaning = &import->names.items[name];
     if (SS_UNLIKELY(!meaning->role)) {
@@ -327,7 +327,7 @@ static void take_complete(ss_kineto_import *import, const ss_chrome_event *event
     record->range.end = record->time + duration;
     describe_range(import, event, record);
     if (SS_UNLIKELY(on_device && !record->time))
-        ss_kineto_got(import->process, ss_vec_push(&import->at_time_zero, *record));
+        ss_allocated(import->process, ss_vec_push(&import->at_time_zero, *record));
     else
         add_record(import, record);
 }
@@ -335,12 +335,12 @@ static void take_complete(ss_kineto_import *import, const ss_chrome_event *event
 /* Kineto writes no B and E pairs, but tools that rewrite its files do. */
 static void take_half(ss_kineto_import *import, const ss_chrome_event *event, ss_record *record, bool begins)
 {
-    if (!ss_kineto_got(import->process, ss_vec_extend(&import->open_ranges, (size_t)record->thread + 1)))
+    if (!ss_allocated(import->process, ss_vec_extend(&import->open_ranges, (size_t)record->thread + 1)))
         return;
     ss_records *open = &import->open_ranges.items[record->thread];
     if (begins) {
         describe_range(import, event, record);
-        ss_kineto_got(import->process, ss_vec_push(open, *record));
+        ss_allocated(import->process, ss_vec_push(open, *record));
     } else if (!open->count) {
         import->malformed++;
     } else {
@@ -358,8 +358,8 @@ static void take_metadata(ss_kineto_import *import, const ss_chrome_event *event
     ss_span name = ss_chrome_text(event, SS_ARG_NAME);
     if (!ss_span_is(ss_chrome_text(event, SS_CHROME_NAME), "thread_name"))
         return;
-    uint64_t *slot = ss_map_put(&import->thread_names, (uint64_t)id_of(import, event, SS_CHROME_TID));
-    if (ss_kineto_got(import->process, slot) && !ss_span_starts_with(name, "stream "))
+    uint64_t *slot = ss_slot(import->process, &import->thread_names, (uint64_t)id_of(import, event, SS_CHROME_TID));
+    if (!ss_span_starts_with(name, "stream "))
         *slot = ss_process_intern(import->process, name.text, name.length);
 }
 

@@ -19,7 +19,7 @@ static ss_stack enter_module(ss_process *process, ss_stack parent, const char *i
                       .file =
                           ss_process_intern(process, instance, number ? (size_t)(number - instance) : strlen(instance)),
                       .function = ss_names_intern_string(&process->names, ss_buffer_text(&path))};
-    ss_kineto_got(process, !path.failed);
+    ss_allocated(process, !path.failed);
     ss_buffer_release(&path);
     return ss_process_intern_frame(process, frame);
 }

@@ -31,9 +31,7 @@ typedef struct sweep {
 static inline ss_stack recall(sweep *self, ss_map *made, ss_stack (*make)(ss_process *, ss_stack, ss_name),
                               ss_stack parent, ss_name name)
 {
-    uint64_t *known = ss_map_put(made, ss_map_key(parent, name));
-    if (!ss_kineto_got(self->import->process, known))
-        return parent;
+    uint64_t *known = ss_slot(self->import->process, made, ss_map_key(parent, name));
     if (!*known)
         *known = (uint64_t)make(self->import->process, parent, name) + 1;
     return (ss_stack)(*known - 1);
@@ -60,8 +58,7 @@ static void find_stack(sweep *self, thread_state *thread, ss_record *record)
     if (!record->stack)
         record->stack = outer;
     if (has_room && record->stack != outer)
-        ss_kineto_got(self->import->process,
-                      ss_vec_push(&thread->calls, (open_call){record->range.end, record->stack}));
+        ss_allocated(self->import->process, ss_vec_push(&thread->calls, (open_call){record->range.end, record->stack}));
 }
 
 static void extend_span(ss_count_span *span, int64_t count)
@@ -88,9 +85,7 @@ static int64_t number_collective(sweep *self, ss_name group, const char *name)
 {
     if (strstr(name, "send") || strstr(name, "recv"))
         return SS_UNKNOWN;
-    uint64_t *count = ss_map_put(&self->collectives, group);
-    if (!ss_kineto_got(self->import->process, count))
-        return SS_UNKNOWN;
+    uint64_t *count = ss_slot(self->import->process, &self->collectives, group);
     return self->step_number * NUMBERS_PER_STEP + (int64_t)(*count)++;
 }
 

@@ -1,5 +1,4 @@
 /* The dump as SQLite. */
-#include "read/database.h"
 #include "read/memscope/dump.h"
 
 #include <stdio.h>
@@ -32,8 +31,9 @@ static int find_column(sqlite3_stmt *rows, const char *name)
     return position;
 }
 
-static ss_status read_rows(ss_dump *dump, sqlite3_stmt *rows, ss_csv_report *report, ss_error *err)
+static ss_status read_rows(ss_dump *dump, sqlite3_stmt *rows, ss_error *err)
 {
+    ss_csv_report *report = dump->report;
     int positions[SS_DUMP_COLUMNS];
     for (size_t i = 0; i < SS_DUMP_COLUMNS; i++) {
         positions[i] = find_column(rows, ss_dump_layout.columns[i].name);
@@ -54,22 +54,12 @@ static ss_status read_rows(ss_dump *dump, sqlite3_stmt *rows, ss_csv_report *rep
     return SS_OK;
 }
 
-static ss_status read_table(ss_dump *dump, sqlite3 *database, ss_csv_report *report, ss_error *err)
+ss_status ss_dump_read_database(void *dump, sqlite3 *database, ss_error *err)
 {
     sqlite3_stmt *rows = ss_database_query(database, "SELECT * FROM memscope_dump");
     if (!rows)
         rows = ss_database_query(database, "SELECT * FROM leaks_dump");
-    ss_status status = rows ? read_rows(dump, rows, report, err) : explain_absence(dump, database, err);
+    ss_status status = rows ? read_rows(dump, rows, err) : explain_absence(dump, database, err);
     sqlite3_finalize(rows);
-    return status;
-}
-
-ss_status ss_dump_read_database(ss_dump *dump, const char *path, ss_input *input, ss_csv_report *report, ss_error *err)
-{
-    ss_database database = {0};
-    ss_status status = ss_database_open(path, input, &database, err);
-    if (status == SS_OK)
-        status = read_table(dump, database.handle, report, err);
-    ss_database_close(&database);
     return status;
 }

@@ -3,7 +3,8 @@
 #define SS_READ_MEMSCOPE_DUMP_H
 
 #include "read/csv/csv.h"
-#include "read/memo.h"
+#include "read/database.h"
+#include "read/lookup.h"
 #include "read/reader.h"
 
 enum {
@@ -72,6 +73,7 @@ typedef struct ss_dump_process {
 
 typedef struct ss_dump {
     ss_load *load;
+    ss_csv_report *report; /* of the file that is being read */
     SS_VEC(ss_dump_process) processes;
     int64_t launchers[UINT8_MAX + 1]; /* by device: the process that last launched a kernel on it */
     uint64_t rounded_times;
@@ -105,8 +107,8 @@ bool ss_dump_reword_early_row(ss_dump *dump, const ss_csv *row, ss_dump_cells *c
 
 /* *bad_column is the cell that made the row unreadable, or SS_UNKNOWN. */
 ss_status ss_dump_add_row(ss_dump *dump, const ss_dump_cells *cells, int *bad_column, ss_error *err);
-/* `path` is where `input` came from. */
-ss_status ss_dump_read_database(ss_dump *dump, const char *path, ss_input *input, ss_csv_report *report, ss_error *err);
+/* An ss_database_visit. */
+ss_status ss_dump_read_database(void *dump, sqlite3 *database, ss_error *err);
 /* Turns the rows into the process's events and steps. */
 ss_status ss_dump_replay(ss_dump_process *rows, ss_error *err);
 

@@ -1,7 +1,7 @@
-#include "read/memscope/memscope.h"
+/* Reads msmemscope's dumps: CSV in each dialect, SQLite, and the folder that holds them. */
+#include "read/reader.h"
 
 #include "base/file.h"
-#include "read/database.h"
 #include "read/memscope/dump.h"
 
 #include <inttypes.h>
@@ -103,8 +103,9 @@ static ss_status read_input(ss_dump *dump, dump_file *file, ss_input *input, ss_
 {
     size_t length;
     const char *head = ss_input_head(input, &length);
+    dump->report = &file->report;
     if (ss_database_recognise(head))
-        return ss_dump_read_database(dump, file->path, input, &file->report, err);
+        return ss_database_read(file->path, input, ss_dump_read_database, dump, err);
     if (ss_csv_recognise(&ss_early_dump_layout, head, length))
         return ss_csv_read(input, &ss_early_dump_layout, visit_early_row, dump, &file->report, err);
     return ss_csv_read(input, &ss_dump_layout, visit_row, dump, &file->report, err);

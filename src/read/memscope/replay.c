@@ -1,5 +1,4 @@
 /* Turns one process's rows into events. The rows come grouped by block, so they are put in order first. */
-#include "base/hash.h"
 #include "read/event_list.h"
 #include "read/memscope/dump.h"
 
@@ -42,11 +41,9 @@ static uint32_t thread_of(replay *r, const ss_dump_row *row)
 {
     bool is_stream = row->action == SS_DUMP_KERNEL_START || row->action == SS_DUMP_KERNEL_END;
     ss_thread thread = {.id = row->tid, .device = is_stream ? row->device : 0, .is_stream = is_stream};
-    uint64_t *number = ss_map_put(&r->threads, ss_hash_pair((uint64_t)row->tid, ss_map_key(is_stream, thread.device)));
-    if (number && !*number && ss_vec_push(&r->process->threads, thread))
-        *number = r->process->threads.count;
-    r->list.failed |= !number || !*number || !ss_vec_extend(&r->operators, r->process->threads.count);
-    return r->list.failed ? 0 : (uint32_t)(*number - 1);
+    uint32_t index = ss_find_thread(r->process, &r->threads, thread);
+    r->list.failed |= !ss_vec_extend(&r->operators, (size_t)index + 1);
+    return index;
 }
 
 static ss_event block_event(const replay *r, const ss_dump_row *row, uint32_t thread)
@@ -129,10 +126,7 @@ static void change_block(replay *r, const ss_dump_row *row, ss_dump_pool pool, c
         return;
     }
     size_t block = row->shadow ? ss_event_list_add_earlier(&r->list, *event) : ss_event_list_add(&r->list, *event);
-    uint64_t *live = ss_map_put(&r->live[pool >= SS_POOL_DRIVER], row->key);
-    r->list.failed |= !live;
-    if (live)
-        *live = block * SS_POOL_COUNT + pool;
+    *ss_slot(r->process, &r->live[pool >= SS_POOL_DRIVER], row->key) = block * SS_POOL_COUNT + pool;
     if (pool < SS_POOL_DRIVER) {
         pool_state *state = &device_of(r, row->device)->pools[pool];
         state->listed += row->bytes;
@@ -143,10 +137,8 @@ static void change_block(replay *r, const ss_dump_row *row, ss_dump_pool pool, c
 
 static void replay_block(replay *r, const ss_dump_row *row, uint32_t thread)
 {
-    uint64_t *address = row->allocation ? ss_map_put(&r->addresses, row->allocation) : NULL;
-    if (address)
-        *address = row->key;
-    r->list.failed |= row->allocation && !address;
+    if (row->allocation)
+        *ss_slot(r->process, &r->addresses, row->allocation) = row->key;
     ss_event event = block_event(r, row, thread);
     if (row->used < 0 || row->bytes < 0 || !row->has_device) {
         change_block(r, row, row->pool, &event);
@@ -215,10 +207,7 @@ static void end_user_range(replay *r, const ss_dump_row *row, uint32_t thread)
 
 static void replay_kernel(replay *r, const ss_dump_row *row, uint32_t thread)
 {
-    uint64_t *open = ss_map_put(&r->kernels, ss_hash_pair(thread, row->key));
-    r->list.failed |= !open;
-    if (!open)
-        return;
+    uint64_t *open = ss_slot(r->process, &r->kernels, ss_hash_pair(thread, row->key));
     end_range(r, row, thread, *open);
     *open = row->action == SS_DUMP_KERNEL_START ? begin_range(r, row, thread, SS_EVENT_BEGIN, SS_CATEGORY_KERNEL) : 0;
     r->process->has |= SS_HAS_KERNELS;

@@ -218,12 +218,10 @@ static ss_name read_name(ss_dump_process *into, const char *cell)
 {
     size_t length;
     const char *text = unquoted(cell, &length);
-    ss_name *known = ss_memo_find(&into->names, text, length);
-    if (!known)
-        into->process->out_of_memory = true;
-    else if (!*known)
+    ss_name *known = ss_memo_find(into->process, &into->names, text, length);
+    if (!*known)
         *known = convert_name(into->process, text, length);
-    return known ? *known : 0;
+    return *known;
 }
 
 static bool is_execution(unsigned action)

@@ -1,6 +1,6 @@
-#include "read/pickle/from_json.h"
-
-#include "base/names.h"
+/* Turns a JSON text into the plain data that a pickle holds. */
+#include "read/json/lexer.h"
+#include "read/pickle/pickle.h"
 
 typedef struct builder {
     ss_lexer *lexer;

@@ -5,9 +5,7 @@
 #ifndef SS_READ_PICKLE_H
 #define SS_READ_PICKLE_H
 
-#include "base/arena.h"
-#include "base/vec.h"
-#include "read/input.h"
+#include "read/json/lexer.h"
 
 typedef enum ss_pickle_type {
     SS_PICKLE_NONE,
@@ -44,6 +42,8 @@ typedef struct ss_unpickled {
 bool ss_pickle_recognise(const char *head, size_t length);
 /* `pickle` starts zeroed. Release it after a failure too. */
 ss_status ss_pickle_read(ss_input *input, ss_unpickled *pickle, ss_error *err);
+/* The same for a pickle that a tool saved as JSON. Numbers become integers. */
+ss_status ss_pickle_from_json(ss_lexer *lexer, ss_unpickled *pickle, ss_error *err);
 void ss_pickle_release(ss_unpickled *pickle);
 
 static inline const ss_pickle_object *ss_pickle_at(const ss_unpickled *pickle, ss_pickled value)

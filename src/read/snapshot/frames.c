@@ -3,10 +3,8 @@
 /* NULL when the value is of another type. */
 static uint32_t *converted(ss_snapshot_frames *frames, ss_pickled value, ss_pickle_type type)
 {
-    if (!ss_vec_extend(&frames->converted, frames->pickle->objects.count)) {
-        frames->process->out_of_memory = true;
+    if (!ss_allocated(frames->process, ss_vec_extend(&frames->converted, frames->pickle->objects.count)))
         return NULL;
-    }
     return ss_pickle_at(frames->pickle, value)->type == type ? &frames->converted.items[value] : NULL;
 }
 
@@ -41,10 +39,8 @@ static const ss_frame *convert_frame(ss_snapshot_frames *frames, ss_pickled valu
         const ss_names *names = &frames->process->names;
         if (is_native(ss_names_text(names, frame.file), ss_names_length(names, frame.file), line))
             frame.kind = SS_FRAME_NATIVE;
-        if (ss_vec_push(&frames->frames, frame))
+        if (ss_allocated(frames->process, ss_vec_push(&frames->frames, frame)))
             *place = (uint32_t)frames->frames.count;
-        else
-            frames->process->out_of_memory = true;
     }
     return place && *place ? &frames->frames.items[*place - 1] : NULL;
 }
@@ -54,10 +50,9 @@ ss_stack ss_snapshot_stack(ss_snapshot_frames *frames, ss_pickled holder)
     size_t count;
     const ss_pickled *innermost_first =
         ss_pickle_items(frames->pickle, ss_pickle_get(frames->pickle, holder, "frames"), &count);
-    uint64_t *stack = ss_map_put(&frames->stacks, (uintptr_t)innermost_first);
-    frames->process->out_of_memory |= !stack;
-    if (!stack || *stack)
-        return stack ? (ss_stack)*stack : 0;
+    uint64_t *stack = ss_slot(frames->process, &frames->stacks, (uintptr_t)innermost_first);
+    if (*stack)
+        return (ss_stack)*stack;
     while (count--) {
         const ss_frame *known = convert_frame(frames, innermost_first[count]);
         if (!known)

@@ -2,7 +2,7 @@
 #ifndef SS_READ_SNAPSHOT_FRAMES_H
 #define SS_READ_SNAPSHOT_FRAMES_H
 
-#include "model/process.h"
+#include "read/lookup.h"
 #include "read/pickle/pickle.h"
 
 typedef struct ss_snapshot_frames {

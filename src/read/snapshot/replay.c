@@ -143,11 +143,7 @@ static uint32_t least_padding(const replay *r, int64_t bytes)
 
 static void replay_alloc(replay *r, device_state *device, ss_pickled entry, ss_event *event)
 {
-    uint64_t *live = ss_map_put(&device->live, event->block.address);
-    if (!live) {
-        r->list.failed = true;
-        return;
-    }
+    uint64_t *live = ss_slot(r->process, &device->live, event->block.address);
     if (*live) {
         ss_event_list_free(&r->list, *live, event);
         r->unmatched++;
@@ -318,9 +314,8 @@ static void add_annotation(replay *r, ss_map *open, ss_pickled annotation)
 {
     ss_name name = ss_snapshot_name(&r->frames, annotation, "name");
     ss_event event = {.time = time_of(r, annotation, 0)};
-    uint64_t *latest = ss_map_put(open, name);
-    r->list.failed |= !latest;
-    if (!latest || !event.time || is_cut(r, annotation))
+    uint64_t *latest = ss_slot(r->process, open, name);
+    if (!event.time || is_cut(r, annotation))
         return;
     if (strcmp(ss_pickle_get_text(r->pickle, annotation, "stage"), "START") == 0) {
         event.range = (ss_range){.name = name, .category = SS_CATEGORY_ANNOTATION, .sequence = SS_UNKNOWN};

@@ -1,6 +1,6 @@
-#include "read/snapshot/snapshot.h"
+/* Reads CUDA and NPU allocator snapshots, pickled or converted to JSON. */
+#include "read/reader.h"
 
-#include "read/pickle/from_json.h"
 #include "read/snapshot/replay.h"
 
 static bool is_json_snapshot(const char *head)

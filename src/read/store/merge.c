@@ -1,5 +1,6 @@
 /* Reads the spilled runs and the one in memory side by side, earliest record first. */
 #include "read/store/runs.h"
+#include "read/store/store.h"
 
 typedef struct lane {
     ss_record *next, *records;

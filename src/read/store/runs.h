@@ -3,6 +3,7 @@
 #define SS_READ_STORE_RUNS_H
 
 #include "base/buffer.h"
+#include "model/process.h"
 #include "read/store/spill.h"
 
 enum { SS_STORE_PREFETCH = 8 }; /* records ahead */
@@ -26,20 +27,6 @@ struct ss_store {
     ss_error error;
 };
 
-static inline ss_time ss_record_end(const ss_record *record)
-{
-    return record->kind == SS_EVENT_BEGIN ? record->range.end : record->time;
-}
-
-static inline bool ss_record_precedes(const ss_record *a, const ss_record *b)
-{
-    if (SS_LIKELY(a->time != b->time))
-        return a->time < b->time;
-    if (ss_record_end(a) != ss_record_end(b))
-        return ss_record_end(a) > ss_record_end(b);
-    return a->serial != b->serial ? a->serial < b->serial : a->ahead > b->ahead;
-}
-
 /* For free(). Large blocks ask for huge pages, since page faults would otherwise take a tenth of a read. */
 void *ss_store_allocate(size_t size);
 
@@ -51,7 +38,7 @@ typedef struct ss_merge ss_merge;
 
 /* With `consumes`, the spilled records are discarded as they are read. Ranges of the `skipped` categories, a bit for
  * each, may be left out. */
-ss_status ss_merge_open(ss_store *store, bool consumes, uint32_t skipped, ss_merge **out, ss_error *err);
+ss_status ss_merge_open(struct ss_store *store, bool consumes, uint32_t skipped, ss_merge **out, ss_error *err);
 /* Valid until the next call. NULL at the end and after a failure. */
 ss_record *ss_merge_next(ss_merge *merge);
 ss_status ss_merge_check(const ss_merge *merge, ss_error *err);

@@ -1,5 +1,6 @@
 /* Turns the sorted records into events: a range becomes a BEGIN, and an END when its time has come. */
 #include "read/store/runs.h"
+#include "read/store/store.h"
 
 enum { BATCH = 256 };
 

@@ -3,7 +3,7 @@
 #ifndef SS_READ_STORE_SPILL_H
 #define SS_READ_STORE_SPILL_H
 
-#include "read/store/store.h"
+#include "read/store/record.h"
 
 enum { SS_SPILL_BATCH = 1024 }; /* records */
 

@@ -1,3 +1,4 @@
+#include "read/store/store.h"
 #include "read/store/runs.h"
 
 #include <sys/mman.h>

@@ -6,36 +6,7 @@
 #define SS_READ_STORE_STORE_H
 
 #include "model/process.h"
-
-/* A whole range (kind SS_EVENT_BEGIN; the store makes the END), or any one event but END. */
-typedef struct ss_record {
-    ss_time time;
-    uint32_t serial; /* set by the store */
-    uint32_t thread;
-    ss_stack stack;
-    uint8_t kind, flags; /* SS_RANGE_CUT goes to the END */
-    bool ahead;          /* set by the store */
-    uint8_t tag;         /* for the reader's own use */
-    union {
-        struct {
-            ss_time end; /* not before `time` */
-            int64_t sequence;
-            uint64_t correlation;
-            ss_name name;
-            uint32_t detail; /* from ss_store_detail(), or 0 */
-            uint32_t external_id;
-            uint16_t forward_thread;
-            uint8_t category;
-        } range;
-        struct {
-            uint64_t id, address;
-            int64_t bytes, reserved;
-            ss_name label;
-            ss_device device;
-            uint8_t origin, owner;
-        } block;
-    };
-} ss_record;
+#include "read/store/record.h"
 
 typedef struct ss_store ss_store;
 

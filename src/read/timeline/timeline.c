@@ -1,7 +1,9 @@
-#include "read/timeline/timeline.h"
+/* Reads export_memory_timeline's files, raw and summed. Their categories become owners. */
+#include "read/reader.h"
 
 #include "read/event_list.h"
 #include "read/json/lexer.h"
+#include "read/lookup.h"
 
 #include <inttypes.h>
 
@@ -112,8 +114,7 @@ static void apply_change(timeline *t, change net)
 {
     ss_event event = block_of(t, net.kind % CATEGORY_COUNT, SS_MAX(t->now, 0));
     event.block.bytes = (int64_t)(net.kind / CATEGORY_COUNT);
-    uint64_t *newest = ss_map_put(&t->newest, net.kind);
-    t->list.failed |= !newest;
+    uint64_t *newest = ss_slot(t->process, &t->newest, net.kind);
     for (; net.count < 0 && !t->list.failed; net.count++) {
         if (*newest) {
             ss_event_list_free(&t->list, *newest, &event);

@@ -1,6 +1,7 @@
-#include "read/csv/number.h"
+#include "read/number.h"
 
 #include "base/names.h"
+#include "base/words.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -17,11 +18,6 @@ typedef struct decimal {
     long exponent;
 } decimal;
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 /* The length of the thousands separator at `at`, or 0. */
 static size_t separator_length(const char *at, char decimal_mark)
 {
@@ -34,7 +30,7 @@ static size_t separator_length(const char *at, char decimal_mark)
 
 static const char *read_digits(const char *at, bool is_fraction, decimal *number)
 {
-    for (; is_digit(*at); at++) {
+    for (; ss_is_digit(*at); at++) {
         bool fits = number->count < MAX_DIGITS;
         if (fits)
             number->digits = number->digits * 10 + (unsigned)(*at - '0');
@@ -73,7 +69,7 @@ static bool parse_whole(const char *text, uint32_t scale, int64_t *value)
     enum { SAFE_DIGITS = 19 };
     uint64_t digits = 0;
     size_t count = 0;
-    for (; is_digit(text[count]); count++)
+    for (; ss_is_digit(text[count]); count++)
         digits = digits * 10 + (uint64_t)(text[count] - '0');
     int64_t scaled;
     if (text[count] || count > SAFE_DIGITS || __builtin_mul_overflow(digits, scale, &scaled))
@@ -84,7 +80,7 @@ static bool parse_whole(const char *text, uint32_t scale, int64_t *value)
 
 ss_number_kind ss_number_parse(const char *text, char decimal_mark, uint32_t scale, int64_t *value)
 {
-    if (!*text || (!is_digit(*text) && (!strcasecmp(text, "N/A") || !strcasecmp(text, "NA"))))
+    if (!*text || (!ss_is_digit(*text) && (!strcasecmp(text, "N/A") || !strcasecmp(text, "NA"))))
         return SS_NUMBER_MISSING;
     if (scale == 1 && text[0] == '0' && (text[1] == 'x' || text[1] == 'X'))
         return parse_hexadecimal(text + 2, value);
@@ -96,16 +92,16 @@ ss_number_kind ss_number_parse(const char *text, char decimal_mark, uint32_t sca
     const char *at = read_digits(first, false, &number);
     for (size_t skip; at > first && *at && (skip = separator_length(at, decimal_mark));)
         at = read_digits(at + skip, false, &number);
-    if (at == first && !(*at == decimal_mark && is_digit(at[1])))
+    if (at == first && !(*at == decimal_mark && ss_is_digit(at[1])))
         return SS_NUMBER_BAD;
     if (*at == decimal_mark)
         at = read_digits(at + 1, true, &number);
     if (*at == 'e' || *at == 'E') {
         char *end;
         long exponent = strtol(at + 1, &end, 10);
-        if (end == at + 1 || exponent > MAX_EXPONENT || exponent < -MAX_EXPONENT)
+        if (end == at + 1)
             return SS_NUMBER_BAD;
-        number.exponent += exponent;
+        number.exponent += SS_MAX(SS_MIN(exponent, MAX_EXPONENT), -MAX_EXPONENT);
         at = end;
     }
     int64_t magnitude;
@@ -120,7 +116,7 @@ char ss_number_decimal_mark(const char *text)
     text += *text == '-';
     size_t length = strspn(text, DIGITS "., '\xc2\xa0\xe2\x80\xaf");
     const char *first = strpbrk(text, ".,");
-    if (!is_digit(*text) || !first || first >= text + length)
+    if (!ss_is_digit(*text) || !first || first >= text + length)
         return 0;
     const char *last = text + length - 1;
     while (*last != '.' && *last != ',')

@@ -1,6 +1,6 @@
 /* number.h - decimal text to a scaled integer, exactly: a double would lose the last digits of a timestamp. */
-#ifndef SS_READ_CSV_NUMBER_H
-#define SS_READ_CSV_NUMBER_H
+#ifndef SS_READ_NUMBER_H
+#define SS_READ_NUMBER_H
 
 #include <stdint.h>
 
