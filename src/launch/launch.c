@@ -9,7 +9,7 @@
 
 #include <stdio.h>
 
-ss_status ss_launch_create_capture(ss_launch *launch, ss_error *err)
+ss_status ss_launch_create_capture(ss_launched_job *launch, ss_error *err)
 {
     SS_TRY(ss_find_boot_folder(launch->boot_folder, err));
     if (launch->options.output) {
@@ -33,7 +33,7 @@ static bool set(const char *name, const char *value)
 
 static bool set_variables(const void *context)
 {
-    const ss_launch *launch = context;
+    const ss_launched_job *launch = context;
     const ss_launch_options *options = &launch->options;
     bool done = set("STEPSCOPE_KERNELS", options->kernels) && set(SS_MAX_SIZE_VARIABLE, options->max_size) &&
                 set("STEPSCOPE_PIN", options->pin ? "1" : NULL) &&
@@ -73,7 +73,7 @@ static char **whole_command(const ss_launch_options *options, char python[PATH_M
     return command;
 }
 
-ss_status ss_launch_run(ss_launch *launch, ss_error *err)
+ss_status ss_launch_run(ss_launched_job *launch, ss_error *err)
 {
     char python[PATH_MAX];
     char **command = whole_command(&launch->options, python);

@@ -20,7 +20,7 @@ typedef struct ss_launch_options {
     bool pin, device_time;
 } ss_launch_options;
 
-typedef struct ss_launch {
+typedef struct ss_launched_job {
     ss_launch_options options;
     /* Set by ss_launch_create_capture(): */
     bool is_recorded;
@@ -29,11 +29,11 @@ typedef struct ss_launch {
     int wait_status;
     bool has_started; /* if not, the status is 127 or 126, as a shell's would be */
     ss_error why_not_started;
-} ss_launch;
+} ss_launched_job;
 
 /* Creates the capture's folder and this run's file in it. After a failure the command can still run, unrecorded. */
-ss_status ss_launch_create_capture(ss_launch *launch, ss_error *err);
+ss_status ss_launch_create_capture(ss_launched_job *launch, ss_error *err);
 /* Runs the command and waits for it. A signal that is sent to this process alone is passed on. */
-ss_status ss_launch_run(ss_launch *launch, ss_error *err);
+ss_status ss_launch_run(ss_launched_job *launch, ss_error *err);
 
 #endif

@@ -28,7 +28,7 @@ static void print_summary(const char *capture, const char *run)
     ss_trace_destroy(trace);
 }
 
-static void finish(const ss_launch *launch, bool prints)
+static void finish(const ss_launched_job *launch, bool prints)
 {
     const char *run = ss_run_name(launch->run_file);
     ss_run_records records = ss_records_of_run(launch->capture, run);
@@ -42,7 +42,7 @@ static void finish(const ss_launch *launch, bool prints)
 }
 
 /* The summary runs in a child process. If that crashes, our caller still gets the job's exit status. */
-static void finish_apart(const ss_launch *launch, bool prints)
+static void finish_apart(const ss_launched_job *launch, bool prints)
 {
     pid_t printer = fork();
     if (printer == 0) {
@@ -74,7 +74,7 @@ static int end_likewise(int wait_status)
 
 ss_status ss_call_record(ss_call *call, ss_launch_options options, bool prints_summary, ss_error *err)
 {
-    ss_launch launch = {options};
+    ss_launched_job launch = {options};
     if (ss_launch_create_capture(&launch, err) == SS_OK) {
         ss_set_latest_capture(launch.capture);
     } else {
