@@ -7,14 +7,14 @@
 
 enum { PIECE = 64 * 1024 };
 
-static void put_quoted(ss_buffer *out, const char *text, size_t length, bool for_page)
+static void put_quoted(ss_buffer *out, const char *text, size_t length)
 {
     ss_put_byte(out, '"');
     size_t clean = 0;
     for (size_t at = 0; at < length;) {
         uint8_t byte = (uint8_t)text[at];
         uint32_t code_point = 0;
-        size_t size = byte >= 0x20 && byte != '"' && byte != '\\' && !(byte == '<' && for_page);
+        size_t size = byte >= 0x20 && byte != '"' && byte != '\\' && byte != '<';
         if (byte >= 0x80)
             size = ss_utf8_decode(text + at, length - at, &code_point);
         if (size) {
@@ -34,7 +34,13 @@ void ss_put_json_string(ss_buffer *out, const char *text, size_t length)
     size_t plain = 0;
     while (plain < length && text[plain] >= ' ' && text[plain] <= '~' && text[plain] != '"' && text[plain] != '\\')
         plain++;
-    put_quoted(out, text, length, plain < length); /* "<module>" stays readable */
+    if (plain < length) {
+        put_quoted(out, text, length);
+        return;
+    }
+    ss_put_byte(out, '"');
+    ss_put(out, text, length);
+    ss_put_byte(out, '"');
 }
 
 void ss_json_flush(ss_json *json)
@@ -53,7 +59,7 @@ static ss_buffer *begin_value(ss_json *json, const char *key)
         ss_put_byte(&json->text, ',');
     json->needs_comma = true;
     if (key) {
-        put_quoted(&json->text, key, strlen(key), true);
+        put_quoted(&json->text, key, strlen(key));
         ss_put_byte(&json->text, ':');
     }
     return &json->text;
@@ -91,7 +97,7 @@ void ss_json_text(ss_json *json, const char *key, const char *text, size_t lengt
     if (json->longest_text && length > json->longest_text)
         for (length = json->longest_text; length && ((uint8_t)text[length] & 0xc0) == 0x80;)
             length--; /* not inside a character */
-    put_quoted(begin_value(json, key), text, length, true);
+    put_quoted(begin_value(json, key), text, length);
 }
 
 void ss_json_string(ss_json *json, const char *key, const char *text)
