@@ -8,6 +8,8 @@ import subprocess
 import zlib
 from pathlib import Path
 
+from forked import record_script
+
 EPOCHS = """
 import sys, torch
 torch.set_num_threads(1)
@@ -81,7 +83,7 @@ def record(folder, program, count, level="ops"):
     """Records one of the programs above, with `count` epochs, threads or sites."""
     script = Path(f"{folder}.py")
     script.write_text(program)
-    subprocess.run(["stepscope", "run", "-q", "--level", level, "-o", folder, script, str(count)], check=True)
+    record_script(folder, script, count, level=level)
     return Path(folder)
 
 

@@ -1,13 +1,13 @@
 """`ops` against torch.profiler's own table of the same run: from its trace, and from our capture."""
 
 import json
-import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from helpers import ask, stepscope
+from forked import run_script
+from helpers import ask
 
 WORKLOAD = Path(__file__).with_name("ops_workload.py")
 FORWARD_LINE = next(i for i, line in enumerate(WORKLOAD.read_text().splitlines(), 1) if "the forward line" in line)
@@ -16,7 +16,7 @@ FORWARD_LINE = next(i for i, line in enumerate(WORKLOAD.read_text().splitlines()
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ops")
-    stepscope("run", "-o", "capture", "--level", "full", "--", sys.executable, WORKLOAD, cwd=folder)
+    run_script(WORKLOAD, cwd=folder, recording={"output": "capture", "level": "full"})
     return folder
 
 

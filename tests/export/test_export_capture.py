@@ -2,7 +2,6 @@
 
 import json
 import socket
-import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
@@ -22,6 +21,7 @@ from export_readers import (
     snapshot,
 )
 
+from forked import run_script
 from helpers import ask, stepscope
 
 STEPS = 4
@@ -50,7 +50,7 @@ def capture(tmp_path_factory):
     pytest.importorskip("torch")
     folder = tmp_path_factory.mktemp("private-project")
     (folder / "train.py").write_text(SCRIPT, encoding="utf-8")
-    subprocess.run([sys.executable, folder / "train.py", folder / "capture"], check=True, timeout=600)
+    run_script(folder / "train.py", folder / "capture")
     return folder / "capture"
 
 

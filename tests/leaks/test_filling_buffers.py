@@ -1,7 +1,6 @@
 """A container that is still filling grows as a leak does. Its code says which it is, however the cut is spelt."""
 
 import gc
-import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -86,10 +85,11 @@ def record_all(folder):
 
 @pytest.fixture(scope="module")
 def verdict(tmp_path_factory):
+    from forked import run_script
     from helpers import ask
 
     folder = tmp_path_factory.mktemp("buffers")
-    subprocess.run([sys.executable, __file__, folder], check=True)
+    run_script(__file__, folder)
 
     def of(name):
         answer = ask("leaks", folder / name)

@@ -1,12 +1,11 @@
 """Verdicts from records that are cut, partial or foreign, and a search that must leave the job alone."""
 
 import csv
-import subprocess
-import sys
 import textwrap
 
 import pytest
 
+from forked import record_script, run_script
 from helpers import ask, stepscope
 
 OUTPUT = 64 * 512 * 4
@@ -47,7 +46,7 @@ def test_a_deleted_segment_changes_nothing(tmp_path):
             kept[0][0].abs()
     """
     script = write_script(tmp_path, body)
-    stepscope("run", "-o", "capture", script, env={"STEPSCOPE_SEGMENT_SIZE": "4K"})
+    record_script("capture", script, env={"STEPSCOPE_SEGMENT_SIZE": "4K"})
     whole = ask("leaks", "capture")
     only_leak(whole)
     segments = sorted((tmp_path / "capture").glob("*/*.segment"))
@@ -74,7 +73,7 @@ def test_a_trace_from_torch_profiler(tmp_path):
             kept.append(step())
     profiler.export_chrome_trace("trace.json")
     """
-    subprocess.run([sys.executable, write_script(tmp_path, body)], check=True, capture_output=True)
+    run_script(write_script(tmp_path, body))
     (leak,) = ask("leaks", "trace.json")["leaks"]
     assert leak["bytes_per_step"] == OUTPUT
     assert leak["file"].endswith("train.py")
@@ -138,7 +137,7 @@ def test_shared_and_mapped_storages_are_blocks(tmp_path, strategy):
     for _ in range(12):
         kept.append(step().share_memory_())
     """
-    stepscope("run", "-o", "capture", write_script(tmp_path, body))
+    record_script("capture", write_script(tmp_path, body))
     (leak,) = ask("leaks", "capture")["leaks"]
     assert leak["bytes_per_step"] == pytest.approx(OUTPUT, abs=64)
     assert leak["held_by"].startswith("kept (list, ")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from forked import run_script
 from helpers import ask, shared, stepscope
 
 SCRIPT = Path(__file__).with_name("owner_cases.py")
@@ -31,7 +32,7 @@ WEIGHT = 96 * 96 * 4
 def alone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("alone")
     names = [name for name in ALONE if name != "gpt2" or importlib.util.find_spec("transformers")]
-    subprocess.run([sys.executable, SCRIPT, *names], cwd=folder, check=True, timeout=900)
+    run_script(SCRIPT, *names, cwd=folder)
     return folder
 
 
@@ -158,13 +159,12 @@ def test_text_names_the_peak_and_its_lines(alone):
 
 def test_without_a_compiler(tmp_path):
     environment = {
-        **os.environ,
         "CXX": "no-such-compiler",
         "XDG_CACHE_HOME": str(tmp_path),
         "STEPSCOPE_CACHE": str(tmp_path),
     }
     names = ["adam", "same_size_as_activations"]
-    subprocess.run([sys.executable, SCRIPT, *names], env=environment, check=True, timeout=300)
+    run_script(SCRIPT, *names, env=environment)
     for name in names:
         device, truth = load(tmp_path, name)
         assert device["moments"]["peak"]["operator"] is None
@@ -172,8 +172,7 @@ def test_without_a_compiler(tmp_path):
 
 
 def test_a_gap_changes_no_owner(tmp_path):
-    environment = {**os.environ, "STEPSCOPE_SEGMENT_SIZE": "4K"}
-    subprocess.run([sys.executable, SCRIPT, "long"], env=environment, check=True, timeout=300)
+    run_script(SCRIPT, "long", env={"STEPSCOPE_SEGMENT_SIZE": "4K"})
     segments = sorted(tmp_path.glob("long/*/*.segment"))
     segments[1].unlink()
     device, truth = load(tmp_path, "long")

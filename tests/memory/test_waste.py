@@ -1,11 +1,10 @@
 """`stepscope waste` must predict what its advice does to the measured peak."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+from forked import run_script
 from helpers import ask, stepscope
 
 SCRIPT = Path(__file__).with_name("waste_cases.py")
@@ -14,7 +13,7 @@ SCRIPT = Path(__file__).with_name("waste_cases.py")
 @pytest.fixture(scope="module")
 def captures(tmp_path_factory):
     folder = tmp_path_factory.mktemp("waste")
-    subprocess.run([sys.executable, SCRIPT], cwd=folder, check=True, timeout=600)
+    run_script(SCRIPT, cwd=folder)
     return folder
 
 

@@ -1,17 +1,15 @@
 """`ranks`, `digest` and the verdicts on a job, from real jobs on gloo. Times are judged on stored ones."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import torch
 
 import stepscope as recorder
-from helpers import ROOT, ask, shared, stepscope
+from forked import run_script
+from helpers import ask, shared, stepscope
 from ranks import rank_jobs
 from stored import stored_capture, truth_of
 
@@ -22,8 +20,7 @@ STRAGGLERS = {job.__name__: late for job, late in rank_jobs.STRAGGLERS.items()}
 @pytest.fixture(scope="module")
 def jobs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("jobs")
-    path = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
-    subprocess.run([sys.executable, JOBS], cwd=folder, env=os.environ | {"PYTHONPATH": path}, check=True, timeout=280)
+    run_script(JOBS, cwd=folder)
     return folder
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from recording_support import leaky_script, line_of
 
+from forked import record_script
 from helpers import ask, stepscope
 
 COMMANDS = ["summary", "steps", "ops", "memory", "leaks"]
@@ -46,7 +47,7 @@ def whole(tmp_path_factory):
         patch.chdir(folder)
         name = leaky_script(steps=STEPS, depth=16)
         # A segment takes a whole batch. The cap drops nothing, but keeps batches small on a busy machine.
-        stepscope("run", "-q", "-o", "capture", "--max-size", "16M", name, env={"STEPSCOPE_SEGMENT_SIZE": "64K"})
+        record_script("capture", name, max_size="16M", env={"STEPSCOPE_SEGMENT_SIZE": "64K"})
     return folder / "capture"
 
 

@@ -7,12 +7,12 @@ import pty
 import random
 import re
 import subprocess
-import sys
 import time
 from collections import Counter
 
 import pytest
 
+from forked import run_script
 from helpers import SHARED, ask, shared, stepscope
 
 RECORD = """
@@ -30,8 +30,9 @@ with profile(record_shapes=True, profile_memory=True, with_stack=True,
         optimizer.step()
         profiler.step()
 profiler.export_chrome_trace(sys.argv[1])
-print(json.dumps({row.key: [row.count, row.cpu_time_total] for row in profiler.key_averages()
-                  if row.key.startswith("aten::")}))
+with open(sys.argv[2], "w") as table:
+    json.dump({row.key: [row.count, row.cpu_time_total] for row in profiler.key_averages()
+               if row.key.startswith("aten::")}, table)
 """
 
 
@@ -40,8 +41,9 @@ def recorded(tmp_path_factory):
     """The path of a real trace, and PyTorch's own table of it."""
     pytest.importorskip("torch")
     path = tmp_path_factory.mktemp("kineto") / "trace.json"
-    done = subprocess.run([sys.executable, "-c", RECORD, path], capture_output=True, text=True, check=True)
-    return path, json.loads(done.stdout.splitlines()[-1])
+    path.with_name("train.py").write_text(RECORD)
+    run_script(path.with_name("train.py"), path, path.with_name("table.txt"))
+    return path, json.loads(path.with_name("table.txt").read_text())
 
 
 @pytest.fixture(scope="module")
