@@ -54,23 +54,6 @@ static uint64_t key_of(const ss_rule *rule, int rank)
     return ss_hash_pair((uintptr_t)rule, (uint64_t)rank);
 }
 
-void ss_apply_precedence(ss_findings *findings)
-{
-    ss_map fired = {0};
-    SS_VEC_EACH (const ss_finding, finding, &findings->list)
-        findings->out_of_memory |= !ss_map_put(&fired, key_of(finding->rule, finding->rank));
-    size_t kept = 0;
-    SS_VEC_EACH (const ss_finding, finding, &findings->list) {
-        bool yields = false;
-        for (size_t i = 0; finding->rule && i < SS_MOST_YIELDS && finding->rule->yields_to[i]; i++)
-            yields |= ss_map_get(&fired, key_of(finding->rule->yields_to[i], finding->rank)) != NULL;
-        if (!yields)
-            findings->list.items[kept++] = *finding;
-    }
-    findings->list.count = kept;
-    ss_map_release(&fired);
-}
-
 static int by_importance(const void *left, const void *right)
 {
     const ss_finding *a = left;
@@ -84,9 +67,47 @@ static int by_importance(const void *left, const void *right)
     return a->rank != b->rank ? SS_COMPARE(a->rank, b->rank) : strcmp(a->message, b->message);
 }
 
-void ss_sort_findings(ss_findings *findings)
+/* The first rule that fired on the rank, of those with one of these scopes that `rule` yields to. */
+static const ss_rule *winner_over(const ss_rule *rule, int rank, unsigned scopes, const ss_map *fired)
 {
+    for (size_t i = 0; rule && i < SS_MOST_YIELDS && rule->yields_to[i]; i++)
+        if (rule->yields_to[i]->scope & scopes && ss_map_get(fired, key_of(rule->yields_to[i], rank)))
+            return rule->yields_to[i];
+    return NULL;
+}
+
+/* A fault that other ranks have too is not what sets this rank apart, so it keeps its place. */
+static void move_after(ss_findings *findings, ss_finding *finding, const ss_rule *winner)
+{
+    ss_finding moved = *finding;
+    ss_finding *place = finding;
+    SS_VEC_EACH (ss_finding, other, &findings->list) {
+        if (other->rank != moved.rank && strcmp(other->kind, moved.kind) == 0)
+            return;
+        place = other > finding && other->rule == winner && other->rank == moved.rank ? other : place;
+    }
+    memmove(finding, finding + 1, (size_t)(place - finding) * sizeof moved);
+    *place = moved;
+}
+
+void ss_apply_precedence(ss_findings *findings)
+{
+    ss_map fired = {0};
+    SS_VEC_EACH (const ss_finding, finding, &findings->list)
+        findings->out_of_memory |= !ss_map_put(&fired, key_of(finding->rule, finding->rank));
+    size_t kept = 0;
+    SS_VEC_EACH (const ss_finding, finding, &findings->list)
+        if (!winner_over(finding->rule, finding->rank, SS_EACH_RANK | SS_WHOLE_RECORD, &fired))
+            findings->list.items[kept++] = *finding;
+    findings->list.count = kept;
     ss_vec_sort(&findings->list, by_importance);
+    while (kept--) {
+        ss_finding *finding = &findings->list.items[kept];
+        const ss_rule *winner = winner_over(ss_rule_of(finding), finding->rank, SS_ACROSS_RANKS, &fired);
+        if (winner)
+            move_after(findings, finding, winner);
+    }
+    ss_map_release(&fired);
 }
 
 const ss_rule *ss_rule_of(const ss_finding *finding)

@@ -12,9 +12,10 @@ ss_fact_set ss_rules_needs(void);
 /* Adds the findings of one rule, or of every rule that has one of these scopes. */
 void ss_check_rule(const ss_rule *rule, const ss_results *results, ss_findings *out);
 void ss_check_rules(unsigned scopes, const ss_results *results, ss_findings *out);
-/* Drops each finding that yields to another. */
+/* Sorts the findings, and drops each one that yields to another on its rank.
+ * A rule that compares ranks names a rank but no cause. So a finding that yields to it stays, and is listed after it.
+ */
 void ss_apply_precedence(ss_findings *findings);
-void ss_sort_findings(ss_findings *findings);
 
 /* The rule that made it. NULL for a finding that a later release stored in a digest. */
 const ss_rule *ss_rule_of(const ss_finding *finding);

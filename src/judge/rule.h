@@ -51,7 +51,7 @@ typedef struct ss_rule {
     ss_fact_set needs;
     const ss_threshold *thresholds;      /* every number that decides it; NULL when there is none */
     const ss_threshold *fact_thresholds; /* and those that decide its facts */
-    /* Rules that explain the same time. When one of them fires on a rank, this rule's finding there is dropped. */
+    /* Rules that explain the same time. ss_apply_precedence() says what happens when both fire on one rank. */
     const struct ss_rule *yields_to[SS_MOST_YIELDS];
     void (*check)(ss_rule_context *context);
 } ss_rule;

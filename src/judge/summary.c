@@ -67,21 +67,6 @@ static void take_digest(ss_summary *summary, ss_timing *timing, const ss_digest 
     ss_doubts_copy(&summary->doubts, &digest->doubts);
 }
 
-/* Speeding up the straggler alone helps only until it has caught up, so what else is found there is a part of that. */
-static void limit_gains(ss_findings *findings, const ss_rank *straggler)
-{
-    int rank = ss_digest_rank(&straggler->digest);
-    SS_VEC_EACH (ss_finding, finding, &findings->list) {
-        if (finding->rank != rank)
-            continue;
-        bool is_shared = false;
-        SS_VEC_EACH (const ss_finding, other, &findings->list)
-            is_shared |= other->rank != rank && strcmp(other->kind, finding->kind) == 0;
-        if (!is_shared)
-            finding->gain = SS_MIN(finding->gain, straggler->lateness.time - 1);
-    }
-}
-
 static const char *unmeasured_device(ss_summary *summary)
 {
     for (size_t i = 0; i < summary->trace->processes.count; i++)
@@ -132,9 +117,8 @@ static void judge_job(ss_summary *summary, const ss_ranks *ranks)
     for (size_t i = 0; i < ranks->list.count; i++)
         if (ss_stored_digest(summary->timings.items[i].process))
             take_digest(summary, &summary->timings.items[i], &ranks->list.items[i].digest);
-    if (ranks->straggler)
-        limit_gains(findings, ranks->straggler);
     ss_check_rules(SS_ACROSS_RANKS, &summary->results, findings);
+    ss_apply_precedence(findings);
     if (ranks->missing.count)
         add_unknown(summary, ss_findings_text(findings, "%s of the job's %d: not in this record",
                                               ss_describe_ranks(findings, &ranks->missing), ranks->world_size));
@@ -165,7 +149,6 @@ ss_status ss_summarize(ss_trace *trace, const ss_results_options *options, ss_fa
     SS_TRY(ss_summarize_each_rank(trace, options, also, out, err));
     if (ss_results_ranks(&out->results))
         judge_job(out, ss_results_ranks(&out->results));
-    ss_sort_findings(&out->findings);
     ss_doubt_missing_ranks(&out->doubts, trace);
     return out->findings.out_of_memory || out->doubts.out_of_memory ? ss_fail_nomem(err) : SS_OK;
 }

@@ -69,5 +69,6 @@ const ss_rule ss_evaluation_rule = {
     .scope = SS_EACH_RANK,
     .needs = SS_FACT_STACK_TIMES,
     .thresholds = SS_THRESHOLD_TABLE(THRESHOLDS),
+    .yields_to = {&ss_straggler_rule},
     .check = check,
 };

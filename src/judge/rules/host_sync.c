@@ -40,5 +40,6 @@ const ss_rule ss_host_sync_rule = {
     .scope = SS_WHOLE_RECORD,
     .needs = SS_FACT_STEADY_KERNELS,
     .thresholds = SS_THRESHOLD_TABLE(THRESHOLDS),
+    .yields_to = {&ss_straggler_rule},
     .check = check,
 };

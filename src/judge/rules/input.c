@@ -99,5 +99,6 @@ const ss_rule ss_input_rule = {
     .needs = SS_FACT_STALLS | SS_FACT_STACK_TIMES | SS_FACT_WORKERS,
     .thresholds = SS_THRESHOLD_TABLE(THRESHOLDS),
     .fact_thresholds = SS_THRESHOLD_TABLE(SS_INPUT_WAIT_THRESHOLDS),
+    .yields_to = {&ss_straggler_rule},
     .check = check,
 };

@@ -45,5 +45,6 @@ const ss_rule ss_launch_bound_rule = {
     .needs = SS_FACT_STEADY_KERNELS,
     .thresholds = SS_THRESHOLD_TABLE(THRESHOLDS),
     .fact_thresholds = SS_THRESHOLD_TABLE(SS_IDLE_THRESHOLDS),
+    .yields_to = {&ss_straggler_rule},
     .check = check,
 };

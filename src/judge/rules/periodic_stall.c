@@ -169,5 +169,6 @@ const ss_rule ss_periodic_stall_rule = {
     .needs = SS_FACT_STALLS | SS_FACT_STACK_TIMES,
     .thresholds = SS_THRESHOLD_TABLE(THRESHOLDS),
     .fact_thresholds = SS_THRESHOLD_TABLE(SS_STALL_THRESHOLDS),
+    .yields_to = {&ss_straggler_rule},
     .check = check,
 };

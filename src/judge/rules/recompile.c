@@ -70,5 +70,6 @@ const ss_rule ss_recompile_rule = {
     .scope = SS_EACH_RANK,
     .needs = SS_FACT_TIMINGS,
     .thresholds = SS_THRESHOLD_TABLE(THRESHOLDS),
+    .yields_to = {&ss_straggler_rule},
     .check = check,
 };
