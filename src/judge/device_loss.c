@@ -1,5 +1,10 @@
 #include "judge/device_loss.h"
 
+bool ss_job_uses_device(const ss_results *results)
+{
+    return ss_results_steady_kernels(results) || (ss_results_peak(results) && ss_results_peak(results)->device);
+}
+
 /* The longer of the device's step and the host's. Either may be far shorter than the other. */
 static double step_length(const ss_results *results, const ss_rank_kernels *rank)
 {

@@ -1,6 +1,7 @@
 #include "judge/judge.h"
 
 #include "base/hash.h"
+#include "model/stored_digest.h"
 
 #define LIST(name) &ss_##name##_rule,
 const ss_rule *const ss_rules[] = {SS_EACH_RULE(LIST) NULL};
@@ -28,25 +29,30 @@ static void check_rank(ss_rule_context context, const ss_timing *timing)
     free(context.scratch);
 }
 
-void ss_check_rule(const ss_rule *rule, const ss_results *results, ss_findings *out)
+void ss_check_rule(const ss_rule *rule, const ss_results *results, ss_findings *findings, ss_unseen_rules *unseen)
 {
-    ss_rule_context context = {rule, results, out};
-    if (rule->needs & ~results->known)
+    ss_rule_context context = {rule, results, findings, unseen};
+    ss_fact_set missing = (rule->needs | (rule->scope == SS_EACH_RANK ? SS_FACT_STALLS : 0)) & ~results->known;
+    if (rule->applies && !rule->applies(results))
         return;
-    if (rule->scope != SS_EACH_RANK) {
+    if (missing) {
+        ss_add_unseen(&context, ss_results_why_missing(results, missing & -missing));
+    } else if (rule->scope != SS_EACH_RANK) {
         rule->check(&context);
-        return;
+    } else {
+        SS_VEC_EACH (const ss_timing, timing, &results->timings)
+            if (timing->steady.count)
+                check_rank(context, timing);
+            else if (!ss_stored_digest(timing->process))
+                ss_add_unseen(&context, "some ranks have no steady steps");
     }
-    SS_VEC_EACH (const ss_timing, timing, &results->timings)
-        if (timing->steady.count)
-            check_rank(context, timing);
 }
 
-void ss_check_rules(unsigned scopes, const ss_results *results, ss_findings *out)
+void ss_check_rules(unsigned scopes, const ss_results *results, ss_findings *findings, ss_unseen_rules *unseen)
 {
     for (const ss_rule *const *rule = ss_rules; *rule; rule++)
         if ((*rule)->scope & scopes)
-            ss_check_rule(*rule, results, out);
+            ss_check_rule(*rule, results, findings, unseen);
 }
 
 static uint64_t key_of(const ss_rule *rule, int rank)

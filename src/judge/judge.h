@@ -9,9 +9,9 @@ extern const ss_rule *const ss_rules[];
 
 /* The facts that all the rules need. */
 ss_fact_set ss_rules_needs(void);
-/* Adds the findings of one rule, or of every rule that has one of these scopes. */
-void ss_check_rule(const ss_rule *rule, const ss_results *results, ss_findings *out);
-void ss_check_rules(unsigned scopes, const ss_results *results, ss_findings *out);
+/* Checks one rule, or every rule that has one of these scopes. `unseen` may be NULL. */
+void ss_check_rule(const ss_rule *rule, const ss_results *results, ss_findings *findings, ss_unseen_rules *unseen);
+void ss_check_rules(unsigned scopes, const ss_results *results, ss_findings *findings, ss_unseen_rules *unseen);
 /* Sorts the findings, and drops each one that yields to another on its rank.
  * A rule that compares ranks names a rank but no cause. So a finding that yields to it stays, and is listed after it.
  */

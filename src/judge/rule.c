@@ -3,6 +3,15 @@
 #include "base/file.h"
 #include "model/stack.h"
 
+void ss_add_unseen(ss_rule_context *context, const char *reason)
+{
+    ss_unseen_rules *unseen = context->unseen;
+    ss_unseen_rule added = {context->rule->kind, reason};
+    const ss_unseen_rule *last = unseen && unseen->count ? ss_vec_last(unseen) : NULL;
+    if (unseen && (!last || last->kind != added.kind || strcmp(last->reason, reason) != 0))
+        context->findings->out_of_memory |= !ss_vec_push(unseen, added);
+}
+
 ss_finding *ss_add_finding(ss_rule_context *context, const char *message)
 {
     const ss_rule *rule = context->rule;
@@ -73,6 +82,30 @@ double ss_median_of_steps(const ss_rule_context *context, size_t count, double (
 double ss_own_time(const ss_step *step)
 {
     return (double)ss_step_own_time(step);
+}
+
+bool ss_require_steps(ss_rule_context *context, size_t fewest)
+{
+    if (context->count < fewest)
+        ss_unseen(context, "%zu steady step%s too few to tell stalls or drift", context->count,
+                  context->count == 1 ? " is" : "s are");
+    return context->count >= fewest;
+}
+
+bool ss_require_operators(ss_rule_context *context)
+{
+    bool has_them = context->process->has & SS_HAS_OPERATORS;
+    const char *why = ss_results_why_missing(context->results, SS_FACT_STEADY_OPERATORS);
+    if (!has_them)
+        ss_add_unseen(context, why ? why : "some ranks have no operators on record");
+    return has_them;
+}
+
+bool ss_require_capture(ss_rule_context *context, const ss_process *process)
+{
+    if (!ss_process_is_capture(process))
+        ss_add_unseen(context, "some facts are recorded only by stepscope run");
+    return ss_process_is_capture(process);
 }
 
 bool ss_uses_device(const ss_process *process)

@@ -23,10 +23,18 @@ typedef enum ss_scope {
     SS_ACROSS_RANKS = 4  /* once, for a job. Digests store the findings of the other two, and the facts for these */
 } ss_scope;
 
+/* A rule that could not be checked. The reason belongs to the findings. */
+typedef struct ss_unseen_rule {
+    const char *kind, *reason;
+} ss_unseen_rule;
+
+typedef SS_VEC(ss_unseen_rule) ss_unseen_rules;
+
 typedef struct ss_rule_context {
     const struct ss_rule *rule;
     const ss_results *results;
     ss_findings *findings;
+    ss_unseen_rules *unseen;
     ss_finding *finding; /* the latest */
     ss_finding spare;    /* stands in for it when memory runs out */
 
@@ -48,9 +56,10 @@ typedef struct ss_rule {
     ss_urgency urgency;
     const char *heading; /* in the terminal; NULL for that of the urgency */
     ss_scope scope;
-    ss_fact_set needs;
-    const ss_threshold *thresholds;      /* every number that decides it; NULL when there is none */
-    const ss_threshold *fact_thresholds; /* and those that decide its facts */
+    bool (*applies)(const ss_results *results); /* NULL for always. A job with no GPU lacks no fact about kernels */
+    ss_fact_set needs;                          /* without one of these the rule is unseen, and `check` is not called */
+    const ss_threshold *thresholds;             /* every number that decides it; NULL when there is none */
+    const ss_threshold *fact_thresholds;        /* and those that decide its facts */
     /* Rules that explain the same time. ss_apply_precedence() says what happens when both fire on one rank. */
     const struct ss_rule *yields_to[SS_MOST_YIELDS];
     void (*check)(ss_rule_context *context);
@@ -62,7 +71,10 @@ typedef struct ss_rule {
 #define ss_find(context, ...) ss_add_finding(context, ss_say(context, __VA_ARGS__))
 /* Adds a line of evidence to the latest finding. */
 #define ss_explain(context, ...) ss_add_evidence(context, ss_say(context, __VA_ARGS__))
+/* Says that the record lacks what could make the rule fire. */
+#define ss_unseen(context, ...) ss_add_unseen(context, ss_say(context, __VA_ARGS__))
 
+void ss_add_unseen(ss_rule_context *context, const char *reason);
 ss_finding *ss_add_finding(ss_rule_context *context, const char *message);
 void ss_add_evidence(ss_rule_context *context, const char *line);
 /* Sets the line of the latest finding. `file` may be NULL. */
@@ -82,6 +94,11 @@ double ss_sum_of_steps(const ss_rule_context *context, double (*figure)(const ss
 double ss_median_of_steps(const ss_rule_context *context, size_t count, double (*figure)(const ss_step *));
 /* A figure for those two: ss_step_own_time(). */
 double ss_own_time(const ss_step *step);
+
+/* When one of these three returns false, it has called ss_unseen(). */
+bool ss_require_steps(ss_rule_context *context, size_t fewest); /* steady ones, to show a pattern */
+bool ss_require_operators(ss_rule_context *context);            /* of every step, and not of a few */
+bool ss_require_capture(ss_rule_context *context, const ss_process *process);
 
 bool ss_uses_device(const ss_process *process);
 

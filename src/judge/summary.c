@@ -77,37 +77,48 @@ static const char *unmeasured_device(ss_summary *summary)
     return NULL;
 }
 
+/* One line for each reason: "the record has no operators (not checked: small-ops, drift)". It takes the list. */
+static void list_unseen(ss_summary *summary, ss_unseen_rules *unseen)
+{
+    for (size_t i = 0; i < unseen->count; i++) {
+        const char *reason = unseen->items[i].reason;
+        const char *kinds = "";
+        for (ss_unseen_rule *rule = &unseen->items[i]; reason && rule < unseen->items + unseen->count; rule++) {
+            if (!rule->reason || strcmp(rule->reason, reason) != 0)
+                continue;
+            rule->reason = NULL;
+            if (rule->kind && !ss_starts_with(reason, rule->kind) &&
+                !strstr(kinds, ss_findings_text(&summary->findings, " %s,", rule->kind)))
+                kinds = ss_findings_text(&summary->findings, "%s %s,", kinds, rule->kind);
+        }
+        add_unknown(summary, *kinds ? ss_findings_text(&summary->findings, "%s (not checked:%.*s)", reason,
+                                                       (int)strlen(kinds) - 1, kinds)
+                                    : reason);
+    }
+    ss_vec_release(unseen);
+}
+
 /* The part of the summary that a digest stores. */
 static void judge_each_rank(ss_summary *summary)
 {
     const ss_results *results = &summary->results;
-    ss_findings *findings = &summary->findings;
-    ss_check_rules(SS_EACH_RANK | SS_WHOLE_RECORD, results, findings);
-    ss_apply_precedence(findings);
-    const ss_timing *lead = ss_results_lead(results);
-    if (lead)
-        summary->compiled_share = ss_stack_times_compiled_share(ss_results_stack_times(results, lead->process->rank));
-    add_unknown(summary, ss_results_why_missing(results, SS_FACT_STACK_TIMES));
-    if (lead && lead->steady.count < SS_FEWEST_STEPS_FOR_TRENDS)
-        add_unknown(summary, ss_findings_text(findings, "%zu steady step%s too few to tell stalls or drift",
-                                              lead->steady.count, lead->steady.count == 1 ? " is" : "s are"));
-    add_unknown(summary, ss_results_why_missing(results, SS_FACT_PEAK));
-    if (ss_results_peak(results)) {
-        const ss_leaks *leaks = ss_results_leaks(results);
-        summary->peak = *ss_results_peak(results);
-        ss_doubts_copy(&summary->doubts, &leaks->doubts);
-        ss_doubts own = {0};
-        ss_doubts_copy(&own, &leaks->doubts);
-        const char *doubt = ss_doubts_explain(&own, summary->trace, SS_DOUBT_LEAKS);
-        if (doubt && leaks->steps && !leaks->leaks.count)
-            add_unknown(summary, ss_findings_text(findings, "leaks: %s", doubt));
-        ss_doubts_release(&own);
-    }
-    add_unknown(summary, ss_results_why_missing(results, SS_FACT_STEADY_OPERATORS));
+    ss_unseen_rules unseen = {0};
+    ss_check_rules(SS_EACH_RANK | SS_WHOLE_RECORD, results, &summary->findings, &unseen);
+    ss_apply_precedence(&summary->findings);
+    const char *no_operators = ss_results_why_missing(results, SS_FACT_STEADY_OPERATORS);
+    summary->findings.out_of_memory |= !ss_vec_push(&unseen, (ss_unseen_rule){NULL, no_operators});
+    list_unseen(summary, &unseen);
     add_unknown(summary, unmeasured_device(summary));
     SS_VEC_EACH (const ss_timing, timing, &summary->timings)
         if (ss_process_property_is(timing->process, "samples", "no"))
             add_unknown(summary, "the system refused stack samples, so only a DataLoader's time counts as data");
+    const ss_timing *lead = ss_results_lead(results);
+    if (lead)
+        summary->compiled_share = ss_stack_times_compiled_share(ss_results_stack_times(results, lead->process->rank));
+    if (ss_results_peak(results)) {
+        summary->peak = *ss_results_peak(results);
+        ss_doubts_copy(&summary->doubts, &ss_results_leaks(results)->doubts);
+    }
 }
 
 /* Takes in the stored digests, and compares the ranks. */
@@ -117,13 +128,13 @@ static void judge_job(ss_summary *summary, const ss_ranks *ranks)
     for (size_t i = 0; i < ranks->list.count; i++)
         if (ss_stored_digest(summary->timings.items[i].process))
             take_digest(summary, &summary->timings.items[i], &ranks->list.items[i].digest);
-    ss_check_rules(SS_ACROSS_RANKS, &summary->results, findings);
+    ss_unseen_rules unseen = {0};
+    ss_check_rules(SS_ACROSS_RANKS, &summary->results, findings, &unseen);
     ss_apply_precedence(findings);
     if (ranks->missing.count)
         add_unknown(summary, ss_findings_text(findings, "%s of the job's %d: not in this record",
                                               ss_describe_ranks(findings, &ranks->missing), ranks->world_size));
-    if (ranks->undecided && !ranks->straggler && ranks->list.count > 1)
-        add_unknown(summary, ss_findings_text(findings, "stragglers: %s", ranks->undecided));
+    list_unseen(summary, &unseen);
 }
 
 ss_status ss_summarize_each_rank(ss_trace *trace, const ss_results_options *options, ss_fact_set also, ss_summary *out,

@@ -13,7 +13,8 @@ static void check(ss_rule_context *context)
     double total = ss_stack_times_total(context->stack_times, SS_MEASURE_PREPARING);
     double time = fmin(ss_per_covered_step(context, total), between);
     ss_cost line = ss_costliest_line(context->stack_times, SS_MEASURE_PREPARING);
-    if (time < LEAST_PREPARING_SHARE * between || (ss_is_in_operators(&line) && ss_uses_device(context->process)))
+    if (time < LEAST_PREPARING_SHARE * between ||
+        (ss_uses_device(context->process) && !ss_is_outside_operators(context, &line)))
         return;
     ss_finding *finding =
         ss_find_between_passes(context, "passes before the forward pass, where the batch is made", time, line.stack,

@@ -117,7 +117,7 @@ static void report(ss_rule_context *context, const trend *time, const trend *ope
 
 static void check(ss_rule_context *context)
 {
-    if (context->count < FEWEST_STEPS)
+    if (!ss_require_steps(context, FEWEST_STEPS))
         return;
     trend time = trend_of(context, time_of);
     trend input = trend_of(context, input_of);
@@ -127,9 +127,12 @@ static void check(ss_rule_context *context)
     bool more_operators = count_rises(&operators) == PARTS - 1 && rise_of(&operators) > MORE_OPERATORS * input_rise;
     /* What is left of a step without its wait is short, and so has more noise. */
     bool rises = count_rises(&time) == PARTS - 1 || (!context->stalls->waits_for_input && rises_but_once(&time));
-    bool drifts = more_operators ? unexplained >= LEAST_RISE_WITH_OPERATORS : unexplained >= LEAST_RISE && rises;
-    if (drifts && time.parts[PARTS - 1] - time.parts[0] >= SMALLEST_RISE)
+    if (time.parts[PARTS - 1] - time.parts[0] < SMALLEST_RISE || unexplained < LEAST_RISE_WITH_OPERATORS)
+        return;
+    if (more_operators || (unexplained >= LEAST_RISE && rises))
         report(context, &time, &operators, input.parts[0] > 0);
+    else if ((operators.parts[0] <= 0 || operators.parts[PARTS - 1] <= 0) && ss_require_operators(context))
+        ss_unseen(context, "steps got slower, and the operators of some were not read");
 }
 
 const ss_rule ss_drift_rule = {

@@ -40,7 +40,7 @@ static interruptions find_interruptions(ss_rule_context *context)
 
 static void check(ss_rule_context *context)
 {
-    if (!context->timing->trains || context->count < FEWEST_STEPS)
+    if (!context->timing->trains || !context->process->evaluations.count || !ss_require_steps(context, FEWEST_STEPS))
         return;
     interruptions found = find_interruptions(context);
     if (found.count < FEWEST_INTERRUPTIONS)

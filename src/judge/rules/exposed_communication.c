@@ -30,6 +30,11 @@ static void report(ss_rule_context *context, const ss_rank_kernels *rank, const 
                        : "overlap it with compute (bucket sizes, prefetch), or send less (no_sync, compression)";
 }
 
+static bool applies(const ss_results *results)
+{
+    return ss_results_steady_kernels(results) || (ss_job_uses_device(results) && ss_results_ranks(results));
+}
+
 static void check(ss_rule_context *context)
 {
     ss_check_device_loss(context, (ss_device_loss){LEAST_SHARE, lost, report});
@@ -41,6 +46,7 @@ const ss_rule ss_exposed_communication_rule = {
             "times.",
     .urgency = SS_URGENCY_SLOW,
     .scope = SS_WHOLE_RECORD,
+    .applies = applies,
     .needs = SS_FACT_STEADY_KERNELS,
     .thresholds = SS_THRESHOLD_TABLE(THRESHOLDS),
     .yields_to = {&ss_straggler_rule},

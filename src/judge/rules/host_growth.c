@@ -1,11 +1,15 @@
 #include "analyze/leaks/thresholds.h"
 #include "judge/wording.h"
+#include "model/stored_digest.h"
 
 static void check(ss_rule_context *context)
 {
     SS_VEC_EACH (const ss_growth, growth, &ss_results_leaks(context->results)->growth)
         if (growth->verdict == SS_VERDICT_UNTRACKED)
             ss_find_growth(context, growth);
+    SS_VEC_EACH (const ss_timing, timing, ss_results_timings(context->results))
+        if (!ss_stored_digest(timing->process) && !ss_require_capture(context, timing->process))
+            break;
 }
 
 const ss_rule ss_host_growth_rule = {

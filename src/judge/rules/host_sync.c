@@ -38,6 +38,7 @@ const ss_rule ss_host_sync_rule = {
     .when = "The device stands idle after the host has stopped to wait for it. The line is the wait that caused most.",
     .urgency = SS_URGENCY_SLOW,
     .scope = SS_WHOLE_RECORD,
+    .applies = ss_job_uses_device,
     .needs = SS_FACT_STEADY_KERNELS,
     .thresholds = SS_THRESHOLD_TABLE(THRESHOLDS),
     .yields_to = {&ss_straggler_rule},

@@ -42,6 +42,7 @@ const ss_rule ss_launch_bound_rule = {
         "The device stands idle because the host launches kernels too slowly. The line is the one that launches most.",
     .urgency = SS_URGENCY_SLOW,
     .scope = SS_WHOLE_RECORD,
+    .applies = ss_job_uses_device,
     .needs = SS_FACT_STEADY_KERNELS,
     .thresholds = SS_THRESHOLD_TABLE(THRESHOLDS),
     .fact_thresholds = SS_THRESHOLD_TABLE(SS_IDLE_THRESHOLDS),

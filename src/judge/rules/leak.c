@@ -3,8 +3,19 @@
 
 static void check(ss_rule_context *context)
 {
-    SS_VEC_EACH (const ss_growth, leak, &ss_results_leaks(context->results)->leaks)
+    const ss_leaks *leaks = ss_results_leaks(context->results);
+    SS_VEC_EACH (const ss_growth, leak, &leaks->leaks)
         ss_find_growth(context, leak)->bytes_per_step = llround(leak->bytes_per_step);
+    ss_doubts doubts = {0};
+    ss_doubts_copy(&doubts, &leaks->doubts);
+    const char *doubt = ss_doubts_explain(&doubts, context->results->trace, SS_DOUBT_LEAKS);
+    const char *no_steps = leaks->steps ? NULL : ss_results_why_missing(context->results, SS_FACT_STALLS);
+    if (no_steps)
+        ss_add_unseen(context, no_steps);
+    else if (doubt && !leaks->leaks.count)
+        ss_unseen(context, "leaks: %s", doubt);
+    context->findings->out_of_memory |= doubts.out_of_memory;
+    ss_doubts_release(&doubts);
 }
 
 const ss_rule ss_leak_rule = {

@@ -136,7 +136,7 @@ static void explain_line(ss_rule_context *context, ss_stack stack, double share)
 static void check(ss_rule_context *context)
 {
     ss_stall_pattern pattern = context->stalls->pattern;
-    if (context->count < FEWEST_STEPS)
+    if (!ss_require_steps(context, FEWEST_STEPS))
         return;
     double time = ss_sum_of_steps(context, ss_own_time);
     if (pattern.count < FEWEST_STALLS || pattern.total < LEAST_SHARE * time ||

@@ -14,7 +14,7 @@ static void check(ss_rule_context *context)
     /* With no optimizer, those operators are the update. With no module, they may be the forward pass. */
     bool updates_by_hand = context->timing->trains && !context->steps->updates;
     bool may_train = ss_uses_device(context->process) || updates_by_hand || !context->stack_times->forward;
-    if (time < LEAST_LINE_SHARE * between || (ss_is_in_operators(&line) && may_train))
+    if (time < LEAST_LINE_SHARE * between || (may_train && !ss_is_outside_operators(context, &line)))
         return;
     ss_finding *finding = ss_find_between_passes(context, "is spent outside the model, the optimizer and the loader",
                                                  between, line.stack, time);

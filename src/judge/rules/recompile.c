@@ -44,6 +44,8 @@ static const ss_note *find_most_recompiled(const ss_process *process, size_t *co
 
 static void check(ss_rule_context *context)
 {
+    if (!context->timing->compilations)
+        ss_require_capture(context, context->process);
     size_t count = 0;
     ss_time time = 0;
     const ss_note *latest = find_most_recompiled(context->process, &count, &time);

@@ -67,6 +67,10 @@ static void explain_lines(ss_rule_context *context, const ss_line_costs *lines, 
 static void check(ss_rule_context *context)
 {
     const ss_stack_times *stack_times = context->stack_times;
+    bool has_operators = context->process->has & (SS_HAS_OPERATORS | SS_HAS_SAMPLED_OPERATORS);
+    if ((!has_operators || !stack_times->steps_covered) && ss_require_operators(context) &&
+        context->process->flaws.count)
+        ss_unseen(context, "the events of the steady steps are not on record");
     double share = median_share(context);
     if (share <= 0)
         return;

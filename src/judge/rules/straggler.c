@@ -40,6 +40,8 @@ static void explain_phases(ss_rule_context *context, const ss_lateness *lateness
 static void check(ss_rule_context *context)
 {
     const ss_ranks *ranks = ss_results_ranks(context->results);
+    if (!ranks->straggler && ranks->undecided && ranks->list.count > 1)
+        ss_unseen(context, "stragglers: %s", ranks->undecided);
     if (!ranks->straggler)
         return;
     const ss_digest *digest = &ranks->straggler->digest;

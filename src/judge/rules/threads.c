@@ -20,7 +20,10 @@ static void check(ss_rule_context *context)
     const ss_note *cores = latest_note(context->process, "cores");
     const ss_series *steady = &context->timing->steady;
     double delay = (double)steady->delay / (double)SS_MAX(steady->mean, 1);
-    if (!threads || !cores || threads->value < FEWEST_THREADS || delay < LEAST_DELAY)
+    bool knows_delay = context->process->has & SS_HAS_DELAYS;
+    if (!threads || !cores)
+        ss_require_capture(context, context->process);
+    if (!threads || !cores || threads->value < FEWEST_THREADS || (knows_delay && delay < LEAST_DELAY))
         return;
     int64_t wanted = 0;
     int64_t ranks = 0;
@@ -35,6 +38,10 @@ static void check(ss_rule_context *context)
     }
     if (!ranks || wanted <= cores->value)
         return;
+    if (!knows_delay) {
+        ss_unseen(context, "there are more threads than cores, and the system does not say how long they wait");
+        return;
+    }
     ss_finding *finding = ss_find(context, "PyTorch runs %s threads%s on %s core%s", ss_format_count(wanted).text,
                                   ranks > 1 ? ss_say(context, " in %s ranks", ss_format_count(ranks).text) : "",
                                   ss_format_count(cores->value).text, cores->value == 1 ? "" : "s");
