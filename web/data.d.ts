@@ -149,6 +149,7 @@ interface Run {
   unseen: string[];
   findings_left_out: number;
   finding_ranks: number[];
+  finding_cards: { view: string | null; urgent: boolean }[];
   findings: Finding[];
   finding_sources: Source[];
   ranks: Timing[];

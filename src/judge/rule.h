@@ -55,6 +55,7 @@ typedef struct ss_rule {
     const char *when; /* for the docs: when it fires, and which line it names */
     ss_urgency urgency;
     const char *heading; /* in the terminal; NULL for that of the urgency */
+    const char *view;    /* of the report, that shows the evidence; NULL for "Steps" */
     ss_scope scope;
     bool (*applies)(const ss_results *results); /* NULL for always. A job with no GPU lacks no fact about kernels */
     ss_fact_set needs;                          /* without one of these the rule is unseen, and `check` is not called */

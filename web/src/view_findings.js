@@ -1,20 +1,5 @@
 // The verdict: each finding, and the way to its evidence.
 
-/** @type {Record<string, string | undefined>} */
-const EVIDENCE = {
-  leak: "Leaks",
-  "host-growth": "Leaks",
-  oom: "Memory",
-  straggler: "Ranks",
-  stuck: "Ranks",
-  watch: "Timeline",
-  "small-ops": "Operators",
-  "host-sync": "Kernels",
-  "launch-bound": "Kernels",
-  "exposed-communication": "Kernels",
-};
-const URGENT = ["oom", "leak", "stuck", "watch"];
-
 /** @type {(run: Run) => Timing | undefined} */
 const mainTiming = (run) => run.ranks.find((timing) => timing.median_us !== null);
 
@@ -44,13 +29,14 @@ function keyFigures(run) {
  */
 function findingCard(run, index, navigation) {
   const finding = run.findings[index];
-  const view = [EVIDENCE[finding.kind], "Steps", "Operators"].find((name) => name && navigation.has(name));
+  const look = run.finding_cards[index];
+  const view = [look.view, "Steps", "Operators"].find((name) => name && navigation.has(name));
   const others = run.finding_ranks[index] - 1;
   const needsRank = others > 0 || (run.ranks.length > 1 && !finding.message.startsWith("rank"));
   const title = (needsRank ? `rank ${finding.rank}${others ? ` and ${others} more` : ""}: ` : "") + finding.message;
   return html(
     "article",
-    { class: `card ${URGENT.includes(finding.kind) ? "urgent" : "slow"}` },
+    { class: `card ${look.urgent ? "urgent" : "slow"}` },
     html("h2", {}, html("span", { class: "badge" }, finding.kind), " ", title),
     facts([
       ["Evidence", finding.evidence && html("span", { class: "evidence" }, finding.evidence)],

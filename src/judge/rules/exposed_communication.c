@@ -45,6 +45,7 @@ const ss_rule ss_exposed_communication_rule = {
     .when = "Communication has no compute beside it, and is on the critical path. The gain is the smaller of those two "
             "times.",
     .urgency = SS_URGENCY_SLOW,
+    .view = "Kernels",
     .scope = SS_WHOLE_RECORD,
     .applies = applies,
     .needs = SS_FACT_STEADY_KERNELS,

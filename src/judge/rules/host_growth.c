@@ -17,6 +17,7 @@ const ss_rule ss_host_growth_rule = {
     .when = "The anonymous RSS of a rank or a worker grows steadily, and tensors do not explain it.",
     .urgency = SS_URGENCY_LEAK,
     .heading = "GROWS",
+    .view = "Leaks",
     .scope = SS_WHOLE_RECORD,
     .needs = SS_FACT_PEAK | SS_FACT_LEAKS,
     .fact_thresholds = SS_THRESHOLD_TABLE(SS_HOST_GROWTH_THRESHOLDS),

@@ -37,6 +37,7 @@ const ss_rule ss_host_sync_rule = {
     .kind = "host-sync",
     .when = "The device stands idle after the host has stopped to wait for it. The line is the wait that caused most.",
     .urgency = SS_URGENCY_SLOW,
+    .view = "Kernels",
     .scope = SS_WHOLE_RECORD,
     .applies = ss_job_uses_device,
     .needs = SS_FACT_STEADY_KERNELS,

@@ -41,6 +41,7 @@ const ss_rule ss_launch_bound_rule = {
     .when =
         "The device stands idle because the host launches kernels too slowly. The line is the one that launches most.",
     .urgency = SS_URGENCY_SLOW,
+    .view = "Kernels",
     .scope = SS_WHOLE_RECORD,
     .applies = ss_job_uses_device,
     .needs = SS_FACT_STEADY_KERNELS,

@@ -23,6 +23,7 @@ const ss_rule ss_leak_rule = {
     .when = "Tensors keep adding up, and [their verdict](#verdicts-on-growth) is `leak`. The line is the one that "
             "allocates most of them.",
     .urgency = SS_URGENCY_LEAK,
+    .view = "Leaks",
     .scope = SS_WHOLE_RECORD,
     .needs = SS_FACT_PEAK | SS_FACT_LEAKS,
     .fact_thresholds = SS_THRESHOLD_TABLE(SS_LEAK_THRESHOLDS),

@@ -53,6 +53,7 @@ const ss_rule ss_oom_rule = {
             "out](memory.md#out-of-memory). The line is the request's, or the one that held most.",
     .urgency = SS_URGENCY_FATAL,
     .heading = "OOM",
+    .view = "Memory",
     .scope = SS_WHOLE_RECORD,
     .needs = SS_FACT_EXHAUSTION,
     .fact_thresholds = SS_THRESHOLD_TABLE(SS_EXHAUSTION_THRESHOLDS),

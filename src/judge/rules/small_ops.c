@@ -103,6 +103,7 @@ const ss_rule ss_small_ops_rule = {
     .when = "A step's time goes to issuing operators, and not to the work inside them. Operators inside a fetch do not "
             "count. The line is the one that issues most, with their backward.",
     .urgency = SS_URGENCY_SLOW,
+    .view = "Operators",
     .scope = SS_EACH_RANK,
     .needs = SS_FACT_STACK_TIMES,
     .thresholds = SS_THRESHOLD_TABLE(THRESHOLDS),

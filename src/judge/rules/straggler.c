@@ -75,6 +75,7 @@ const ss_rule ss_straggler_rule = {
     .when =
         "One rank [works while the others wait](ranks.md#stragglers). The line is where its late phase spends most.",
     .urgency = SS_URGENCY_SLOW,
+    .view = "Ranks",
     .scope = SS_ACROSS_RANKS,
     .needs = SS_FACT_RANKS,
     .thresholds = SS_THRESHOLD_TABLE(THRESHOLDS),

@@ -65,6 +65,7 @@ const ss_rule ss_stuck_rule = {
             "of the rank that held it up.",
     .urgency = SS_URGENCY_FATAL,
     .heading = "STUCK",
+    .view = "Ranks",
     .scope = SS_ACROSS_RANKS,
     .needs = SS_FACT_RANKS,
     .fact_thresholds = SS_THRESHOLD_TABLE(SS_HALT_THRESHOLDS),

@@ -42,6 +42,7 @@ const ss_rule ss_watch_rule = {
     .when = "A [watched](watch.md) tensor got NaN or Inf, or failing that was changed. Only the earliest is a finding. "
             "The line is the operator's.",
     .urgency = SS_URGENCY_WATCH,
+    .view = "Timeline",
     .scope = SS_WHOLE_RECORD,
     .needs = SS_FACT_WATCHES,
     .check = check,

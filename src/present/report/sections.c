@@ -1,6 +1,7 @@
 #include "present/report/sections.h"
 
 #include "analyze/redact/redact.h"
+#include "judge/judge.h"
 
 enum { MOST_FINDINGS = 100, MOST_CHANGES = 100, LONGEST_TEXT = 1000, EVENTS_FOR_WAITS = 2000000 };
 
@@ -38,6 +39,12 @@ static void write_sections(ss_json *json, ss_summary *summary)
     SS_JSON_ARRAY (json, "finding_sources")
         SS_VEC_EACH (const ss_finding, finding, &summary->findings.list)
             ss_report_source(json, NULL, process_of(&summary->timings, finding->rank), finding->file, finding->line);
+    SS_JSON_ARRAY (json, "finding_cards")
+        SS_VEC_EACH (const ss_finding, finding, &summary->findings.list)
+            SS_JSON_OBJECT (json, NULL) {
+                ss_json_string(json, "view", ss_rule_of(finding) ? ss_rule_of(finding)->view : NULL);
+                ss_json_bool(json, "urgent", finding->urgency < SS_URGENCY_SLOW);
+            }
     ss_report_steps(json, summary);
     ss_report_memory(json, &summary->results);
     ss_report_leaks(json, ss_results_leaks(&summary->results));
