@@ -1,5 +1,5 @@
-# Each test_*.c is a program of its own.
-file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
+# Each test_*.c, here or under rules/, is a program of its own.
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS test_*.c)
 foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
