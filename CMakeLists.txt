@@ -55,6 +55,10 @@ target_link_libraries(stepscope PRIVATE ss_analysis)
 set_target_properties(stepscope PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 include(cmake/web.cmake)
 
+add_executable(rules_page EXCLUDE_FROM_ALL scripts/rules_page.c)
+target_link_libraries(rules_page PRIVATE ss_analysis)
+add_custom_target(rules-page COMMAND rules_page > ${PROJECT_SOURCE_DIR}/docs/reference/rules.md)
+
 if(STEPSCOPE_PYTHON)
   include(cmake/python.cmake)
   include(cmake/collate.cmake)

@@ -7,6 +7,12 @@ foreach(source ${test_sources})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+# Every line of the page must be one that the rules still print. It may lack a rule that was added since.
+set_target_properties(rules_page PROPERTIES EXCLUDE_FROM_ALL OFF)
+add_test(NAME rules_page
+         COMMAND sh -c [[test -s "$1" && ! "$0" | diff --minimal "$1" - | grep '^<']] $<TARGET_FILE:rules_page>
+                 ${PROJECT_SOURCE_DIR}/docs/reference/rules.md)
+
 file(GLOB_RECURSE recorder_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/record/*.c)
 add_library(recorder_objects OBJECT ${recorder_sources} ${PROJECT_SOURCE_DIR}/src/probes/static_tls.c)
 target_link_libraries(recorder_objects PRIVATE ss_common)

@@ -1,0 +1,67 @@
+/* Prints docs/reference/rules.md from the rules, their thresholds and the leak table. */
+#include "judge/judge.h"
+
+#include <stdio.h>
+
+#define NAME(name) #name,
+static const char *const names[] = {SS_EACH_RULE(NAME)};
+
+static void print_value(const ss_threshold *threshold)
+{
+    if (threshold->unit == SS_UNIT_SHARE)
+        printf("%.3g%%", 100 * threshold->value);
+    else if (threshold->unit == SS_UNIT_NS)
+        fputs(ss_format_time(threshold->value).text, stdout);
+    else if (threshold->unit == SS_UNIT_BYTES)
+        fputs(ss_format_bytes(threshold->value).text, stdout);
+    else
+        printf("%g%s", threshold->value,
+               threshold->unit == SS_UNIT_STEPS   ? " steps"
+               : threshold->unit == SS_UNIT_RATIO ? " x"
+                                                  : "");
+}
+
+static void print_thresholds(const ss_threshold *threshold)
+{
+    for (; threshold && threshold->name; threshold++) {
+        printf("| `%s` | ", threshold->name);
+        print_value(threshold);
+        printf(" | %s |\n", threshold->reason);
+    }
+}
+
+static void print_rule(const char *name, const ss_rule *rule)
+{
+    printf("\n## %s\n\nKind `%s`. %s\n", name, rule->kind, rule->when);
+    for (size_t i = 0; i < SS_MOST_YIELDS && rule->yields_to[i]; i++) {
+        size_t other = 0;
+        while (ss_rules[other] != rule->yields_to[i])
+            other++;
+        printf("%s[%s](#%s)", i ? ", " : "\nYields to: ", names[other], names[other]);
+    }
+    if (rule->yields_to[0])
+        puts(".");
+    if (rule->thresholds || rule->fact_thresholds)
+        puts("\n| Threshold | Value | Meaning and reason |\n|---|--:|---|");
+    print_thresholds(rule->fact_thresholds);
+    print_thresholds(rule->thresholds);
+}
+
+int main(void)
+{
+    puts("# Rules\n\n"
+         "<!-- Generated from src/judge/rules. To refresh it: cmake --build BUILD --target rules-page -->\n\n"
+         "Each rule makes one kind of [finding](findings.md). Its table has every number that decides it.\n\n"
+         "A rule *yields* to another that explains the same time. When both fire on one rank, only the other is "
+         "reported.\nA finding that yields to `straggler` is its likely cause, so it stays and is listed after it.");
+    for (size_t i = 0; ss_rules[i]; i++)
+        print_rule(names[i], ss_rules[i]);
+    puts("\n## Verdicts on growth\n\n"
+         "[Growing memory](leaks.md) gets the verdict of the first row whose reason holds.\n\n"
+         "| Verdict | Reason |\n|---|---|");
+    const ss_verdict_row *row = ss_verdict_table;
+    do
+        printf("| `%s` | %s |\n", ss_verdict_name(row->verdict), row->reason);
+    while (row++->with);
+    return 0;
+}
