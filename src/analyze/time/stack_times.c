@@ -31,6 +31,13 @@ typedef struct fetch_verdict {
     ss_stack caller;
 } fetch_verdict;
 
+/* Time between operators, before the step is known to have any. */
+typedef struct early_time {
+    ss_stack stack;
+    ss_measure part;
+    double elapsed;
+} early_time;
+
 typedef struct surveyor {
     ss_stack_times *stack_times;
     ss_process *process;
@@ -45,6 +52,9 @@ typedef struct surveyor {
     bool in_step, evaluating, is_capture;
     bool before_backward;   /* a forward pass has run, and its backward pass has not */
     bool samples_operators; /* only some steps have them */
+    SS_VEC(early_time) early;
+    size_t early_step;
+    bool lost_early_time; /* for want of memory */
     int64_t training_thread;
     ss_stack loop; /* where the latest pass or update was called */
     ss_time device_free, sample_time;
@@ -151,6 +161,19 @@ static bool is_between_operators(const thread_state *thread)
     return !thread->operator_depth && !thread->collections;
 }
 
+/* SS_MEASURE_COUNT when it is none of these. */
+static ss_measure part_of_step(const surveyor *s, const thread_state *thread)
+{
+    if (thread->backward_depth)
+        return SS_MEASURE_COUNT;
+    if (!thread->phase_depth)
+        return s->before_backward ? SS_MEASURE_MODEL : SS_MEASURE_LOOSE;
+    ss_phase phase = phase_of(thread);
+    return phase == SS_PHASE_FORWARD     ? SS_MEASURE_MODEL
+           : phase == SS_PHASE_OPTIMIZER ? SS_MEASURE_UPDATE
+                                         : SS_MEASURE_COUNT;
+}
+
 /* Gives the thread's time since it was last charged to `stack`. */
 static void charge(surveyor *s, const ss_event *event, thread_state *thread, ss_stack stack)
 {
@@ -168,18 +191,31 @@ static void charge(surveyor *s, const ss_event *event, thread_state *thread, ss_
     cost->of[SS_MEASURE_FETCH_GAPS] += fetching && is_between_operators(thread) ? elapsed : 0;
     compare_steps(s, cost, elapsed);
     ss_surveyed_step *step = &s->stack_times->steps.items[s->step];
-    if (s->samples_operators && !step->operators)
+    ss_measure part = fetching ? SS_MEASURE_COUNT : part_of_step(s, thread);
+    if (s->samples_operators && !step->operators) {
+        s->early.count = s->early_step == s->step ? s->early.count : 0;
+        s->early_step = s->step;
+        s->lost_early_time |= !ss_vec_push(&s->early, (early_time){stack, part, elapsed});
         return;
+    }
     step->covered = true;
     cost->of[thread->backward_depth ? SS_MEASURE_BACKWARD : SS_MEASURE_FORWARD] += elapsed;
     cost->of[SS_MEASURE_PYTHON] += thread->operator_depth ? 0 : elapsed;
     cost->of[SS_MEASURE_COMPILED] += thread->compiled_depth ? elapsed : 0;
-    if (thread->backward_depth || fetching)
-        return;
-    if (!thread->phase_depth)
-        cost->of[s->before_backward ? SS_MEASURE_MODEL : SS_MEASURE_LOOSE] += elapsed;
-    else if (phase_of(thread) == SS_PHASE_FORWARD || phase_of(thread) == SS_PHASE_OPTIMIZER)
-        cost->of[phase_of(thread) == SS_PHASE_FORWARD ? SS_MEASURE_MODEL : SS_MEASURE_UPDATE] += elapsed;
+    if (part != SS_MEASURE_COUNT)
+        cost->of[part] += elapsed;
+}
+
+static void charge_early_time(surveyor *s)
+{
+    for (size_t i = 0; s->early_step == s->step && i < s->early.count; i++) {
+        const early_time *early = &s->early.items[i];
+        ss_cost *cost = cost_at(s, early->stack);
+        cost->of[SS_MEASURE_FORWARD] += early->elapsed;
+        cost->of[SS_MEASURE_PYTHON] += early->elapsed;
+        if (early->part != SS_MEASURE_COUNT)
+            cost->of[early->part] += early->elapsed;
+    }
 }
 
 static ss_stack innermost_operator(const thread_state *thread)
@@ -232,8 +268,8 @@ static void begin_outermost(surveyor *s, const ss_event *event, thread_state *th
     thread->span_begin = SS_MIN(thread->charged, event->time); /* INT64_MAX after a wait for backward, or a gap */
     thread->backward_depth = backward;
     thread->span_operators = 0;
-    if (is_counted(s, event->thread, thread))
-        s->stack_times->steps.items[s->step].operators++;
+    if (is_counted(s, event->thread, thread) && !s->stack_times->steps.items[s->step].operators++)
+        charge_early_time(s);
 }
 
 static void begin_operator(surveyor *s, const ss_event *event, thread_state *thread)
@@ -473,12 +509,13 @@ static ss_status finish(void *state, ss_cursor *at, ss_error *err)
         share_out_fetch_gaps(out);
     ss_stack_times_find_preparation(out);
     ss_vec_release(&s->costs);
+    ss_vec_release(&s->early);
     ss_vec_release(&s->threads);
     ss_vec_release(&s->names);
     ss_vec_release(&s->fetches);
     ss_map_release(&s->long_gaps);
     SS_TRY(ss_forward_join_release(&s->join, err));
-    return fits ? SS_OK : ss_fail_nomem(err);
+    return fits && !s->lost_early_time ? SS_OK : ss_fail_nomem(err);
 }
 
 void ss_stack_times_subscribe(ss_event_scan *scan, const ss_timing *timing, const bool *stalled, uint64_t event_limit,
@@ -496,7 +533,8 @@ void ss_stack_times_subscribe(ss_event_scan *scan, const ss_timing *timing, cons
                       .event_limit = event_limit,
                       .stalled = stalled,
                       .ordinary_weight = (double)stalls / (double)SS_MAX(count - stalls, 1U),
-                      .samples_operators = ss_process_property_is(timing->process, "level", "light"),
+                      .samples_operators = ss_process_property_is(timing->process, "level", "light") &&
+                                           timing->process->has & (SS_HAS_OPERATORS | SS_HAS_SAMPLED_OPERATORS),
                       .is_capture = ss_process_is_capture(timing->process),
                       .training_thread = SS_UNKNOWN,
                       .device_free = INT64_MIN,

@@ -1,0 +1,86 @@
+/* One made-up job, recorded with all its operators, with those of two steps, and with none. */
+#include "judge/summary.h"
+#include "made_trace.h"
+
+#define MS INT64_C(1000000)
+
+enum { STEPS = 30 };
+typedef enum level { OPS, LIGHT, NO_COMPILER } level;
+
+static ss_trace *trace;
+static ss_process *process;
+static ss_summary summary;
+
+static void start(level chosen)
+{
+    static const unsigned operators[] = {SS_HAS_OPERATORS, SS_HAS_SAMPLED_OPERATORS, 0};
+    ss_summary_release(&summary);
+    ss_trace_destroy(trace);
+    trace = ss_trace_create("made");
+    process = made_process(trace, 0, SS_HAS_MEMORY | SS_HAS_STACKS | SS_HAS_PHASES | operators[chosen]);
+    ss_process_set_property(process, "steps_from", "optimizer");
+    ss_process_set_property(process, "level", chosen == OPS ? "ops" : "light");
+}
+
+static ss_stack line(uint32_t number)
+{
+    return made_line(process, 0, "/job/train.py", number);
+}
+
+static void add_operator(const char *name, ss_time begin, uint32_t number)
+{
+    size_t step = process->steps.count - 1;
+    if (process->has & SS_HAS_OPERATORS || (process->has & SS_HAS_SAMPLED_OPERATORS && (step == 5 || step == 6)))
+        made_range(process, 0, SS_CATEGORY_OPERATOR, name, begin, begin + MS / 10)->stack = line(number);
+}
+
+/* Python code runs at line 7 for `before`. The passes at lines 8 and 9 then take 1 ms each. */
+static ss_step *add_step(ss_time before)
+{
+    ss_time begin = process->steps.count ? ss_vec_last(&process->steps)->end : 0;
+    ss_time forward = begin + before;
+    made_step(process, begin, forward + 2 * MS);
+    made_event(process, (ss_event){forward - 1, 0, SS_EVENT_SAMPLE, .range = {.stack = line(7)}});
+    made_range(process, 0, SS_CATEGORY_PHASE, "forward", forward, forward + MS)->stack = line(8);
+    add_operator("aten::mm", forward + 1, 8);
+    made_range(process, 0, SS_CATEGORY_PHASE, "backward", forward + MS, forward + 2 * MS)->stack = line(9);
+    ss_step *step = ss_vec_last(&process->steps);
+    step->updates = 1;
+    step->phases[SS_PHASE_OTHER] = before;
+    step->phases[SS_PHASE_FORWARD] = step->phases[SS_PHASE_BACKWARD] = MS;
+    return step;
+}
+
+/* The only finding's kind, or "none". */
+static const char *verdict(void)
+{
+    CHECK_EQUAL(ss_summarize(trace, NULL, 0, &summary, NULL), SS_OK);
+    CHECK(summary.findings.list.count <= 1);
+    return summary.findings.list.count ? summary.findings.list.items->kind : "none";
+}
+
+static bool is_unseen(const char *part)
+{
+    bool found = false;
+    for (size_t i = 0; i < summary.unknowns.count; i++)
+        found |= strstr(summary.unknowns.items[i], part) != NULL;
+    return found;
+}
+
+static void test_code_before_the_first_operator(level chosen)
+{
+    start(chosen);
+    for (int i = 0; i < STEPS; i++)
+        add_step(8 * MS);
+    CHECK_TEXT(verdict(), "input");
+    CHECK_EQUAL(summary.findings.list.items->line, 7);
+    CHECK_EQUAL(is_unseen("the record has no operators (not checked: small-ops)"), chosen == NO_COMPILER);
+}
+
+int main(void)
+{
+    for (level each = OPS; each <= NO_COMPILER; each++) {
+        test_code_before_the_first_operator(each);
+    }
+    return 0;
+}
