@@ -77,10 +77,24 @@ static void test_code_before_the_first_operator(level chosen)
     CHECK_EQUAL(is_unseen("the record has no operators (not checked: small-ops)"), chosen == NO_COMPILER);
 }
 
+/* Every step spends long at line 7, so that is where chance would strike. */
+static void test_stalls_at_a_busy_line(level chosen)
+{
+    start(chosen);
+    for (int i = 0; i < STEPS; i++) {
+        ss_step *step = add_step(i == 9 || i == 12 || i == 25 ? 60 * MS : 10 * MS);
+        step->phases[SS_PHASE_OTHER] -= 9 * MS;
+        step->phases[SS_PHASE_FORWARD] += 9 * MS;
+    }
+    CHECK_TEXT(verdict(), "none");
+    CHECK_EQUAL(ss_results_stalls(&summary.results, 0)->pattern.count, 3);
+}
+
 int main(void)
 {
     for (level each = OPS; each <= NO_COMPILER; each++) {
         test_code_before_the_first_operator(each);
+        test_stalls_at_a_busy_line(each);
     }
     return 0;
 }

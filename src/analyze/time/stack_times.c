@@ -147,6 +147,7 @@ static bool is_counted(const surveyor *s, uint32_t index, const thread_state *th
 static void compare_steps(surveyor *s, ss_cost *cost, double elapsed)
 {
     bool stalled = s->stalled && s->stalled[s->step];
+    cost->of[SS_MEASURE_ALL] += elapsed;
     cost->of[SS_MEASURE_STALLED] += stalled ? elapsed : -elapsed * s->ordinary_weight;
     cost->stalls |= stalled ? UINT64_C(1) << s->stalls_passed % 64 : 0;
     size_t third = s->step_count / 3;

@@ -26,6 +26,7 @@ typedef enum ss_measure {
     SS_MEASURE_FETCH_GAPS,  /* the part of that between operators, before samples correct it */
     SS_MEASURE_FETCH_SEEN,  /* the time that the samples in those gaps stand for */
     SS_MEASURE_AWAITING,    /* the time of fetching, at the line that asked for the batch */
+    SS_MEASURE_ALL,         /* in every step that was read, covered or not */
     SS_MEASURE_STALLED,     /* in stalled steps, beyond what other steps spend there */
     SS_MEASURE_GROWTH,      /* in the last third of the steps, beyond the first third */
     SS_MEASURE_COUNT

@@ -81,7 +81,7 @@ typedef struct stall_owner {
 /* How much of all the time at the line is the stalls'. */
 static double rarity_of(const ss_cost *line)
 {
-    return line->of[SS_MEASURE_STALLED] / fmax(line->of[SS_MEASURE_FORWARD] + line->of[SS_MEASURE_BACKWARD], 1);
+    return line->of[SS_MEASURE_STALLED] / fmax(line->of[SS_MEASURE_ALL], 1);
 }
 
 static stall_owner find_owner(ss_rule_context *context)

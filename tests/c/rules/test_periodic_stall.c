@@ -21,7 +21,7 @@ static made_outcome run(parameters p)
         step->collector = llround(p.collector_share * lost);
         ss_cost *line = made_cost(23);
         line->of[SS_MEASURE_STALLED] += p.line_share * lost;
-        line->of[SS_MEASURE_FORWARD] += p.line_share * lost / p.rarity;
+        line->of[SS_MEASURE_ALL] += p.line_share * lost / p.rarity;
         line->stalls |= (uint64_t)(lost > 0) << (at - p.steps);
     }
     return made_judge(&ss_periodic_stall_rule);
