@@ -67,6 +67,28 @@ static bool is_unseen(const char *part)
     return found;
 }
 
+static void grow_the_batch(level chosen, const char *operator_name)
+{
+    start(chosen);
+    for (int64_t i = 0; i < STEPS; i++) {
+        ss_step *step = add_step(MS / 2);
+        step->input_bytes = (i + 2) << 17;
+        add_operator(operator_name, step->begin + 1, 6);
+        made_block(process, step->input_bytes, step->begin + 2, step->end + 3)->stack = line(6);
+    }
+}
+
+static void test_a_history_that_is_fed_to_the_model(level chosen)
+{
+    grow_the_batch(chosen, "aten::cat");
+    CHECK_TEXT(verdict(), chosen == NO_COMPILER ? "none" : "leak");
+    CHECK_EQUAL(is_unseen("lacks the operators"), chosen == NO_COMPILER);
+    grow_the_batch(chosen, "aten::randn");
+    CHECK_TEXT(verdict(), "none");
+    CHECK(is_unseen("it grows as the batches do"));
+    CHECK_EQUAL(is_unseen("lacks the operators"), chosen != OPS);
+}
+
 static void test_code_before_the_first_operator(level chosen)
 {
     start(chosen);
@@ -94,6 +116,7 @@ int main(void)
 {
     for (level each = OPS; each <= NO_COMPILER; each++) {
         test_code_before_the_first_operator(each);
+        test_a_history_that_is_fed_to_the_model(each);
         test_stalls_at_a_busy_line(each);
     }
     return 0;

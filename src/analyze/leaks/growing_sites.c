@@ -122,11 +122,13 @@ static int64_t step_of_first_rise(const ss_leak_context *context, const ss_growi
 
 void ss_leak_find_concatenations(ss_leak_context *context)
 {
+    /* When only a few steps have operators, any rise that falls in one of them decides. */
+    bool is_sampled = context->process->has & SS_HAS_SAMPLED_OPERATORS;
     int64_t last_step = SS_UNKNOWN;
     SS_VEC_EACH (const ss_growing_site, growing, &context->growing_sites)
         if (growing->follows_batch_size)
-            last_step = SS_MAX(last_step, step_of_first_rise(context, growing));
-    if (last_step < 0 || !(context->process->has & SS_HAS_OPERATORS))
+            last_step = SS_MAX(last_step, is_sampled ? growing->trend.last_step : step_of_first_rise(context, growing));
+    if (last_step < 0 || !(is_sampled || context->process->has & SS_HAS_OPERATORS))
         return;
     const ss_site_events *events = events_until(context, context->series.steps[last_step].end);
     SS_VEC_EACH (ss_growing_site, growing, &context->growing_sites) {
@@ -135,6 +137,6 @@ void ss_leak_find_concatenations(ss_leak_context *context)
         growing->is_concatenated =
             growing->follows_batch_size &&
             ss_site_events_concatenated(events, ss_stack_without_label(context->process, growing->site->stack),
-                                        grown.bytes / SS_MAX(grown.blocks, 1));
+                                        grown.bytes / SS_MAX(grown.blocks, 1), is_sampled);
     }
 }

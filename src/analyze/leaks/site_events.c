@@ -131,10 +131,10 @@ void ss_site_events_release(ss_site_events *events)
     ss_vec_release(&events->endings);
 }
 
-bool ss_site_events_concatenated(const ss_site_events *events, ss_stack stack, int64_t bytes)
+bool ss_site_events_concatenated(const ss_site_events *events, ss_stack stack, int64_t bytes, bool or_later)
 {
     SS_VEC_EACH (const concatenation, each, &events->concatenations)
-        if (each->stack == stack && each->above < bytes && bytes <= each->up_to)
+        if (each->stack == stack && (or_later || each->above < bytes) && bytes <= each->up_to)
             return true;
     return false;
 }

@@ -22,8 +22,9 @@ void ss_site_events_subscribe(ss_event_scan *scan, const ss_step *steps, size_t 
                               ss_site_events *out);
 void ss_site_events_release(ss_site_events *events);
 
-/* Whether the stack's first block of at least this size was made by concatenation, while an older one was alive. */
-bool ss_site_events_concatenated(const ss_site_events *events, ss_stack stack, int64_t bytes);
+/* Whether concatenation made a block of the stack while an older one was alive. That block must be the first of at
+ * least this size, or with `or_later` any such block. */
+bool ss_site_events_concatenated(const ss_site_events *events, ss_stack stack, int64_t bytes, bool or_later);
 /* What the site held at the program's last allocation, if that came after the last step; otherwise zero. The step log
  * cannot tell, because what main() kept is gone when the log closes. */
 ss_live_total ss_site_events_ending(const ss_site_events *events, ss_stack stack, ss_device device);

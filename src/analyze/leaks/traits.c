@@ -93,7 +93,8 @@ static ss_traits traits_of_steady_growth(const ss_leak_context *context, ss_grow
     traits.set |= trait_if(!piles_up, SS_REPLACED) | trait_if(context->between_training, SS_IN_EVALUATION) |
                   trait_if(context->series.step_count < SS_FEWEST_STEPS, SS_SHORT_RUN) |
                   trait_if(growing->follows_batch_size, SS_FOLLOWS_BATCH) |
-                  trait_if(growing->is_concatenated, SS_CONCATENATED);
+                  trait_if(growing->is_concatenated, SS_CONCATENATED) |
+                  trait_if(!(context->process->has & SS_HAS_OPERATORS), SS_LACKS_OPERATORS);
     return traits;
 }
 

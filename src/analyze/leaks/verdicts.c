@@ -35,6 +35,8 @@ const ss_verdict_row ss_verdict_table[] = {
     {SS_SHORT_RUN, 0, SS_VERDICT_UNDECIDED, "the run was too short to tell"},
     {SS_JUST_FILLED, 0, SS_VERDICT_UNDECIDED, "it has just reached its limit of {count} items"},
     /* A history that is concatenated and fed to the model is the reason why the batches grow. */
+    {SS_FOLLOWS_BATCH | SS_LACKS_OPERATORS, SS_CONCATENATED, SS_VERDICT_UNDECIDED,
+     "it grows as the batches do, and the record lacks the operators that would show whether it feeds them"},
     {SS_FOLLOWS_BATCH, SS_CONCATENATED, SS_VERDICT_UNDECIDED, "it grows as the batches do, and will stop if they do"},
     {SS_IN_EVALUATION, SS_IN_GRAPH, SS_VERDICT_UNDECIDED,
      "it grows during evaluation, and may be only that pass's results"},

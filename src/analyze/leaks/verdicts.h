@@ -45,6 +45,7 @@ enum {
     SS_REFILL = 1 << 22,
     SS_FOLLOWS_BATCH = 1 << 23,
     SS_CONCATENATED = 1 << 24,
+    SS_LACKS_OPERATORS = 1 << 25, /* of some steps or of all */
     /* Memory that no allocator reported. */
     SS_ARRAYS = 1 << 26,
     SS_GRAPH_NODES = 1 << 27,
