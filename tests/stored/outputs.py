@@ -29,6 +29,7 @@ def run(command, record):
     )
     assert done.returncode >= 0, f"{command} died of signal {-done.returncode}"
     printed = done.stdout.replace(os.fsencode(record.parent), b".")
+    printed = re.sub(rb" \(not checked: [^)]*\)", b"", printed)  # So that a new rule changes no saved output.
     if command.startswith("report") and printed:  # Only the data: the page's code has tests of its own.
         printed = json.dumps(parse(re.search(rb'id="data">(.*?)</script>', printed)[1])).encode()
     return done.returncode, printed or done.stderr

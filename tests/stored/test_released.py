@@ -24,6 +24,11 @@ CHANGES = [
         r'check\.answer\.checks\[\d]\.(outcome: "passed" -> "unknown"|message: .*cut short.*|\w+_us: .* -> null)',
     ),
     ("give no clean verdict on such a run", "out_of_memory", r"leaks\.answer\.missing: null -> .*cut short.*"),
+    (
+        "slow code before a step's first operator",
+        "light",
+        r"steps\.answer\.ranks\[0]\.lines\[\d+]\.(own|between_operators)_us: .*",
+    ),
 ]
 
 
