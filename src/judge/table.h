@@ -12,6 +12,7 @@
     X(python_code) \
     X(threads) \
     X(recompile) \
+    X(garbage_collection) \
     X(input) \
     X(oom) \
     X(leak) \
