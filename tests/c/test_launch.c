@@ -6,7 +6,7 @@
 
 static int status_of(char *script, bool pin)
 {
-    ss_launch launch = {{(char *[]){"sh", "-c", script, NULL}, .pin = pin}};
+    ss_launched_job launch = {{(char *[]){"sh", "-c", script, NULL}, .pin = pin}};
     CHECK_EQUAL(ss_launch_run(&launch, NULL), SS_OK);
     CHECK(launch.has_started);
     return launch.wait_status;
@@ -27,7 +27,7 @@ static void death_by_a_signal_is_returned(void)
 
 static void a_missing_command_is_returned(void)
 {
-    ss_launch launch = {{(char *[]){"/no/such/command", NULL}}};
+    ss_launched_job launch = {{(char *[]){"/no/such/command", NULL}}};
     CHECK_EQUAL(ss_launch_run(&launch, NULL), SS_OK);
     CHECK(!launch.has_started);
     CHECK_EQUAL(WEXITSTATUS(launch.wait_status), 127);
