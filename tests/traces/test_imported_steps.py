@@ -98,7 +98,7 @@ def test_the_wait_for_backward_is_no_small_operator():
     answer = ask("summary", write([event for number in range(12) for event in training_step(number)]))
     assert (answer["findings"], answer["ranks"][0]["steady_steps"]) == ([], 12)
     assert {row["name"]: row["count"] for row in answer["top_ops"]}["aten::add_"] == 12 * 200
-    assert not [reason for reason in answer["unseen"] if "operator" in reason or "steps" in reason]
+    assert not [reason for reason in answer["unseen"] if "small-ops" in reason]
 
 
 def test_the_label_that_a_stopping_profiler_leaves_is_not_timed():

@@ -13,6 +13,7 @@
     X(MOST_SETTLING, 3, COUNT, "This many first rises may be the site's working set, and are left out.")               \
     X(LONG_PAUSE, 2, RATIO, "Uneven growth has paused or stopped after this many times its longest interval.")         \
     X(THREAD_LAG, 4, STEPS, "A helper thread that is this far behind at the end has not stopped.")                     \
+    X(LASTING_WORKER, 2.0 / 3, SHARE, "Of the run. A worker that lives for less gives its memory back as it ends.")    \
     X(SHORTEST_WINDOW, 5, STEPS, "Growth must last this long, or it may be a buffer that fills at once.")              \
     X(RUN_PER_WINDOW, 6, COUNT, "Growth must last one part in this many of the run, or it may be a change of phase.")  \
     X(CONVINCING_WINDOW, 100, STEPS, "Growth that lasts this long counts, however long the run was level before.")     \

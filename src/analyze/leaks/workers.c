@@ -21,7 +21,7 @@ static bool is_lasting(const ss_steps *steps, const ss_process *worker)
     while (end < steps->count && steps->items[end].begin <= worker->end)
         end++;
     size_t lived = end - SS_MIN(first, end);
-    return lived >= SS_FEWEST_STEPS && 3 * lived >= 2 * steps->count;
+    return lived >= SS_FEWEST_STEPS && (double)lived >= LASTING_WORKER * (double)steps->count;
 }
 
 ss_time ss_longest_worker_life(const ss_trace *trace)

@@ -138,8 +138,10 @@ static double lost_to_rhythm(const series *self, size_t period, size_t *inner)
         *inner += has_next && has_previous;
         lost += has_next || has_previous ? self->out->lost[i] : 0;
     }
+    if (period < 2 || !*inner)
+        return 0;
     size_t periods = self->count / period;
-    return period >= 2 && *inner && (double)(*inner + 2) >= RHYTHM_COVERAGE * (double)periods ? lost : 0;
+    return (double)(*inner + 2) >= RHYTHM_COVERAGE * (double)periods ? lost : 0;
 }
 
 /* Stray stalls may fall between the regular ones, so it tries the distance to the next stall and to the one after. */
