@@ -8,14 +8,14 @@ from typing import Any
 import torch
 
 from stepscope import _devices, _native
-from stepscope._storages import gradient_of, storages_of
+from stepscope._storages import gradient_of, instances_of, storages_of
 
 _BASE: Any = torch._C.TensorBase
 
 
 def _live_storages() -> Iterator[torch.UntypedStorage]:
     # Storages are reached only through tensors: PyTorch 2.6 leaves some behind that point at freed memory.
-    for tensor in _native.instances_of(torch.Tensor):
+    for tensor in instances_of(torch.Tensor):
         yield from storages_of(tensor)
         if _BASE.is_leaf.__get__(tensor) and (gradient := gradient_of(tensor)) is not None:
             yield from storages_of(gradient)

@@ -20,19 +20,18 @@ from stepscope._messages import say_once
 
 
 class Moment(enum.IntEnum):
-    """In the order of ss_moment. Each says what its subject is."""
+    """In the order of ss_observer_moment. Each says what its subject is."""
 
-    BATCH = 0  # what a DataLoader has just returned
-    BEFORE_FORWARD = 1  # a top-level module that has parameters
-    AFTER_BACKWARD = 2  # None
-    BEFORE_UPDATE = 3  # the optimizer
-    AFTER_UPDATE = 4  # the optimizer
-    STEP_END = 5  # what the call that may have ended a step or an evaluation batch returns
-    ARGUMENTS = 6  # a tuple of those that a top-level module is about to get, be it a model or a loss
-    LOADER = 7  # a DataLoader that is about to be iterated
-    BEFORE_BACKWARD = 8  # None
-    DEVICE_STARTED = 9  # None; CUDA is being initialised, or already was when the recording began
-    DEVICE_FULL = 10  # a tuple that begins with the index of the CUDA device on which a request has just failed
+    BEFORE_FORWARD = 0  # a top-level module that has parameters
+    AFTER_BACKWARD = 1  # None
+    BEFORE_UPDATE = 2  # the optimizer
+    AFTER_UPDATE = 3  # the optimizer
+    STEP_END = 4  # what the call that may have ended a step or an evaluation batch returns
+    ARGUMENTS = 5  # a tuple of those that a top-level module is about to get, be it a model or a loss
+    LOADER = 6  # a DataLoader that is about to be iterated
+    BEFORE_BACKWARD = 7  # None
+    DEVICE_STARTED = 8  # None; CUDA is being initialised, or already was when the recording began
+    DEVICE_FULL = 9  # a tuple that begins with the index of the CUDA device on which a request has just failed
 
 
 # Takes how many times the moment has come, from 1, and its subject. Returns the count at which to run next, or None.

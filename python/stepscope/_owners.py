@@ -12,7 +12,7 @@ import torch
 
 from stepscope import _earlier_tensors, _memory_left, _native, _observers
 from stepscope._observers import Moment
-from stepscope._storages import gradient_of, is_tensor, own_attributes, place_of, storages_of, tensors_in
+from stepscope._storages import gradient_of, instances_of, is_tensor, own_attributes, place_of, storages_of, tensors_in
 
 _SPACING = 8  # once the first steps are over, each look comes this many times later than the one before
 _FIRST_UPDATES = 12
@@ -21,7 +21,7 @@ _NEWCOMERS = 16  # models and optimizers that each get a census of their own
 _MOST_SEARCHES = 3  # of the whole heap, for models
 _DEEPEST_MODEL = 32
 _MOST_VISITS = 20_000
-_SHARED_HEADER_SIZE = 64  # see src/probes/torch/mapped_storage.h
+_SHARED_HEADER_SIZE = 64  # see src/probes/torch/memory.h
 _BASE: Any = torch._C.TensorBase
 
 _Known = dict[int, weakref.ref[Any]]
@@ -85,7 +85,7 @@ def _updated_by(optimizer_attributes: dict[str, Any]) -> Iterator[Any]:
 
 def _find_models_of(parameters: set[int]) -> None:
     """For a model whose own call is never seen: it runs inside compiled code, or through another method."""
-    modules = {id(each): each for each in _native.newest_instances_of(torch.nn.Module, _native.pause_budget() // 4)}
+    modules = {id(each): each for each in reversed(instances_of(torch.nn.Module, _native.pause_budget() // 4))}
     attributes = {key: own_attributes(module) for key, module in modules.items()}
     parents = {id(child): key for key in modules for _, child in _entries(attributes[key].get("_modules"))}
     for key in modules:

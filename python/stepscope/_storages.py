@@ -29,6 +29,13 @@ def own_attributes(value: object) -> dict[str, Any]:
     return attributes if type(attributes) is dict else {}
 
 
+def instances_of(kind: type, nanoseconds: int = 1 << 60) -> list[Any]:
+    """Oldest first, with those that gc.freeze() hides. When the time runs out, it is the oldest that are left out."""
+    if not _native.KNOWS_FRAMES:
+        return [each for each in gc.get_objects() if issubclass(type(each), kind)]
+    return _native.instances_of(kind, nanoseconds)[::-1]
+
+
 def _parts(tensor: Any) -> list[Any] | None:
     """The tensors that hold a wrapper's or a sparse tensor's memory; None when it has its own."""
     if type(tensor) not in _PLAIN and torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python):

@@ -1,4 +1,4 @@
-"""Finds the length to which the user's code cuts a container back.
+"""Finds the length at which the user's code stops a container from growing.
 
 Until it is full, such a container grows just as a leak does, and only the code can tell the two apart.
 src/probes/python/holders/trimming.h asks after each search of the heap.
@@ -20,6 +20,11 @@ from stepscope._cuts import Container
 from stepscope._values import Variables
 
 _MOST_PARSED = 64
+_SURE_LIMIT = re.compile(
+    r"capacity|^_*(max(len|_?size|_items|_entries)|(buffer|memory|cache|queue)_size)$", re.IGNORECASE
+)
+_POSSIBLE_LIMIT = re.compile(r"^k$|^(?!.*batch).*(max|limit|keep|size|len|window|top|every)", re.IGNORECASE)
+_REMOVALS = {"pop", "popitem", "popleft", "heappop", "heappushpop", "heapreplace", "clear"}
 # The end of a chain such as "Trainer.history['loss'][0]". A name after "<closure>." is no attribute.
 _NAME_AND_KEYS = re.compile(r"(?:^|(?<!>)\.)(\w+)((?:\[[^\]]*\])*)$")
 _KEY = re.compile(r"\[(?:'([^\]]*)'|(\d+)|[^\]]*)\]")
@@ -28,6 +33,24 @@ _KEY = re.compile(r"\[(?:'([^\]]*)'|(\d+)|[^\]]*)\]")
 def _functions_using(name: str, namespace: Any) -> list[FunctionType]:
     values = list(dict.values(namespace)) if issubclass(type(namespace), dict) else []
     return [each for each in values if type(each) is FunctionType and name in each.__code__.co_names]
+
+
+def _methods_using(name: str, owner: object) -> list[FunctionType]:
+    return [each for kind in _values.classes_of(owner) for each in _functions_using(name, _native.attributes_of(kind))]
+
+
+def _limit_beside(name: str, owner: object, neighbours: Any) -> int:
+    """An integer such as `capacity`, or one such as `limit` if a method reads both and takes items out."""
+    variables = list(dict.items(neighbours)) if neighbours is not None else []
+    removers = [set(names) for each in _methods_using(name, owner) if _REMOVALS & set(names := each.__code__.co_names)]
+    for key, limit in variables:
+        if type(key) is str and type(limit) is int and 0 < limit < _cuts.COMPUTED:
+            is_enforced = _POSSIBLE_LIMIT.search(key) and any(key in names for names in removers)
+            if (is_enforced or _SURE_LIMIT.search(key)) and all(
+                _native.own_limit(each) != limit for _, each in variables
+            ):
+                return limit
+    return 0
 
 
 def _parse(container: Container, lines: list[str], function: str | None, deadline: int) -> list[ast.stmt] | None:
@@ -47,30 +70,28 @@ class Reader:
         self._parsed: dict[tuple[str, int, Container], list[ast.stmt] | None] = {}
         self._deadline = 0
 
-    def __call__(self, deadline: int, question: tuple[str, object, CodeType | None, Any, Any]) -> int | None:
-        """The length, or None when the thread's time reaches the deadline first."""
-        chain, owner, code, local, module = question
+    def __call__(self, deadline: int, question: tuple[str, object, Any, CodeType | None, Any, Any]) -> int | None:
+        """The length, or None when the thread's time reaches the deadline before one is found."""
+        chain, owner, neighbours, code, local, module = question
         self._deadline = deadline
         end = _NAME_AND_KEYS.search(chain)
-        if not end:
-            return 0
-        keys = tuple(int(number) if number else text or None for text, number in _KEY.findall(end[2]))
-        container = Container(end[1], keys, is_attribute=owner is not None)
-        variables = Variables(local, module)
+        length = beside = None
         with _source.ignoring_errors():
-            length = self._in_function(container, code, variables) if code else self._in_module(container, variables)
-            return length or self._in_methods(container, owner)
-        return None
+            beside = _limit_beside(end[1] if end and not end[2] else "", owner, neighbours)
+            length = self._cut_length(end[1], end[2], owner, code, Variables(local, module)) if end else 0
+        return beside if beside and length in (None, 0, _cuts.COMPUTED) else length
 
-    def _in_methods(self, container: Container, owner: object) -> int:
+    def _cut_length(self, name: str, keys: str, owner: object, code: CodeType | None, variables: Variables) -> int:
+        path = tuple(int(number) if number else text or None for text, number in _KEY.findall(keys))
+        container = Container(name, path, is_attribute=owner is not None)
+        if length := self._in_function(container, code, variables) if code else self._in_module(container, variables):
+            return length
         container = dataclasses.replace(container, in_method=True)
-        for kind in _values.classes_of(owner):
-            for method in _functions_using(container.name, _native.attributes_of(kind)):
-                if length := self._in_function(
-                    container, method.__code__, Variables({"self": owner}, method.__globals__)
-                ):
-                    return length
-        return 0
+        lengths = (
+            self._in_function(container, method.__code__, Variables({"self": owner}, method.__globals__))
+            for method in _methods_using(name, owner)
+        )
+        return next(filter(None, lengths), 0)
 
     def _in_module(self, container: Container, variables: Variables) -> int:
         path = _values.item(variables.module, "__file__")

@@ -120,9 +120,7 @@ static ss_function look_up(const image *library, const char *symbol)
         address = needed;
     if (handle)
         dlclose(handle);
-    ss_function function;
-    memcpy(&function, &address, sizeof function);
-    return function;
+    return (ss_function)address;
 }
 
 ss_function ss_find_function(const char *library, const char *symbol)

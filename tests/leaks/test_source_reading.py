@@ -20,7 +20,7 @@ LOOP = "keep, kept = 40, []\nfor step in range(1):\n    del kept[:-keep]\n    an
 
 
 def length_in(module, reader=None, *, code=None, allowed=SECOND):
-    return (reader or _trimming.Reader())(time.thread_time_ns() + allowed, ("kept", None, code, {}, module))
+    return (reader or _trimming.Reader())(time.thread_time_ns() + allowed, ("kept", None, None, code, {}, module))
 
 
 def load(path, source, **variables):

@@ -21,7 +21,7 @@ from unittest import mock
 import torch
 
 import stepscope
-from stepscope import _devices, _paths, _recording, _torch_probes
+from stepscope import _command, _devices, _recording, _torch_probes
 from stepscope._doctor import job
 
 _STEPS = 30
@@ -67,13 +67,9 @@ def name_of(device: str) -> str:
     return platform.machine() if device == "cpu" else getattr(torch, device.partition(":")[0]).get_device_name(device)
 
 
-def ask(command: str, capture: Path, *options: str) -> Any:
-    environment = {**os.environ, "STEPSCOPE_USER_CODE": job.__file__}
-    words = [_paths.command(), command, str(capture), *options, "--json"]
-    done = subprocess.run(words, capture_output=True, text=True, env=environment, check=False)
-    if done.returncode:
-        raise RuntimeError(done.stderr.strip())
-    return json.loads(done.stdout)
+def ask(command: str, capture: Path, **options: str) -> Any:
+    with mock.patch.dict(os.environ, STEPSCOPE_USER_CODE=job.__file__):
+        return _command.ask(command, capture, **options)
 
 
 class Trial:
@@ -177,7 +173,7 @@ def _device_time(trial: Trial) -> Outcome:
         work.train(_STEPS)
         end.record()
         end.synchronize()
-    timed = ask("steps", capture, "--steps", f"{_STEPS}:")["ranks"][0]["device_time"]
+    timed = ask("steps", capture, steps=f"{_STEPS}:")["ranks"][0]["device_time"]
     ours, theirs = round(timed["mean_us"]) if timed else 0, round(begin.elapsed_time(end) * 1000 / _STEPS)
     agrees = theirs / 1.5 <= ours <= theirs * 1.5
     detail = f"{ours} us a step; one pair of events around all steps gives {theirs}"

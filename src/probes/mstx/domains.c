@@ -1,8 +1,6 @@
-#include "probes/mstx/domains.h"
+#include "probes/mstx/tool.h"
 
 #include "base/vec.h"
-#include "probes/mstx/lock.h"
-#include "probes/mstx/other_tool.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "probes/mstx/lock.h"
+#include "probes/mstx/tool.h"
 
 #include <pthread.h>
 

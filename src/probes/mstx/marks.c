@@ -1,12 +1,9 @@
 /* The program gets the other tool's id for a range when there is one, so that tool never depends on our bookkeeping.
  * Otherwise it gets our id with a flag. Only the low half of an id counts, since the Python module keeps no more. */
-#include "probes/mstx/marks.h"
+#include "probes/mstx/tool.h"
 
 #include "base/map.h"
 #include "base/names.h"
-#include "probes/mstx/domains.h"
-#include "probes/mstx/lock.h"
-#include "probes/mstx/other_tool.h"
 #include "record/events/activities.h"
 #include "record/session/start.h"
 #include "stepscope/record.h"

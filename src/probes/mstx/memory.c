@@ -1,7 +1,6 @@
-#include "probes/mstx/memory.h"
+#include "probes/mstx/tool.h"
 
 #include "base/map.h"
-#include "probes/mstx/lock.h"
 #include "record/events/blocks.h"
 
 #include <stdatomic.h>

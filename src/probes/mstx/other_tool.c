@@ -1,4 +1,4 @@
-#include "probes/mstx/other_tool.h"
+#include "probes/mstx/tool.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,7 +1,5 @@
 /* The functions that mstx calls. Each records its call, and passes it on to the other tool if there is one. */
-#include "probes/mstx/marks.h"
-#include "probes/mstx/memory.h"
-#include "probes/mstx/other_tool.h"
+#include "probes/mstx/tool.h"
 #include "record/session/start.h"
 
 static void mark(const char *message, void *stream)

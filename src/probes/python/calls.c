@@ -176,7 +176,7 @@ INTERCEPTOR(on_fetch)
     PyObject *batch = pass_on(&made);
     if (batch)
         running.activity.batch = ss_measure_fetched(batch);
-    return end_activity(&running, observe_after(batch, SS_MOMENT_BATCH, batch, false));
+    return end_activity(&running, batch);
 }
 
 static SS_HOT PyObject *call_as(const call *made, ss_activity_kind kind)

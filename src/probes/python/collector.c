@@ -79,58 +79,20 @@ static int gather_instance(PyObject *object, void *argument)
     return self->is_cut_short;
 }
 
-static PyObject *call_collector(const char *function)
-{
-    PyObject *collector = PyDict_GetItemString(PyImport_GetModuleDict(), "gc"); /* an import would run Python code */
-    if (!collector)
-        return PyErr_Format(PyExc_RuntimeError, "the gc module has not been imported");
-    return PyObject_CallMethod(collector, function, NULL);
-}
-
-static bool append_frozen(PyObject *list, PyTypeObject *type)
-{
-    ss_collector_visit_newest(true, gather_instance, &(gathering){type, list, INT64_MAX});
-    return !PyErr_Occurred();
-}
-
 PyObject *ss_collector_objects(Py_ssize_t *first_frozen)
 {
-    PyObject *all = call_collector("get_objects");
+    PyObject *collector = PyDict_GetItemString(PyImport_GetModuleDict(), "gc"); /* an import would run Python code */
+    PyObject *all = PyObject_CallMethod(collector, "get_objects", NULL);
     *first_frozen = all ? PyList_Size(all) : -1;
-    if (*first_frozen < 0 || !append_frozen(all, &PyBaseObject_Type))
+    if (*first_frozen >= 0)
+        ss_collector_visit_newest(true, gather_instance, &(gathering){&PyBaseObject_Type, all, INT64_MAX});
+    if (PyErr_Occurred())
         Py_CLEAR(all);
     return all;
 }
 
-PyObject *ss_collector_instances(PyTypeObject *type)
+PyObject *ss_collector_instances(PyTypeObject *type, int64_t time_limit)
 {
-    /* While the witness is not frozen itself, nothing else has been since the type was found absent there. */
-    static PyObject *witness;
-    static const PyTypeObject *absent;
-    bool is_still_absent = false;
-    PyObject *all = call_collector("get_objects");
-    PyObject *instances = all && PyList_Size(all) >= 0 ? PyList_New(0) : NULL;
-    for (Py_ssize_t i = 0; instances && i < PyList_GET_SIZE(all); i++) {
-        PyObject *each = PyList_GET_ITEM(all, i);
-        is_still_absent |= each == witness && type == absent;
-        if (PyObject_TypeCheck(each, type) && PyList_Append(instances, each) != 0)
-            Py_CLEAR(instances);
-    }
-    Py_XDECREF(all);
-    if (!instances || is_still_absent)
-        return instances;
-    Py_ssize_t unfrozen = PyList_GET_SIZE(instances);
-    Py_XSETREF(witness, PyList_New(0));
-    if (!witness || !append_frozen(instances, type))
-        Py_CLEAR(instances);
-    absent = instances && PyList_GET_SIZE(instances) == unfrozen ? type : NULL;
-    return instances;
-}
-
-PyObject *ss_collector_newest_instances(PyTypeObject *type, int64_t time_limit)
-{
-    if (!SS_KNOWS_FRAMES)
-        return ss_collector_instances(type);
     gathering self = {type, PyList_New(0), ss_system_time(CLOCK_THREAD_CPUTIME_ID) + time_limit};
     for (int frozen = 0; self.instances && frozen <= 1 && !self.is_cut_short; frozen++)
         ss_collector_visit_newest(frozen, gather_instance, &self);

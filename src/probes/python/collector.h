@@ -11,10 +11,8 @@
 /* A new list like that of gc.get_objects(), followed by what gc.freeze() has set aside. *first_frozen is where that
  * part begins. NULL, with a Python error set, on failure. */
 PyObject *ss_collector_objects(Py_ssize_t *first_frozen);
-/* Likewise, those that are of this type, which must live as long as the process. */
-PyObject *ss_collector_instances(PyTypeObject *type);
-/* Likewise, those that are found in that many nanoseconds, however large the heap is. */
-PyObject *ss_collector_newest_instances(PyTypeObject *type, int64_t time_limit);
+/* A new list of the instances of a type, newest first: as many as are found in `time_limit` nanoseconds. */
+PyObject *ss_collector_instances(PyTypeObject *type, int64_t time_limit);
 /* From the newest object back, or the newest that gc.freeze() has set aside, until `visit` returns other than 0. It
  * must neither make nor free an object. A collection shuffles those that it examines, so the order is only roughly that
  * of their making. */

@@ -2,7 +2,7 @@
 #include "probes/python/methods.h"
 
 #include "probes/python/observers.h"
-#include "probes/torch/gpu.h"
+#include "probes/torch/memory.h"
 #include "record/events/blocks.h"
 
 SS_METHOD(exchange_capture_mode, args)

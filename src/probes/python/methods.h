@@ -12,8 +12,8 @@
     static PyObject *name(PyObject *Py_UNUSED(module), PyObject *argument __attribute__((unused)))
 
 extern PyMethodDef ss_call_methods[], ss_compiler_methods[], ss_device_methods[], ss_holder_methods[],
-    ss_intercept_methods[], ss_observer_methods[], ss_owner_methods[], ss_recording_methods[], ss_torch_probe_methods[],
-    ss_trimming_methods[], ss_watch_methods[];
+    ss_intercept_methods[], ss_limit_methods[], ss_observer_methods[], ss_owner_methods[], ss_recording_methods[],
+    ss_torch_probe_methods[], ss_trimming_methods[], ss_watch_methods[];
 
 /* None, or NULL with a RuntimeError set. */
 PyObject *ss_python_result(ss_status status, const ss_error *err);

@@ -8,9 +8,9 @@ PyMODINIT_FUNC PyInit__native(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "stepscope._native", .m_size = -1};
     PyMethodDef *const tables[] = {
-        ss_recording_methods, ss_torch_probe_methods, ss_call_methods,      ss_compiler_methods,
-        ss_observer_methods,  ss_holder_methods,      ss_owner_methods,     ss_watch_methods,
-        ss_trimming_methods,  ss_device_methods,      ss_intercept_methods,
+        ss_recording_methods, ss_torch_probe_methods, ss_call_methods,   ss_compiler_methods,
+        ss_observer_methods,  ss_holder_methods,      ss_owner_methods,  ss_watch_methods,
+        ss_trimming_methods,  ss_limit_methods,       ss_device_methods, ss_intercept_methods,
     };
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < SS_COUNT(tables); i++)

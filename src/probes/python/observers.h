@@ -7,7 +7,6 @@
 #include <stdbool.h>
 
 typedef enum ss_observer_moment {
-    SS_MOMENT_BATCH,
     SS_MOMENT_BEFORE_FORWARD,
     SS_MOMENT_AFTER_BACKWARD,
     SS_MOMENT_BEFORE_UPDATE,

@@ -4,10 +4,8 @@
 #include "probes/python/collector.h"
 #include "probes/python/torch_state.h"
 #include "probes/torch/collectives.h"
-#include "probes/torch/cpu_allocator.h"
 #include "probes/torch/detail.h"
-#include "probes/torch/gpu.h"
-#include "probes/torch/mapped_storage.h"
+#include "probes/torch/memory.h"
 #include "probes/torch/operator_probe.h"
 
 SS_METHOD(bind_torch, argument)
@@ -15,20 +13,12 @@ SS_METHOD(bind_torch, argument)
     return ss_torch_bind(argument) ? Py_NewRef(Py_None) : NULL;
 }
 
-SS_METHOD(instances_of, type)
-{
-    if (!PyType_Check(type))
-        return PyErr_Format(PyExc_TypeError, "it needs a class");
-    return ss_collector_instances((PyTypeObject *)type);
-}
-
-SS_METHOD(newest_instances_of, args)
+SS_METHOD(instances_of, args)
 {
     PyTypeObject *type;
     long long time_limit;
-    return PyArg_ParseTuple(args, "O!L", &PyType_Type, &type, &time_limit)
-               ? ss_collector_newest_instances(type, time_limit)
-               : NULL;
+    return PyArg_ParseTuple(args, "O!L", &PyType_Type, &type, &time_limit) ? ss_collector_instances(type, time_limit)
+                                                                           : NULL;
 }
 
 /* A probe stays for the life of the process, so each is installed only once. */
@@ -89,8 +79,7 @@ SS_METHOD(set_adapter_mode, argument)
 
 PyMethodDef ss_torch_probe_methods[] = {
     {"bind_torch", bind_torch, METH_O, NULL},
-    {"instances_of", instances_of, METH_O, NULL},
-    {"newest_instances_of", newest_instances_of, METH_VARARGS, NULL},
+    {"instances_of", instances_of, METH_VARARGS, NULL},
     {"install_probe", install_probe, METH_O, NULL},
     {"add_process_group", add_process_group, METH_VARARGS, NULL},
     {"load_adapter", load_adapter, METH_O, NULL},

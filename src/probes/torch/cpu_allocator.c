@@ -1,4 +1,4 @@
-#include "probes/torch/cpu_allocator.h"
+#include "probes/torch/memory.h"
 
 #include "probes/got.h"
 #include "record/events/cpu_blocks.h"

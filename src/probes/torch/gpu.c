@@ -1,4 +1,5 @@
-#include "probes/torch/gpu.h"
+/* What PyTorch does on CUDA and ROCm devices. */
+#include "probes/torch/memory.h"
 
 #include "probes/got.h"
 #include "record/events/blocks.h"

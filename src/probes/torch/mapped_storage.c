@@ -1,4 +1,4 @@
-#include "probes/torch/mapped_storage.h"
+#include "probes/torch/memory.h"
 
 #include "probes/got.h"
 #include "record/events/blocks.h"

@@ -19,9 +19,7 @@ ss_status ss_adapter_load(const char *path, ss_error *err)
     void *entry = library ? dlsym(library, SS_ADAPTER_ENTRY) : NULL;
     if (!entry)
         return ss_fail(err, SS_ERR_IO, "%s", dlerror());
-    ss_adapter_entry describe;
-    memcpy(&describe, &entry, sizeof describe);
-    adapter = describe();
+    adapter = ((ss_adapter_entry)entry)();
     return SS_OK;
 }
 

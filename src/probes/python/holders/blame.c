@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "probes/python/holders/choice.h"
 #include "probes/python/holders/limits.h"
-#include "probes/python/holders/rival.h"
 #include "probes/python/holders/tensors.h"
 #include "record/events/notes.h"
 

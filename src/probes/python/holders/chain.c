@@ -52,15 +52,6 @@ PyObject *ss_closure_value(PyObject *function, const char *name)
     return NULL;
 }
 
-bool ss_function_mentions(PyObject *function, const char *name)
-{
-    PyObject *names = ((PyCodeObject *)PyFunction_GET_CODE(function))->co_names;
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(names); i++)
-        if (PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(names, i), name) == 0)
-            return true;
-    return false;
-}
-
 static void append_word(ss_buffer *out, const char *before, PyObject *word, const char *after)
 {
     const char *text = PyUnicode_AsUTF8(word);

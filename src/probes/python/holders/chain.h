@@ -25,8 +25,6 @@ bool ss_is_cache(PyObject *object);
 PyObject *ss_key_of(PyObject *dict, const PyObject *wanted);
 /* The object's own attributes, borrowed; NULL when it has none. No __getattr__ or property runs. */
 PyObject *ss_attributes_of(PyObject *object);
-/* Whether a Python function's own code has this name of an attribute or a global. */
-bool ss_function_mentions(PyObject *function, const char *name);
 /* What a function's closure holds under this name, borrowed; NULL when it has none. */
 PyObject *ss_closure_value(PyObject *function, const char *name);
 

@@ -3,7 +3,7 @@
 #include "base/system_time.h"
 #include "probes/python/collector.h"
 #include "probes/python/holders/tensors.h"
-#include "probes/torch/mapped_storage.h"
+#include "probes/torch/memory.h"
 #include "record/events/growth.h"
 
 enum {

@@ -133,4 +133,11 @@ void ss_heap_search_unreached(ss_heap *heap);
  * aside, however large the heap is. False when there is none. */
 bool ss_heap_search_recent_garbage(ss_heap *heap, bool frozen, int64_t time_limit);
 
+/* trial.c. These two first try a separate walk, which leaves the search's own as it is. */
+
+/* What a forward pass is about to return has no variable yet. This takes its blocks off their sites' bytes. */
+void ss_heap_excuse_result(ss_heap *heap, PyObject *result);
+/* Walks the garbage among the newest objects, but only if that explains the growth. */
+void ss_heap_try_recent_garbage(ss_heap *heap, bool frozen);
+
 #endif

@@ -1,4 +1,4 @@
-#include "probes/python/holders/rival.h"
+#include "probes/python/holders/choice.h"
 
 #include "probes/python/holders/limits.h"
 #include "probes/python/holders/tensors.h"

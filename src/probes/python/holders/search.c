@@ -3,8 +3,8 @@
 
 #include "capture/holder_note.h"
 #include "probes/python/holders/blame.h"
+#include "probes/python/holders/heap.h"
 #include "probes/python/holders/tensors.h"
-#include "probes/python/holders/trial.h"
 #include "probes/python/holders/trimming.h"
 #include "record/events/growth.h"
 #include "record/events/notes.h"

@@ -1,4 +1,4 @@
-#include "probes/python/holders/trial.h"
+#include "probes/python/holders/heap.h"
 
 enum { RESULT_NS = 2000000, GARBAGE_NS = 5000000 };
 

@@ -20,8 +20,8 @@ uint64_t ss_trimming_ask(const ss_chain *chain)
     questions = questions ? questions : PyDict_New();
     PyObject *key = questions ? PyLong_FromUnsignedLongLong(id) : NULL;
     PyObject *path = PyUnicode_DecodeUTF8((char *)chain->path.bytes, (Py_ssize_t)chain->path.length, "replace");
-    PyObject *question = Py_BuildValue("NOONO", path, or_none(chain->instance), or_none(root->code),
-                                       ss_root_locals(root), or_none(root->globals));
+    PyObject *question = Py_BuildValue("NOOONO", path, or_none(chain->instance), or_none(chain->owner),
+                                       or_none(root->code), ss_root_locals(root), or_none(root->globals));
     bool is_asked = key && question && PyDict_SetItem(questions, key, question) == 0;
     PyErr_Clear();
     Py_XDECREF(question);

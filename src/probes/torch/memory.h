@@ -1,0 +1,25 @@
+/* memory.h - the probes of PyTorch's allocators. They redirect its calls (got.h), so they need no compiler or toolkit.
+ *
+ * Install them once PyTorch is loaded. They stay for the life of the process, and between recordings they only pass
+ * calls on. */
+#ifndef SS_PROBES_TORCH_MEMORY_H
+#define SS_PROBES_TORCH_MEMORY_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+/* Under the "file_system" sharing strategy, a storage starts this far into its block, after a reference count. */
+enum { SS_SHARED_HEADER_SIZE = 64 };
+
+SS_API ss_status ss_probe_cpu_allocator(ss_error *err);
+/* Batches from DataLoader workers, share_memory_() and torch.load(mmap=True). */
+SS_API ss_status ss_probe_mapped_storages(ss_error *err);
+/* The blocks and failed requests of the caching allocator of CUDA or ROCm. */
+SS_API ss_status ss_probe_gpu_allocator(ss_error *err);
+/* PyTorch's calls that wait for such a device, as ranges. */
+SS_API ss_status ss_probe_gpu_waits(ss_error *err);
+/* Swaps *mode with the calling thread's stream capture mode. False when the runtime refuses, or is not found. */
+SS_API bool ss_gpu_exchange_capture_mode(int *mode);
+
+#endif
