@@ -34,7 +34,7 @@ def _find_stepscope() -> "ModuleSpec | None":
 
 
 def _reserve_thread_locals() -> None:
-    """The loader has little room for them, and torch's libraries can use it up. torch imports ctypes anyway."""
+    """Loads libstepscope_tls.so before torch's libraries use up the loader's static TLS. torch imports ctypes too."""
     try:
         import ctypes
         import importlib.util
@@ -70,7 +70,7 @@ def _start_recording() -> None:
             _pin.pin_ranks()
         _recording.start_for_launcher()
     except Exception as error:
-        is_missing = isinstance(error, ImportError) and not (error.path or "").endswith(".so")  # or the loader refused
+        is_missing = isinstance(error, ImportError) and not (error.path or "").endswith(".so")  # not a loader error
         reason = "install stepscope for " + sys.executable if is_missing else str(error)
         os.write(2, ("stepscope: this process will not be recorded: " + reason + "\n").encode(errors="replace"))
 

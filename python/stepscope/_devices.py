@@ -48,7 +48,7 @@ def is_capturing(kind: str) -> bool:
 def outside_capture(device: torch.device) -> Iterator[bool]:
     """Makes a device that is in use the current one, and says whether it may be called: not while this thread captures.
 
-    Another thread's capture would be ruined by a query from this one, unless this one declares itself no part of it.
+    A query from this thread would ruin another thread's graph capture, so this thread switches to relaxed mode.
     """
     was_capturing = is_capturing(device.type)
     with getattr(torch, device.type).device(device):
@@ -131,7 +131,7 @@ def _snapshot(failed_on: int | None = None) -> None:
 
 def _state_pinned() -> None:
     stats: dict[str, int] = getattr(_cuda, "host_memory_stats", dict)()
-    if stats:  # which of the two counts the cache depends on the version
+    if stats:  # the key that includes cached blocks differs between versions
         _native.note("pinned", "", 0, max(stats.get(f"{key}_bytes.peak", 0) for key in ("allocated", "reserved")))
 
 
@@ -193,7 +193,7 @@ def _watch_started_npu(core: Any) -> None:
 
 
 def _watch_npu(_count: int = 0, _subject: object = None) -> None:
-    """Each time does what is possible by then: torch_npu may be imported after torch, and starts its device later."""
+    """Runs several times, because torch_npu may be imported after torch and starts its device later still."""
     npu, core = backends().get("npu"), getattr(sys.modules.get("torch_npu"), "_C", None)
     if not npu or not core:
         return

@@ -43,6 +43,6 @@ def adopt() -> None:
                 if _devices.why_unseen(storage.device.type):
                     continue
                 device, address = str(storage.device), storage.data_ptr()
-                # A storage that cannot be resized may not be the allocator's, which would then never see it freed.
+                # A storage that cannot be resized may be borrowed memory. The allocator would never report its free.
                 if _native.adopt(device, address, storage.nbytes(), "earlier") and not storage.resizable():
                     weakref.finalize(storage, _release, _native.folder(), device, address).atexit = False

@@ -13,7 +13,7 @@ _FIRST_CHECK = 2
 
 
 def _next_check(count: int) -> int:
-    """Often at first, so that a short run has its holders, and never so seldom that a late leak has none."""
+    """Checks are frequent at first, for short runs. They are at most 32 steps apart, for leaks that start late."""
     return count + (2 if count < 8 else min(max(count // 8, 4), 32))
 
 

@@ -18,7 +18,7 @@ def _give_up(reason: str) -> None:
 
 
 def _is_bad_moment() -> bool:
-    """A tracer can ruin a graph's capture, and its state would not outlast a backward node's."""
+    """A tracer can ruin a graph capture. One started inside a backward node loses its state when the node ends."""
     return torch._C._current_graph_task_id() != -1 or any(map(_devices.is_capturing, _devices.kinds_in_use()))
 
 
@@ -127,7 +127,7 @@ def _watch_others(watch: Callable[[Callable[[], None]], None]) -> None:
 def attach(steps: str) -> None:
     global _window
     _window = _Window(*map(int, steps.split(":")))
-    _watch_others(_tracers.Kineto.watch_others)  # nothing else tells of one that is warming up
+    _watch_others(_tracers.Kineto.watch_others)  # the only way to notice a profiler that is warming up
     _observers.add(Moment.AFTER_UPDATE, _window.on_update)
     _observers.add(Moment.STEP_END, _window.on_step_end)
 

@@ -16,7 +16,7 @@ _MOST_PUSHED = 1024  # a program may push ranges that it never pops
 
 
 class _Range(int):
-    """Is the 0 that torch_npu returned, and carries our own id to `range_end`."""
+    """Equals the 0 that torch_npu returned, and carries our own id to `range_end`."""
 
     own = 0
 
@@ -30,7 +30,7 @@ _pushed = _Pushed()
 
 
 def _domain(arguments: tuple[Any, ...]) -> tuple[str, ...]:
-    """It comes last, after the message and the stream. Older versions have none."""
+    """The domain is the last argument, after the message and the stream. Older versions have none."""
     return tuple(each for each in arguments[1:][-1:] if isinstance(each, str))
 
 

@@ -1,7 +1,8 @@
 """Lets our own Python code state facts at moments of training, and pay only on the steps where it asks to run.
 
 An observer runs inside a recorded pause, hidden from torch.compile, torch-function modes and profilers. It must not
-keep its subject. If it raises, it is dropped and the program goes on; for a passing shortage it is only put off.
+keep its subject. If it raises, it is dropped and the program goes on. If it lacked memory or descriptors, it is
+retried later.
 """
 
 import enum
@@ -85,10 +86,10 @@ def _was_handed(callee: FrameType, frame: FrameType) -> bool:
 
 
 def raised_by_signal_handler(error: BaseException) -> bool:
-    """A handler runs in whatever Python code is current, and what it raises belongs to the program.
+    """A signal handler can run inside our code, and what it raises must reach the program.
 
-    One that is no plain function, or that has put back the handler before it, is known by its argument: the frame that
-    it interrupted.
+    A handler is recognised by its code, or else by its argument, which is the frame that it interrupted. The second
+    test finds one that is not a plain function, or that has already restored the previous handler.
     """
     handlers = (signal.getsignal(number) for number in signal.valid_signals())
     codes = {getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers}
@@ -114,9 +115,9 @@ def _run(entry: _Entry, count: int, subject: Any) -> int | None:
 
 def _dispatch(moment: int, count: int, subject: Any, subject_is_new: bool) -> None:
     for entry in list(_entries.get(moment, [])):
-        greets = subject_is_new and entry.newcomers > 0
-        entry.newcomers -= greets
-        if greets or (entry.due is not None and count >= entry.due):
+        is_for_new = subject_is_new and entry.newcomers > 0
+        entry.newcomers -= is_for_new
+        if is_for_new or (entry.due is not None and count >= entry.due):
             try:
                 entry.due = _run(entry, count, subject)
             except Exception as error:

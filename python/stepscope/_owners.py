@@ -107,7 +107,7 @@ def _tag(storage: torch.UntypedStorage, place: tuple[str, int], owner: str, name
 
 
 class _Census:
-    """One statement of everything. A storage counts once, for the first owner that claims it."""
+    """Tags the storages of all known models and optimizers. A shared storage goes to the first owner found."""
 
     def __init__(self) -> None:
         self._stated: set[tuple[str, int]] = set()
@@ -197,7 +197,7 @@ class _Schedule:
         is_due = count >= self._forward_due
         if is_due:
             self._forward_due = 2 if count == 1 else count * _SPACING
-        # Where there are updates, those keep the schedule, and only a new model needs a census here.
+        # Once there are updates, after_update() takes the regular censuses. Only a new model needs one here.
         if (self._update_due == 1) if is_due else self._admits():
             _Census().take()
         return self._forward_due

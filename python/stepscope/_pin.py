@@ -16,7 +16,7 @@ Node = list[Core]  # the cores of one NUMA node
 
 
 def read_topology(allowed: Iterable[int], system: Path = Path("/sys/devices/system/cpu")) -> list[Node]:
-    """What the kernel does not tell counts as one node, and as a core for each CPU."""
+    """Where the kernel gives no topology, there is one node and each CPU is a core."""
     nodes: dict[int, dict[str, Core]] = {}
     for cpu in sorted(allowed):
         folder = system / f"cpu{cpu}"

@@ -165,7 +165,7 @@ def _restart_in_child() -> None:
     if not parent:
         return
     _detach()
-    if parent.follows_forks and not _native.parent_had_failed():  # or each epoch's workers would fail anew
+    if parent.follows_forks and not _native.parent_had_failed():  # or every epoch's workers would fail too
         try:
             _begin(
                 parent.capture,
@@ -193,7 +193,7 @@ def _watch_process() -> None:
 
     atexit.register(_end_at_exit)
     os.register_at_fork(after_in_child=_restart_in_child)
-    # A multiprocessing child leaves by os._exit, and first drops the finalizers that it was born with.
+    # A multiprocessing child ends with os._exit, which skips atexit. It also discards inherited finalizers.
     multiprocessing.util.register_after_fork(_watch_process, _end_with_multiprocessing)
     if multiprocessing.parent_process():
         _end_with_multiprocessing(None)

@@ -101,7 +101,7 @@ class Kineto:
 
     @staticmethod
     def _let_kernels_finish() -> None:
-        """The tracer loses those that are still queued. Polling, unlike a wait, gives up on a job that is stuck."""
+        """The tracer loses kernels that are still queued. This polls, so that it can give up on a stuck job."""
         deadline = time.monotonic() + _DRAIN_SECONDS
         for index in filter(torch._C._cuda_hasPrimaryContext, range(torch.cuda.device_count())):
             with _devices.outside_capture(torch.device("cuda", index)) as is_safe:
@@ -170,6 +170,6 @@ class Ascend:
 
     @staticmethod
     def _mark_clock(edge: str) -> None:
-        """Its clock counts ticks at a nominal rate, so it drifts. A range that it records gives its own reading."""
+        """The profiler's clock drifts from ours. Recording a range in both gives the offset between them."""
         _autograd._enable_record_function(True)  # an observer runs with it off, and has it put back afterwards
         _read_clock(edge, torch._C._profiler._RecordFunctionFast(_CLOCK_MARK))

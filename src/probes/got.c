@@ -99,7 +99,7 @@ void ss_got_each_slot(const char *library, ss_got_visitor visit, void *context)
     visit_table(&found, DT_RELA, DT_RELASZ, visit, context);
 }
 
-/* As libcudart.so.12 is to libcudart.so.13. A process can hold both, and each caller is bound to its own. */
+/* True for libcudart.so.12 and libcudart.so.13. A process can load both, and each caller is bound to its own. */
 static bool is_other_version(const void *found, const void *needed)
 {
     Dl_info one;
@@ -148,7 +148,8 @@ ss_status ss_got_redirect(const char *library, const char *symbol, ss_function r
     image found = {.name = library};
     if (!dl_iterate_phdr(match_image, &found))
         return ss_fail(err, SS_ERR_NO_DATA, "%s is not loaded", library);
-    /* Not the slot's value: before the first call that is the resolver, which would overwrite us. */
+    /* The slot's value is no use here. Before the first call it is the lazy resolver, which would overwrite our
+     * function. */
     ss_function real = look_up(&found, symbol);
     redirection wanted = {symbol, replacement};
     if (real) {

@@ -22,7 +22,8 @@ typedef struct ss_got_slot {
 
 typedef void (*ss_got_visitor)(const char *symbol, ss_got_slot slot, void *context);
 
-/* For many redirections at once, or ones that are undone. Visits nothing when the library is not loaded. */
+/* Use these for many redirections at once, or for ones that will be undone. A library that is not loaded has no
+ * slots. */
 void ss_got_each_slot(const char *library, ss_got_visitor visit, void *context);
 bool ss_got_write(ss_got_slot slot, ss_function function);
 

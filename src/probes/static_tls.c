@@ -8,7 +8,7 @@
 _Thread_local ss_writer *ss_own_writer __attribute__((tls_model("initial-exec")));
 SS_API _Thread_local bool ss_skips_callbacks __attribute__((tls_model("initial-exec"))); /* see shortcuts.hpp */
 
-/* The loader sets the room aside only when it meets a use of them. */
+/* The loader reserves the room only when it finds code that uses the variables. */
 __attribute__((used)) static bool use(void)
 {
     return ss_own_writer && ss_skips_callbacks;

@@ -46,7 +46,7 @@ static ss_status open_merging(ss_process *process, unsigned wanted, void **readi
     return status;
 }
 
-/* A launch lies inside its operator, so at one instant it begins after the host's events and ends before them. */
+/* A launch lies inside its operator. So at equal times, it begins after the host's events and ends before them. */
 static bool comes_first(const ss_event *added, const ss_event *host)
 {
     return added->time < host->time || (added->time == host->time && added->kind == SS_EVENT_END);
@@ -61,7 +61,8 @@ static void follow_waits(merging *self, const ss_event *host)
         self->open_wait.range.name = 0;
 }
 
-/* The recorder and the tracer both see a wait, and their clocks are not close enough for one to nest in the other. */
+/* The recorder and the tracer both see a wait. Their clocks differ too much to nest the two ranges, so the tracer's is
+ * dropped. */
 static bool is_repeated_wait(merging *self, const ss_event *added)
 {
     if (added->kind == SS_EVENT_BEGIN && added->range.name && added->range.name == self->open_wait.range.name &&
@@ -162,7 +163,8 @@ static ss_status find_clock_marks(ss_process *traced, readings *marks, ss_error 
     return fits ? SS_OK : ss_fail_nomem(err);
 }
 
-/* A note is stamped a little after the reading that goes with it, so the least of several gaps is the truest. */
+/* A note's time is taken a little after the clock reading that it holds. So the smallest of several gaps is the most
+ * accurate. */
 static ss_status measure_clock_gap(const ss_process *host, ss_process *traced, clock_gap *clocks, ss_error *err)
 {
     readings marks = {0};

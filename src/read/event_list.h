@@ -1,8 +1,8 @@
-/* event_list.h - events held in memory, for files in which a later row changes what an earlier event must say.
+/* event_list.h - events held in memory, for files in which a later row changes an earlier event.
  *
- * A free, or the state at the end, can reveal a block that was there from the start, or that one block was really two.
- * Events of equal time keep the order in which they were added. A zeroed list is valid and empty, and running out of
- * memory is sticky until ss_event_list_attach(). */
+ * For example, a free can reveal a block that was there from the start, or show that one block was really two. Events
+ * of equal time keep the order in which they were added. A zeroed list is valid and empty. Running out of memory is
+ * reported by ss_event_list_attach(). */
 #ifndef SS_READ_EVENT_LIST_H
 #define SS_READ_EVENT_LIST_H
 
@@ -18,7 +18,7 @@ typedef struct ss_listed_event {
 
 typedef struct ss_event_list {
     SS_VEC(ss_listed_event) events;
-    ss_listed_event spare; /* what index 0 names, which is what a failed addition returns */
+    ss_listed_event spare; /* index 0, which a failed addition returns */
     bool failed;
 } ss_event_list;
 
@@ -36,18 +36,18 @@ ss_event *ss_event_list_at(ss_event_list *list, size_t index);
 
 /* Makes the events the process's source and sets its span. The list is empty afterwards, even on failure. */
 ss_status ss_event_list_attach(ss_event_list *list, ss_process *process, ss_error *err);
-/* Instead, for a list of only ALLOC and FREE: copies them to a store whose other records start at `begin`. */
+/* An alternative for a list of only ALLOC and FREE: copies them to a store whose other records start at `begin`. */
 ss_status ss_event_list_store_blocks(ss_event_list *list, ss_store *store, ss_time begin, ss_error *err);
 void ss_event_list_release(ss_event_list *list);
 
-/* Memory that a file gives only as a total. Blocks stand for it: what grew last is the first to go. */
+/* Memory that a file gives only as a total. Made-up blocks represent it, and the newest is freed first. */
 typedef struct ss_unlisted {
     SS_VEC(size_t) blocks;
     int64_t bytes;
     bool started; /* what the first total holds was there before the record */
 } ss_unlisted;
 
-/* Allocates a block like `like`, or frees at its moment, so that the total becomes `bytes`. */
+/* Allocates or frees blocks so that the total becomes `bytes`. They get the time and device of `like`. */
 void ss_unlisted_resize(ss_unlisted *unlisted, ss_event_list *list, int64_t bytes, const ss_event *like);
 
 #endif

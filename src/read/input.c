@@ -108,7 +108,7 @@ static void inflate_some(ss_input *input, layer *self)
         gzip->next_in = self->chunk;
         gzip->avail_in = (uInt)read_layer(input, self->below, self->chunk, CHUNK);
     }
-    /* Members may follow one another, and tape-minded tools pad the last with zeros. */
+    /* A gzip file may have several members, and some tools pad the last with zeros. */
     if (self->between_members && (!gzip->avail_in || !*gzip->next_in)) {
         end_early(input, self, NULL);
         return;
@@ -135,7 +135,8 @@ static size_t produce_from_gzip(ss_input *input, layer *self, uint8_t *bytes, si
     return count_unpacked(input, self, room - self->gzip.avail_out);
 }
 
-/* A call that fails does not say what it wrote. So none both decodes and hands over, and all before damage is kept. */
+/* A zstd call that fails does not say how much it wrote. So each call either decodes or copies out, never both, and
+ * everything before the damage is kept. */
 static void decompress_some(ss_input *input, layer *self, ZSTD_outBuffer *out)
 {
     size_t before = out->pos;
@@ -303,7 +304,8 @@ size_t ss_input_read(ss_input *input, void *bytes, size_t size)
     return read_layer(input, input->top, bytes, size);
 }
 
-/* Some processors copy from the kernel five times as slowly when the two sides lie differently in their cache lines. */
+/* The window is aligned with the file offset. On some processors, a copy from the kernel is five times slower when
+ * source and destination have different offsets in their cache lines. */
 uint8_t *ss_input_slide(ss_input *input, ss_buffer *window, size_t kept, size_t size, size_t padding)
 {
     enum { CACHE_LINE = 64 };

@@ -47,7 +47,8 @@ ss_status ss_input_read_all(ss_input *input, size_t limit, ss_buffer *out, ss_er
 
 /* Fails when the stream ended on a system error or a limit. */
 ss_status ss_input_check(const ss_input *input, ss_error *err);
-/* When the stream ended early although what came before is usable, a clause for ss_process_add_flaw(); else NULL. */
+/* Why the stream ended early, as a clause for ss_process_add_flaw(). What was read before is usable. NULL when it did
+ * not end early. */
 const char *ss_input_flaw(const ss_input *input);
 
 #endif

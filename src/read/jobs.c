@@ -73,8 +73,8 @@ static ss_status search_entry(search *self, const char *path, int depth, ss_erro
     return status == SS_ERR_IO ? add_job(self, path, NULL, 0, err) : status;
 }
 
-/* `gunzip -k` leaves a trace in the folder twice, and it would count twice. In sorted order the plain one comes first.
- */
+/* `gunzip -k` leaves both the zipped and the plain file, and the trace must count only once. The plain file sorts
+ * first. */
 static bool is_zipped_twin(const ss_paths *entries, size_t index)
 {
     const char *path = entries->items[index];
@@ -88,7 +88,8 @@ static bool is_zipped_twin(const ss_paths *entries, size_t index)
     return false;
 }
 
-/* The msmemscope drop-in leaves its captures beside the dumps that it makes of them, which lack holders and owners. */
+/* The msmemscope drop-in leaves its captures beside its dumps. Only the captures have holders and owners, so read
+ * those. */
 static bool keep_only_captures(ss_paths *entries)
 {
     size_t kept = 0;

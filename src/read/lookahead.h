@@ -8,7 +8,7 @@ enum { SS_LOOKAHEAD_PADDING = 8 };
 
 typedef struct ss_lookahead {
     ss_input *input;
-    const uint8_t *at, *end; /* once filled, SS_WINDOW_PADDING NULs follow */
+    const uint8_t *at, *end; /* once filled, SS_LOOKAHEAD_PADDING NULs follow */
     ss_buffer held;
     uint64_t taken; /* from the input so far */
     bool drained;

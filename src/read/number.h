@@ -14,7 +14,7 @@ typedef enum ss_number_kind {
 /* *value becomes the number times `scale`, rounded; it is left alone when missing or bad. `decimal_mark` is '.' or
  * ','. The other mark, a space or an apostrophe may group thousands. Hexadecimal starts with 0x. */
 ss_number_kind ss_number_parse(const char *text, char decimal_mark, uint32_t scale, int64_t *value);
-/* The decimal mark that this number proves its file to use, or 0: "1,234" proves nothing. */
+/* The decimal mark that this number must be using, or 0 when it is ambiguous, as "1,234" is. */
 char ss_number_decimal_mark(const char *text);
 
 #endif

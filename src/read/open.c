@@ -97,7 +97,7 @@ static size_t budget_of(const ss_job *job, size_t job_count)
         return (size_t)chosen / job_count;
     size_t allowance = SS_MIN(address_space() / 4, (size_t)SORT_MEMORY);
     size_t share = SS_MAX(allowance / job_count, (size_t)MIN_BUDGET);
-    /* A file that goes to disk anyway gains nothing by filling its share first. */
+    /* A file that will spill to disk anyway gains nothing from a large share. */
     return (uint64_t)job->bytes / SURE_TO_SPILL > share ? SS_MIN(share, (size_t)SPILLING_BUDGET) : share;
 }
 
@@ -118,7 +118,7 @@ static void run_in_parallel(opening *self)
         pthread_join(threads[--started], NULL);
 }
 
-/* A path must yield something. Within a folder, one bad file does not cost the user the others. */
+/* Fails unless something under the path could be read. Within a folder, one bad file does not stop the others. */
 static ss_status check_operand(const ss_jobs *jobs, size_t *next, size_t operand, const char *path, ss_error *err)
 {
     const ss_job *failed = NULL;
@@ -143,7 +143,7 @@ static const char *job_name(const ss_job *job)
     return job->name ? job->name : job->load.path;
 }
 
-/* What many files have to say is said for the first few. */
+/* When many files have the same remark, the first few are shown and the rest are counted. */
 static ss_status take_remarks(ss_trace *trace, const ss_jobs *jobs, ss_error *err)
 {
     ss_names texts = {0};

@@ -14,8 +14,8 @@ typedef struct ss_load {
     ss_input *input;       /* the file, not yet read from; NULL for a folder */
     ss_progress *progress; /* for ss_input_open() on a folder's files; may be NULL */
     size_t budget;         /* for ss_store_create() */
-    /* This load's own: adopt processes into it and add remarks. A process whose file does not state its rank gets
-     * rank SS_UNKNOWN, and is numbered later from the file's name and its neighbours. */
+    /* This load's own trace, for its processes and remarks. If a file does not state its rank, leave the rank
+     * SS_UNKNOWN. It is then numbered from the file's name and its neighbours. */
     ss_trace *trace;
     /* Set before failing when the file turns out to be no trace at all, so that in a folder it is passed over. */
     bool unrelated;
@@ -26,7 +26,7 @@ typedef struct ss_reader {
     /* One or both. `head` is from ss_input_head(). Nothing inside a claimed folder is offered to any reader. */
     bool (*claims_file)(const char *head, size_t length);
     bool (*claims_folder)(const char *folder);
-    /* Optional: fails with the reason when a file that nobody claims is nearly one of this format. */
+    /* Optional. For a file that no reader claims, fails with the reason if the file is nearly of this format. */
     ss_status (*explain)(const char *head, size_t length, ss_error *err);
     /* Messages leave out load->path. */
     ss_status (*read)(ss_load *load, ss_error *err);

@@ -7,8 +7,7 @@ const ss_reader *const ss_readers[] = {
     &ss_timeline_reader,
     &ss_ascend_reader,
     &ss_memscope_reader,
-    &ss_kineto_reader, /* last: it takes any JSON object that the others leave, since its events may follow a header of
-                          any length */
+    &ss_kineto_reader, /* last, because it takes any JSON object */
     NULL,
 };
 

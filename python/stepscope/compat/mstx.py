@@ -21,7 +21,7 @@ _steps_from: tuple[str | None, str] = (None, "")  # a recording, and the call th
 
 
 def _may_state_steps(call: str) -> bool:
-    """Two sources of steps would count each twice, so the first one holds."""
+    """Two sources of steps would count each twice, so only the first is used."""
     global _steps_from
     if _steps_from[0] != _native.folder():
         _steps_from = (_native.folder(), call)

@@ -24,8 +24,8 @@ AiCMetrics = enum.Enum(
 _IGNORED = ("experimental_config", "execution_trace_observer", "post_processing_timeout_s", "activity_filters")
 
 
-# Settings of torch_npu that hold whatever their value: marks, ranges and collector pauses are always recorded, and a
-# capture has no raw data to delete. The rest hold when they ask for nothing beyond the default.
+# Settings of torch_npu that any value satisfies: marks, ranges and collector pauses are always recorded, and a
+# capture has no raw data to delete. Other settings are met only at their defaults.
 _ALWAYS_MET = ("mstx", "msprof_tx", "gc_detect_threshold", "data_simplification", "verbose", "profile_all_threads")
 _DEFAULTS = (ProfilerLevel.Level0, "Level0", AiCMetrics.AiCoreNone, "ACL_AICORE_NONE", ExportType.Text, "text")
 

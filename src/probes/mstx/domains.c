@@ -19,7 +19,7 @@ static own_domain allocators[] = {{"ptaCaching", SS_MSTX_POOL},
                                   {"mindsporeMemPool", SS_MSTX_POOL},
                                   {"ptaWorkspace", SS_MSTX_WORKSPACE},
                                   {"atb", SS_MSTX_ATB}};
-/* The last one stands for all that found no room, and has no name. */
+/* The last entry has no name. It is shared by all domains that did not fit. */
 static own_domain named[MOST_NAMED + 1];
 
 static bool is_among(const void *domain, const own_domain *table, size_t count)

@@ -13,7 +13,7 @@ typedef struct ss_mstx_extent {
     uint64_t bytes;
 } ss_mstx_extent;
 
-/* torch_npu builds these two on its stack, and leaves the fields named `unset_` as it finds them. */
+/* torch_npu builds these two structs on its stack, and does not initialise the fields named `unset_`. */
 typedef struct ss_mstx_heap {
     int unset_usage, unset_type;
     const ss_mstx_extent *extent;
@@ -69,7 +69,7 @@ typedef union ss_mstx_slots {
     ss_mstx_function functions[sizeof(ss_mstx_tool) / sizeof(ss_mstx_function)];
 } ss_mstx_slots;
 
-/* The index in `functions` of a module's first slot. The next module's is one past its last. */
+/* The index in `functions` of a module's first slot. Its slots end where the next module's begin. */
 static inline unsigned ss_mstx_first_slot(int module)
 {
     static const unsigned first[] = {0, 0, 4, 9, 14};

@@ -14,7 +14,7 @@ void ss_mstx_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
-/* Or a child could be born with the lock held by a thread that it does not have. */
+/* Otherwise a child could inherit the lock while a thread that it does not have is holding it. */
 static void hold_across_forks(void)
 {
     pthread_atfork(acquire, ss_mstx_unlock, ss_mstx_unlock);

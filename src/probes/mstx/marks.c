@@ -1,5 +1,6 @@
-/* The program gets the other tool's id for a range when there is one, so that tool never depends on our bookkeeping.
- * Otherwise it gets our id with a flag. Only the low half of an id counts, since the Python module keeps no more. */
+/* Marks and ranges. The program gets the other tool's id for a range when there is one, so that tool never depends on
+ * our tables. Otherwise it gets our id with a flag set. Only the low 32 bits of an id count, because mstx's Python
+ * module keeps no more. */
 #include "probes/mstx/tool.h"
 
 #include "base/map.h"
@@ -18,7 +19,7 @@ enum { MOST_SHARED = 32768 }; /* a program may begin ranges that it never ends *
 static _Atomic uint64_t latest_range, step_range;
 static ss_map shared; /* open ranges: the other tool's id to ours */
 
-/* A tool that has no handle for the domain gets the call in the default one. */
+/* NULL when the other tool has no handle for the domain. It then gets the call in its default domain. */
 static void *other_domain(void *domain)
 {
     ss_mstx_find_other_tool();
@@ -39,7 +40,7 @@ void ss_mstx_mark(void *domain, const char *message, void *stream)
 
 static uint64_t begin_own(const char *message)
 {
-    /* This is how msmemscope is told of steps. Under PyTorch they are found without it. */
+    /* Programs mark steps for msmemscope with this range. Under PyTorch we find the steps without it. */
     bool is_step = message && strcmp(message, "step start") == 0 && ss_is_provisional();
     if (is_step)
         ss_record_step_boundary(SS_SLICE_STEP_BEGINS);
@@ -95,7 +96,8 @@ uint64_t ss_mstx_begin_range(void *domain, const char *message, void *stream)
     return theirs;
 }
 
-/* 0 when we never gave it out. The bits that the Python module or the flag took away are as in the latest id. */
+/* Rebuilds our full id from the one that the program has. The missing bits are taken from the latest id. Returns 0 for
+ * an id that we never gave out. */
 static uint64_t restore_own(uint64_t id)
 {
     uint64_t latest = latest_range;

@@ -7,10 +7,11 @@
 
 enum { MOST_DEVICES = 64 };
 
-/* A release names no device, and two devices may use one address. A pool states its heap just before. */
+/* A release names no device, and two devices may use the same address. A pool reports its heap just before each
+ * release, and that names the device. */
 static _Thread_local ss_mstx_extent latest_heap;
 
-/* The live blocks of unknown domains: an address to a bit for each device that has one there. */
+/* The live blocks of unknown domains. It maps an address to a bit for each device that has a block there. */
 static ss_map unknown_blocks;
 static atomic_bool releases_by_handle;
 
@@ -78,7 +79,8 @@ static void release_unknown(uint64_t address)
         free_unknown(device, address);
 }
 
-/* We store no handles for them, so we cannot tell which block goes, and every one would look leaked. */
+/* Called when a block is released by handle. We store no handles, so we cannot tell which block it is. If we went on,
+ * every block would look leaked. */
 static void stop_following_unknown(void)
 {
     releases_by_handle = true;

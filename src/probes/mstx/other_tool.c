@@ -39,7 +39,8 @@ static void *open_library_of(const void *address, int flags)
 
 static void attach(void *entry_point)
 {
-    /* This kind of mutex refuses its own thread, which comes back here if the tool makes a mark as it starts. */
+    /* The tool may make a mark as it starts, which leads back here. An error-checking mutex then fails and does not
+     * deadlock. */
     static pthread_mutex_t attaching = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     (void)open_library_of(entry_point, RTLD_NODELETE); /* its functions must outlast the program's dlclose */
     if (pthread_mutex_lock(&attaching) != 0)

@@ -11,12 +11,12 @@ void ss_mstx_unlock(void);
 /* other_tool.c. mstx attaches only one tool. So we attach the one that it would have chosen, such as CANN's profiling
  * library, to tables of our own, and pass every call on to it. */
 
-/* Looks where mstx would for the library that holds `get_table`: among the global symbols and in its dependencies. */
+/* Looks where mstx would: among the global symbols, and in the dependencies of the library that holds `get_table`. */
 void ss_mstx_find_other_tool_for(ss_mstx_get_table get_table);
 /* Looks again if a library has been loaded since. That waits for the loader, so do not call it under an allocator's
  * lock. */
 void ss_mstx_find_other_tool(void);
-/* Never NULL. Any of its functions may be, and all are while there is no other tool. */
+/* Never NULL. A function that the tool lacks is NULL, and all are NULL while there is no other tool. */
 const ss_mstx_tool *ss_mstx_other_tool(void);
 
 /* domains.c. The program gets the other tool's handle for a domain when there is one, so we store nothing. It gets one

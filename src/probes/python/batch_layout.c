@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "probes/python/torch_state.h"
 
-/* The loop may transpose what it fetched, so each of the two has its own. */
+/* The loop may transpose a batch before the model gets it. So fetched and forwarded batches each have a layout. */
 typedef struct layout {
     ss_torch_batch latest;
     bool is_sequence_first;
@@ -38,8 +38,8 @@ static void compare(layout *self, ss_torch_batch sequences)
     self->is_sequence_first |= self->latest.first == sequences.first && self->latest.second == sequences.second;
 }
 
-/* PyTorch's recurrent and attention layers have `batch_first`. The model may transpose its batch for them, so only a
- * batch that starts with the same two sizes as their input is taken to be laid out like it. */
+/* PyTorch's recurrent and attention layers have `batch_first`. But the model may transpose its batch for them. So a
+ * batch counts as sequence-first only if its first two sizes match those of the layer's input. */
 void ss_learn_batch_layout(PyObject *module, PyObject *const *arguments, size_t count)
 {
     static PyObject *name;

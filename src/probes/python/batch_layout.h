@@ -10,7 +10,7 @@
 ss_batch_size ss_measure_fetched(PyObject *batch);
 /* The arguments of a top-level module. */
 ss_batch_size ss_measure_forwarded(PyObject *const *arguments, size_t count, bool module_is_new);
-/* At a module's first call, at any depth. */
+/* Call it at a module's first call, at any depth. */
 void ss_learn_batch_layout(PyObject *module, PyObject *const *arguments, size_t count);
 
 #endif

@@ -13,7 +13,7 @@ typedef struct suspended {
 
 static ss_map suspended_by_greenlet; /* only those that are inside something */
 
-/* Only its address is used. */
+/* Identifies the running greenlet. The pointer is only compared, never followed. */
 static const void *running_greenlet(void)
 {
     PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "greenlet._greenlet");

@@ -11,7 +11,7 @@
 
 #include <stdbool.h>
 
-/* Each call saves it and puts it back. */
+/* Each intercepted call saves this and restores it when it returns. */
 typedef struct ss_call_context {
     int64_t module; /* its identity; 0 outside modules */
     bool in_fetch, in_backward, in_update;
@@ -28,8 +28,8 @@ extern _Thread_local ss_thread_calls ss_calls;
 
 SS_RARE void ss_look_for_switch(void);
 
-/* Call it before the context, the anchor or an activity is used, whenever the program has run since. It keeps any error
- * that is set. */
+/* Call it after the program has run, before using the context, the anchor or an activity. It keeps any error that is
+ * set. */
 static inline void ss_follow_greenlets(void)
 {
     if (SS_UNLIKELY(PyThreadState_Get()->context_ver != ss_calls.context_version))

@@ -200,7 +200,7 @@ INTERCEPTOR(on_zero_grad)
     return call_as(&(call)THIS_CALL, SS_ACTIVITY_ZERO_GRAD);
 }
 
-/* The very start of `optimizer.step()`, before PyTorch's wrapper and any scheduler's. */
+/* Sees the attribute lookup in `optimizer.step()`. That comes before PyTorch's wrapper and any scheduler's. */
 static SS_HOT PyObject *get_optimizer_attribute(PyObject *optimizer, PyObject *name)
 {
     if (name == step_name && !ss_calls.inside.in_update && !ss_is_compiling()) {
@@ -210,7 +210,8 @@ static SS_HOT PyObject *get_optimizer_attribute(PyObject *optimizer, PyObject *n
     return PyObject_GenericGetAttr(optimizer, name);
 }
 
-/* Any lookup but CPython's own makes `hasattr` build an exception, so ours stands aside during the update. */
+/* With a custom attribute lookup, each failed `hasattr` builds an exception. So CPython's is restored during the
+ * update. */
 static PyObject *pass_on_update(const call *made, PyObject *optimizer)
 {
     PyTypeObject *type = Py_TYPE(optimizer);
@@ -265,7 +266,7 @@ INTERCEPTOR(on_update_rule)
     return result;
 }
 
-/* 0 unless the argument is such a number. */
+/* The positional argument as a count. 0 when it is absent, or is not a positive int. */
 static size_t count_at(const call *made, size_t position)
 {
     int overflow;
@@ -330,7 +331,7 @@ INTERCEPTOR(on_backward)
     return end_activity(&running, observed ? observe_after(result, SS_MOMENT_AFTER_BACKWARD, NULL, false) : result);
 }
 
-/* torch.autograd._make_grads, which is most of what comes before that. */
+/* torch.autograd._make_grads, which is most of the work in backward() before the engine starts. */
 INTERCEPTOR(on_make_gradients)
 {
     if (!ss_is_compiling())
@@ -382,7 +383,7 @@ static SS_HOT PyObject *allocate_instance(PyTypeObject *type, Py_ssize_t items)
     return PyType_GenericAlloc(type, items);
 }
 
-/* Dropping its label is the last thing that the wrapper of an optimizer's step does. */
+/* The wrapper of an optimizer's step frees its record_function last of all, so this marks the step's end. */
 static SS_HOT void free_label(void *label)
 {
     PyObject_GC_Del(label);
@@ -392,14 +393,15 @@ static SS_HOT void free_label(void *label)
     }
 }
 
-/* Gives a class slots of ours that do what CPython's do. One that has slots of its own keeps them. */
+/* Replaces some of a class's default slots with ours, which behave the same. Custom slots are left alone. */
 SS_METHOD(intercept_class, args)
 {
     PyTypeObject *type;
     const char *role;
     if (!PyArg_ParseTuple(args, "O!s", &PyType_Type, &type, &role) || !intern_names())
         return NULL;
-    /* From 3.13 the interpreter runs a hot `__init__` inline, past its slot, unless the class has its own allocator. */
+    /* From 3.13 the interpreter inlines a hot `__init__` and skips its vectorcall slot, unless the class has its own
+     * allocator. */
     if (strcmp(role, "optimizer") != 0 && type->tp_alloc == PyType_GenericAlloc)
         type->tp_alloc = allocate_instance;
     if (strcmp(role, "label") == 0 && type->tp_free == PyObject_GC_Del)

@@ -3,8 +3,8 @@
 #include "base/system_time.h"
 #include "probes/python/frames.h"
 
-/* Each tracked object has a link just before it, in a ring with its generation's head. The heads of the three
- * generations stand side by side, and that of the frozen objects soon after. */
+/* Each tracked object is preceded by a link, which puts it in a ring with its generation's head. The three generations'
+ * heads are adjacent in memory, and the frozen objects' head follows them. */
 typedef struct gc_link {
     uintptr_t next, previous; /* the two low bits are flags */
 } gc_link;

@@ -1,6 +1,7 @@
-/* collector.h - reads the garbage collector's lists, for what the gc module cannot tell, or only by listing the heap.
+/* collector.h - reads the garbage collector's lists directly. The gc module hides frozen objects, and can only list the
+ * whole heap.
  *
- * Needs the GIL, and runs no Python code. On a CPython that frames.h does not know, it finds nothing. */
+ * It needs the GIL, and runs no Python code. On a CPython that frames.h does not know, it finds nothing. */
 #ifndef SS_PROBES_PYTHON_COLLECTOR_H
 #define SS_PROBES_PYTHON_COLLECTOR_H
 
@@ -13,9 +14,9 @@
 PyObject *ss_collector_objects(Py_ssize_t *first_frozen);
 /* A new list of the instances of a type, newest first: as many as are found in `time_limit` nanoseconds. */
 PyObject *ss_collector_instances(PyTypeObject *type, int64_t time_limit);
-/* From the newest object back, or the newest that gc.freeze() has set aside, until `visit` returns other than 0. It
- * must neither make nor free an object. A collection shuffles those that it examines, so the order is only roughly that
- * of their making. */
+/* Visits objects from the newest back, until `visit` returns nonzero. With `frozen`, it visits those that gc.freeze()
+ * has set aside. `visit` must not create or free an object. Collections reorder objects, so the order is
+ * approximate. */
 void ss_collector_visit_newest(bool frozen, visitproc visit, void *argument);
 
 #endif

@@ -20,7 +20,7 @@ static _Thread_local struct {
     PyObject *reason; /* bytes; empty unless it is a recompilation */
 } running;
 
-/* NULL, with an error set only if it is the program's own. */
+/* Returns NULL on failure. An error is left set only if it belongs to the program. */
 static PyObject *call_hidden(PyObject *function)
 {
     ss_torch_hidden hidden = ss_torch_hide();

@@ -12,7 +12,7 @@
 
 #if PY_VERSION_HEX < 0x030A0000 || PY_VERSION_HEX >= 0x030F0000 || defined(Py_GIL_DISABLED) || \
     defined(SS_UNKNOWN_PYTHON)
-/* Never read an interpreter's memory on a guess. scripts/matrix defines the last one, to try this path. */
+/* An unknown interpreter's memory is never read. scripts/matrix defines SS_UNKNOWN_PYTHON to test this path. */
 #define SS_KNOWS_FRAMES 0
 typedef void ss_py_frame;
 #elif PY_VERSION_HEX < 0x030B0000
@@ -72,7 +72,8 @@ static inline uint64_t ss_frame_place(const ss_py_frame *frame)
 #endif
 }
 
-/* The same frames and places, for code that does not know CPython. In 3.10 a place is no single word. */
+/* Describes the frames by offsets, so that the recorder can hash them without knowing CPython. Empty for 3.10, where
+ * ss_frame_place() is not a single word. */
 static inline ss_frame_chain ss_python_frame_chain(const void *const *thread_state)
 {
 #if !SS_KNOWS_FRAMES || PY_VERSION_HEX < 0x030B0000
@@ -101,7 +102,7 @@ static inline bool ss_frame_is_shim(const ss_py_frame *frame)
 #endif
 }
 
-/* From 3.13 a hot call of a class has one more, which is known only by its code. */
+/* From 3.13 a hot call of a class adds another such frame, which can be recognised only by its code object. */
 static inline bool ss_code_is_shim(const PyCodeObject *code)
 {
 #ifdef CO_NO_MONITORING_EVENTS

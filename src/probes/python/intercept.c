@@ -30,7 +30,7 @@ static PyObject *get_class(PyObject *function, void *unused)
     return Py_NewRef(&PyFunction_Type);
 }
 
-/* CPython 3.11 runs a call inline only when the callee's type is exactly `function`, so it gets a subtype. */
+/* CPython 3.11 inlines a call only when the callee's type is exactly `function`. So give the function a subtype. */
 static bool prevent_inlining(PyObject *function)
 {
     static PyMethodDef methods[] = {{"__reduce__", reduce_to_name, METH_NOARGS, NULL}, {0}};
@@ -94,7 +94,8 @@ static bool follow_builtin(follower *added)
         PyErr_NoMemory();
         return false;
     }
-    /* The interpreter passes the slot by only for flags that it knows exactly. This one means nothing to a call. */
+    /* The interpreter skips the vectorcall slot only when it recognises the exact flags. METH_COEXIST changes the flags
+     * and has no effect on a call. */
     *definition = *builtin->m_ml;
     definition->ml_flags |= METH_COEXIST;
     builtin->m_ml = definition;

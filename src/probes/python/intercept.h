@@ -13,8 +13,8 @@
 /* CPython's own vectorcall for a Python function. An interceptor passes the call on to it. */
 extern vectorcallfunc ss_run_function;
 
-/* For a Python function; one whose slot another tool has taken is left alone. CPython 3.11 passes the slot by when
- * Python calls Python without *args, unless `is_called_directly`. False with an error set. */
+/* Intercepts a Python function, unless another tool has taken its slot. CPython 3.11 skips the slot for calls from
+ * Python without *args; set `is_called_directly` to see those too. False with an error set. */
 bool ss_intercept(PyObject *function, vectorcallfunc interceptor, bool is_called_directly);
 
 #endif

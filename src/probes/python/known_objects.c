@@ -7,7 +7,7 @@
 enum {
     FIRST_SWEEP = 1024,
     MOST_NUMBERED = 256, /* live top-level modules of one class; any more share a name */
-    MOST_CHAINS = 128,   /* that end in one module's call of another; recursion would make them without end */
+    MOST_CHAINS = 128,   /* chains of callers that end in the same call; recursion would add them for ever */
     LINEAGE_SHIFT = 38,  /* leaves what four bytes of the step log hold */
     BYTES_PER_OBJECT = sizeof(ss_known_object) + sizeof(PyWeakReference) + 4 * sizeof(ss_map_entry) + 32
 };
@@ -39,7 +39,7 @@ static ss_known_object *with_key(uint64_t key)
     return index ? &objects.items[*index - 1] : NULL;
 }
 
-/* Whether it and all its callers are. */
+/* Whether the object and all its callers are alive. */
 static bool is_alive(const ss_known_object *known)
 {
     while (known && referent(known) != Py_None && known->caller)
@@ -60,7 +60,7 @@ static void release(ss_known_object *known)
     ss_descendants_destroy(known->descendants);
 }
 
-/* There must be room for it. Should the index have none, the object is only met as new again. */
+/* `objects` must have room. If the index cannot grow, the object is treated as new the next time it is met. */
 static ss_known_object *append(ss_known_object known)
 {
     objects.items[objects.count++] = known;
@@ -73,7 +73,8 @@ static ss_known_object *append(ss_known_object known)
     return ss_vec_last(&objects);
 }
 
-/* Programs make modules on the fly, as in nn.ReLU()(x) and layers[:5](x). The dead go, with all that they called. */
+/* Removes dead modules, and the entries of the modules that they called. Programs make modules on the fly, as in
+ * nn.ReLU()(x) and layers[:5](x). */
 static void sweep(void)
 {
     size_t count = objects.count;

@@ -13,7 +13,7 @@ typedef struct ss_known_object {
     uint64_t key;
     PyObject *weak;
     int64_t identity; /* from 1; never given to another object */
-    int64_t lineage;  /* of an optimizer or a top-level module: the same for one that is made anew in each step */
+    int64_t lineage;  /* for an optimizer or a top-level module; stays the same if one is made anew in each step */
     /* The path and the class's name, as defined in that session. */
     uint64_t session_number;
     ss_name path_name, class_name;

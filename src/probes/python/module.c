@@ -20,7 +20,8 @@ PyMODINIT_FUNC PyInit__native(void)
                    PyModule_AddObjectRef(module, "KNOWS_FRAMES", SS_KNOWS_FRAMES ? Py_True : Py_False) != 0))
         Py_CLEAR(module);
 #ifdef Py_GIL_DISABLED
-    /* Or importing us would turn the GIL on. The probes do need it, and _gil.py keeps them from starting without. */
+    /* Without this, importing us would turn the GIL on. The probes do need the GIL, and _gil.py refuses to start
+     * without it. */
     if (module && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) != 0)
         Py_CLEAR(module);
 #endif

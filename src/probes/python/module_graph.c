@@ -101,7 +101,7 @@ bool ss_module_has_parameters(PyObject *module)
     return found;
 }
 
-/* Goes on to the end of the level that has `module`, since its neighbours are likely to be asked for next. */
+/* Walks to the end of the level that has `module`, since its neighbours are likely to be asked for next. */
 static ss_descendants *walk_to(PyObject *parent, const PyObject *module)
 {
     ss_descendants *self = begin_walk(parent);
@@ -149,7 +149,8 @@ bool ss_append_route(PyObject *parent, PyObject *module, ss_descendants **known,
     credit = SS_MIN(credit + CREDIT_PER_QUESTION, MOST_CREDIT);
     if (append_known_route(*known, parent, module, path))
         return true;
-    /* The module is new in the graph or, far more often, made on the fly. Only spare credit goes on finding out. */
+    /* The module is not in the known graph. Usually it was made on the fly, so walk again only if there is credit to
+     * spare. */
     if (*known && (*known)->is_whole && credit < MOST_CREDIT / 2)
         return false;
     ss_descendants_destroy(*known);

@@ -14,7 +14,7 @@ static PyObject *tag_block(const char *device_name, unsigned long long address, 
     return PyBool_FromLong(ss_device_parse(device_name, &device) && ss_record_tag(device, address, owner, label));
 }
 
-/* A name with a lone surrogate is still a name. */
+/* Never fails on a lone surrogate. */
 static PyObject *encode(PyObject *text)
 {
     return PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace");

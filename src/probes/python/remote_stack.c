@@ -49,7 +49,7 @@ static PyObject *copy_text(ss_remote_reader *reader, const PyObject *text)
     return copy_object(reader, text, &header, sizeof header, before + (size_t)header.length * header.state.kind);
 }
 
-/* CPython decodes the line table, from a copy that points at nothing else. */
+/* Lets CPython decode the line table. It gets a local copy of the code object, whose other pointers are NULL. */
 static int find_line(ss_remote_reader *reader, const PyCodeObject *code, ptrdiff_t offset)
 {
     PyVarObject header;
@@ -70,7 +70,7 @@ static const char *plain_text(PyObject *text)
     return PyUnicode_IS_ASCII(text) ? PyUnicode_DATA(text) : "";
 }
 
-/* The frame's place in its code, in bytes. Only arithmetic is done on `address`. */
+/* The frame's offset in its code, in bytes. `address` is never dereferenced. */
 static ptrdiff_t offset_of(const ss_py_frame *frame, const PyCodeObject *address)
 {
 #if PY_VERSION_HEX < 0x030B0000

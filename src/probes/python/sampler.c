@@ -13,14 +13,14 @@
 enum {
     /* The same at every level. At ten samples a second, a stall of 30 ms is often charged to the wrong line. */
     INTERVAL_NS = 10000000,
-    /* A short run with much time between its passes needs more samples than that gives it. */
+    /* The interval at first. A short run that spends much time between its passes needs more samples. */
     FAST_INTERVAL_NS = 2000000,
     MAX_FAST_SAMPLES = 2000,
     FAST_RUN = 8,
-    /* While it keeps finding the thread inside PyTorch's calls, there is little for it to learn. */
+    /* After this many samples in a row inside PyTorch's calls, sample less often. Such samples tell us little. */
     QUIET_RUN = 16,
     QUIET_INTERVAL_NS = 40000000,
-    /* After this many slices with nothing to explain, a lone sample between calls earns only a second look. */
+    /* After this many slices with no unexplained time, a single sample between calls earns only one fast sample. */
     ACCOUNTED_RUN = 16,
     TIME_PER_COST = 100, /* deep stacks make samples rarer, not dearer */
     LONGEST_INTERVAL_NS = 50000000,
@@ -50,8 +50,8 @@ static ptrdiff_t loop_offset(const void *code)
     return -1;
 }
 
-/* A frame of the loop waits for a batch in a `for` that leads to the step, or when it calls next() on a generator.
- * Its kind is made to say so. */
+/* Whether the stack is waiting for a batch. A frame of the training loop waits in a `for` that leads to the step, or in
+ * next() on a generator. Such a frame's kind is set to SS_FRAME_ITERATING. */
 static bool is_fetching(ss_remote_stack *stack)
 {
     bool fetching = false;
@@ -73,7 +73,8 @@ static bool is_fetching(ss_remote_stack *stack)
     return fetching;
 }
 
-/* The outermost frame that has moved since the latest pass is now above it, so the loop has come round. */
+/* Whether the loop has started its next turn: the outermost frame that has moved since the latest pass is at an earlier
+ * instruction. */
 static bool is_above_pass(const ss_remote_stack *stack)
 {
     for (size_t i = stack->count; i-- > 0;) {
@@ -105,7 +106,7 @@ static bool take_sample(ss_writer *own, ss_remote_reader *reader)
     return !stack.base;
 }
 
-/* By half to one and a half of `interval`, so that samples cannot keep time with the steps. */
+/* Sleeps for 0.5 to 1.5 times `interval`, so that samples cannot fall into step with the training loop. */
 static void sleep_about(int64_t interval, uint64_t turn)
 {
     nanosleep(&(struct timespec){.tv_nsec = interval / 2 + (int64_t)(ss_hash_pair(turn, 0) % (uint64_t)interval)},
@@ -167,7 +168,8 @@ static SS_RARE void start_thread(uint64_t session_number)
         ss_record_property("samples", "no");
 }
 
-/* A frame that is waiting for an item now is driving a training loop that is itself a generator. */
+/* Tells the sampler which frames are the training loop's. A frame that is now in a `for` is skipped: it is driving a
+ * training loop that is itself a generator. */
 static void publish_loop(void)
 {
     size_t count = 0;

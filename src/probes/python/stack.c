@@ -10,8 +10,8 @@
 
 enum { MAX_FRAMES = 256, MAX_CACHED = 1 << 17, LONGEST_TEXT = 1024, SEEN_BITS = 1 << 16 };
 
-/* Caches go by the address of an instruction, and a freed code object's address is used again. So the death of one
- * that has been seen on a stack starts a new generation. */
+/* Caches are keyed by an instruction's address, and a freed code object's address is used again. So when a code object
+ * that has been seen on a stack is freed, a new generation starts. */
 static atomic_uchar seen_code[SEEN_BITS / 8];
 static destructor free_code;
 
@@ -61,8 +61,8 @@ ss_name ss_python_define_text(ss_definitions *definitions, PyObject *text)
 SS_HOT bool ss_python_waits_for_item(const uint8_t *instruction)
 {
 #if SS_KNOWS_FRAMES && PY_MINOR_VERSION == 12
-    /* While a generator runs inline, the frame points at the counter after the instruction. A call's word there is 0.
-     */
+    /* While a generator runs inline, the frame points at the inline cache after FOR_ITER_GEN. For a call, that word is
+     * 0. */
     if (instruction[-2] == FOR_ITER_GEN && (instruction[0] || instruction[1]))
         return true;
 #endif
@@ -153,7 +153,7 @@ static SS_HOT uint32_t borrowed_stack(ss_writer *writer)
     return lent >> 32 == writer->session_number ? (uint32_t)lent : 0;
 }
 
-/* The stack of all that lies outside `frame`, where a walk has ended. */
+/* The stack id for the frames outside `frame`, at which a walk has ended. */
 static inline uint32_t stack_beyond(ss_writer *writer, const ss_py_frame *frame)
 {
     uint32_t stack = frame == writer->walk.anchor ? writer->walk.anchor_stack : 0;
@@ -177,7 +177,7 @@ static __attribute__((noinline)) uint32_t walk_frames(ss_writer *writer, const s
     return stack;
 }
 
-/* Hashes where each frame stands, from `*frame` outwards, and leaves that at the end of the walk. */
+/* Hashes each frame's position, from `*frame` outwards. Leaves `*frame` where the walk ended. */
 static inline uint64_t hash_frames(const ss_walk_state *walk, const ss_py_frame **frame)
 {
     uint64_t key = 0;

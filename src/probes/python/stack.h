@@ -73,8 +73,8 @@ ss_anchor ss_anchor_exchange(ss_anchor next);
 /* A module or label frame on top of `parent`. */
 uint32_t ss_python_push_frame(ss_writer *writer, uint32_t parent, ss_frame_kind kind, ss_name file, ss_name function);
 
-/* An accelerator's backward pass runs on autograd's own threads. Until restored, their stacks go on from the caller's,
- * as they do on the CPU. */
+/* An accelerator's backward pass runs on autograd's own threads. Until it is restored, the caller's stack is put
+ * beneath theirs, as it would be on the CPU. */
 uint64_t ss_lend_stack(void);
 void ss_lent_stack_restore(uint64_t previous);
 

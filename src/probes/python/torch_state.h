@@ -11,7 +11,8 @@
 bool ss_torch_bind(PyObject *torch);
 bool ss_torch_grad_is_enabled(void);
 
-/* Of a nest of tuples, lists and dicts: how the first tensor's shape starts, and the bytes of all of them. */
+/* Describes nested tuples, lists and dicts of tensors: the first tensor's leading sizes, and the bytes of all of
+ * them. */
 typedef struct ss_torch_batch {
     int64_t dimensions, first, second;
     int64_t bytes;

@@ -1,6 +1,7 @@
 /* worker_batches.h - makes each batch of a DataLoader worker a step in that worker's own step log.
  *
- * How far a worker is ahead of its rank depends on the scheduler. What it holds after each of its batches does not. */
+ * A worker's lead over its rank depends on the scheduler. Its memory after each of its own batches does not, so leaks
+ * are judged on that. */
 #ifndef SS_PROBES_PYTHON_WORKER_BATCHES_H
 #define SS_PROBES_PYTHON_WORKER_BATCHES_H
 

@@ -20,7 +20,7 @@ typedef struct process_group {
     _Atomic int64_t next_number;
 } process_group;
 
-/* Both tables only grow, so any thread reads them with no lock, which a fork could leave held. */
+/* Both tables only grow, so any thread can read them without a lock. A fork could leave a lock held. */
 static process_group groups[MAX_GROUPS];
 static atomic_size_t group_count;
 static struct {
@@ -118,7 +118,8 @@ static begun_wait begin_wait(void)
     return (begun_wait){ended_before, ss_record_wait_begin()};
 }
 
-/* A worker may take up the collective only after the wait has begun, so what it was for is decided as it ends. */
+/* A worker may start the collective after the wait has begun. So decide at the end of the wait whether it was for a
+ * collective. */
 static int end_wait(begun_wait wait, int result)
 {
     int saved = errno;
@@ -128,7 +129,7 @@ static int end_wait(begun_wait wait, int result)
     return result;
 }
 
-/* Work::wait() and Future::wait() both come down to this. */
+/* Work::wait() and Future::wait() both call this. */
 static void on_wait(void *condition, void *lock)
 {
     begun_wait wait = begin_wait();
@@ -136,7 +137,8 @@ static void on_wait(void *condition, void *lock)
     end_wait(wait, 0);
 }
 
-/* With a timeout, as for send and recv, they come down to one of these two, by the age of the C++ library. */
+/* With a timeout, as for send and recv, they call one of these two instead. Which one depends on the C++ library's
+ * version. */
 static int on_timed_wait(void *condition, void *lock, const void *until)
 {
     begun_wait wait = begin_wait();

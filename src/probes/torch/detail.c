@@ -56,7 +56,7 @@ static void look_for_request(ss_recording *recording)
     errno = saved;
 }
 
-/* Whatever came before the first training step, such as a validation, must not use up the sample. */
+/* Counts steps from the first training step, so that an earlier validation does not use up the sampled steps. */
 static SS_RARE void count_from_first_training_step(ss_step_log *steps)
 {
     pthread_mutex_lock(&steps->lock);

@@ -7,9 +7,10 @@
 #include "base/error.h"
 #include "probes/torch/adapter.h"
 
-/* The mode for all other steps. False when no adapter is loaded, or PyTorch refuses. */
+/* Sets the mode for steps that are neither sampled nor requested. False when no adapter is loaded, or PyTorch
+ * refuses. */
 SS_API bool ss_detail_set_usual(ss_adapter_mode mode);
-/* From now on, and for as long as anything is watched. False when operators cannot be recorded. */
+/* Records operators from now on, for as long as anything is watched. False when operators cannot be recorded. */
 SS_API bool ss_detail_demand_operators(void);
 SS_API void ss_detail_step_ended(void);
 

@@ -8,7 +8,7 @@
 #define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 
-/* c10::Device. Its type is CUDA or HIP, which are one to us. */
+/* c10::Device. Its type is CUDA or HIP, which we treat alike. */
 typedef struct torch_device {
     int8_t type, index;
 } torch_device;
@@ -16,7 +16,7 @@ typedef struct torch_device {
 static ss_function real_report_usage;
 static ss_function real_report_failure;
 
-/* These two run under the device's allocator lock, so their order is that of the addresses' use. */
+/* These two run under the device's allocator lock, so events for one address are recorded in their true order. */
 
 static void report_usage(void *address, int64_t change, size_t allocated, size_t reserved, torch_device device)
 {

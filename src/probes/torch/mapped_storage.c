@@ -44,7 +44,8 @@ static void recorded_report(void *address, int64_t bytes, size_t allocated, size
     ((report_function)real_report)(address, bytes, allocated, reserved, device);
 }
 
-/* The profiler hears of a release only afterwards, when another thread may already have the address. */
+/* PyTorch tells its profiler of a release only after munmap(). By then another thread may have the address, so record
+ * it here. */
 static int recorded_munmap(void *address, size_t bytes)
 {
     ss_record_free(&(ss_block_fact){.address = (uintptr_t)address, .reserved = -1});

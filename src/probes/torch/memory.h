@@ -1,4 +1,5 @@
-/* memory.h - the probes of PyTorch's allocators. They redirect its calls (got.h), so they need no compiler or toolkit.
+/* memory.h - the probes of PyTorch's allocators. They redirect its calls (got.h), so they need no compiler or toolkit,
+ * and torch.profiler keeps working.
  *
  * Install them once PyTorch is loaded. They stay for the life of the process, and between recordings they only pass
  * calls on. */

@@ -38,7 +38,7 @@ static SS_HOT void end_range(uint64_t id)
     ss_probed_range_end(id, __atomic_load_n(&recorder.range_end, __ATOMIC_RELAXED));
 }
 
-/* The adapter calls through this each time, so changing it is how watches cost nothing while there are none. */
+/* The adapter calls through this table. Watches swap its entries, so they cost nothing while there are none. */
 static ss_adapter_sink sink = {ss_record_operator_begin, ss_record_operator_end, begin_range, end_range};
 
 static void use_sink(const ss_adapter_sink *chosen)

@@ -71,7 +71,7 @@ static ss_status read_input(ss_ascend_profile *profile, int kind, const char *pa
                               : ss_ascend_read_table(profile, (ss_ascend_table)kind, name, input, err);
 }
 
-/* Notes the first file of each kind. One with a usual name but other content is damaged. */
+/* Notes the first file of each kind. A file that has a usual name but other content is reported as damaged. */
 static void sort_file(ss_ascend_profile *profile, const char *path, const char **found)
 {
     struct stat facts;
@@ -90,7 +90,7 @@ static void sort_file(ss_ascend_profile *profile, const char *path, const char *
         ss_process_add_flaw(profile->process, "%s was left out: %s", ss_path_base(path), why.message);
 }
 
-/* One bad file does not cost the user the others. */
+/* A file that cannot be read becomes a flaw, and the other files are still used. */
 static ss_status read_file(ss_ascend_profile *profile, int kind, const char *path, ss_error *err)
 {
     profile->file = (uint8_t)kind;
@@ -131,7 +131,8 @@ static ss_status read_files(ss_ascend_profile *profile, const ss_paths *files, s
                                 "steps and the times of operators need trace_view.json, which is not in the folder"));
     if (profile->span_count)
         found[SS_TABLE_OPERATORS] = NULL;
-    /* kernel_details.csv repeats trace_view.json's kernels without their launches, so it only stands in for them. */
+    /* kernel_details.csv has the same kernels as trace_view.json, without their launches. Use it only if those are
+     * missing. */
     if (profile->device_span_count && profile->process->flaws.count == flaws)
         found[SS_TABLE_KERNELS] = NULL;
     if (found[SS_TABLE_KERNELS])

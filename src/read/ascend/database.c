@@ -5,7 +5,8 @@
 
 #include <ctype.h>
 
-/* Strings are numbers in STRING_IDS, and a thread is its process's id and its own in one number. */
+/* Strings are stored as ids into STRING_IDS. A globalTid has the process id in its high half and the thread id in its
+ * low half. */
 #define TEXT_OF(column) "(SELECT value FROM STRING_IDS WHERE id = " column ")"
 
 enum { SPAN_BEGIN, SPAN_END, SPAN_THREAD, SPAN_NAME, SPAN_MORE };
@@ -135,7 +136,8 @@ static void read_block(ss_ascend_profile *profile, sqlite3_stmt *row)
 }
 
 // clang-format off
-/* The first query that fits counts: a table exists only if its data was recorded, and 2024's have other columns. */
+/* For each part, the first query that compiles is used. A table exists only if its data was recorded, and files from
+ * 2024 have other columns. */
 static const struct {
     void (*read_row)(ss_ascend_profile *profile, sqlite3_stmt *row);
     const char *queries[MOST_QUERIES];
@@ -181,7 +183,8 @@ bool ss_ascend_is_database(const char *head, size_t length)
     enum { FIRST_PAGE_TYPE_AT = 100, INTERIOR_PAGE = 5 };
     if (!ss_database_recognise(head) || memmem(head, length, "_dump", strlen("_dump")))
         return false;
-    /* A profile's forty tables overflow the first page, so its schema can lie anywhere. A dump's few tables fit. */
+    /* A profile has about forty tables, so its schema overflows the first page and may not be in `head`. An msmemscope
+     * dump's schema fits in that page. */
     return (length > FIRST_PAGE_TYPE_AT && head[FIRST_PAGE_TYPE_AT] == INTERIOR_PAGE) ||
            memmem(head, length, "STRING_IDS", strlen("STRING_IDS")) ||
            memmem(head, length, "SESSION_TIME_INFO", strlen("SESSION_TIME_INFO"));

@@ -36,7 +36,8 @@ void ss_ascend_add_span(ss_ascend_profile *profile, const ss_ascend_span *span)
             ss_vec_push(&profile->dequeues, (ss_ascend_dequeue){span->tid, span->begin, span->end, span->correlation}));
 }
 
-/* The name of a span's process outranks what its args suggested, except that the host's process has several tracks. */
+/* A span's track comes from its process's name, or failing that from its args. The host's process has several tracks,
+ * so there the args decide. */
 static uint8_t settle_track(const ss_ascend_profile *profile, int64_t pid, uint8_t guess)
 {
     const uint64_t *named = ss_map_get(&profile->tracks, (uint64_t)pid);

@@ -52,7 +52,7 @@ void ss_ascend_add_block(ss_ascend_profile *profile, const char *name, int64_t b
     }
 }
 
-/* Of one time, the blocks come before the totals that include them. */
+/* At equal times, blocks come before the totals that include them. */
 static int by_time(const void *left, const void *right)
 {
     const ss_ascend_change *a = left;
@@ -67,7 +67,7 @@ void ss_ascend_sort_changes(ss_ascend_profile *profile)
     ss_vec_sort(&profile->changes, by_time);
 }
 
-/* The row names its operator, which has the thread and the stack. */
+/* Gives an allocation the thread and stack of the running operator that its row names. */
 static void place_change(const ss_ascend_profile *profile, ss_ascend_change *change)
 {
     for (size_t i = profile->running.count; i-- > 0 && profile->running.count - i < OPERATORS_SEARCHED;) {
@@ -144,7 +144,8 @@ static void collect_totals(replay *r)
     }
 }
 
-/* Not every block of CANN's pools is named as such, but each comes with its own pool's totals. */
+/* Some blocks of CANN's pools are not named as such. They are recognised by a reserved total that PyTorch's allocator
+ * never reported. */
 static bool is_of_another_pool(const replay *r, const ss_ascend_change *change)
 {
     return change->row && !r->blocks.items[change->row] && change->reserved >= 0 && change->time <= r->last_total &&

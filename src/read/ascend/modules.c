@@ -7,7 +7,7 @@ typedef struct ss_ascend_module {
     ss_stack stack;
 } open_module;
 
-/* The same frames, called from `modules`. */
+/* The same stack, placed on top of `modules`. */
 static ss_stack graft(ss_ascend_profile *profile, ss_stack modules, ss_stack stack)
 {
     ss_process *process = profile->process;

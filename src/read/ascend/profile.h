@@ -16,7 +16,7 @@
 /* What a process of trace_view.json shows. */
 typedef enum ss_ascend_track {
     SS_TRACK_UNKNOWN,
-    SS_TRACK_UNLABELLED, /* it has no category, as operators had none until mid-2023 */
+    SS_TRACK_UNLABELLED, /* no category; operators had none until mid-2023 */
     SS_TRACK_OPERATOR,
     SS_TRACK_PYTHON,
     SS_TRACK_ENQUEUE, /* an operator hands its work to the launch thread */
@@ -75,7 +75,7 @@ typedef struct ss_ascend_change {
     size_t row;                  /* of operator_memory.csv, from 1 */
     size_t order;
     ss_name name;
-    uint32_t thread; /* one more than that of the operator that allocated it, if that was found */
+    uint32_t thread; /* index + 1 of the allocating operator's thread; 0 when not found */
     ss_stack stack;
     ss_device device;
 } ss_ascend_change;
@@ -113,7 +113,7 @@ typedef struct ss_ascend_profile {
     SS_VEC(ss_frame) graft_frames;
 
     SS_VEC(ss_ascend_change) changes;
-    size_t changes_placed; /* of them, once sorted: those that have had their operator sought */
+    size_t changes_placed; /* how many of the sorted changes have been matched to an operator */
     SS_VEC(ss_ascend_operator) running;
     size_t block_count;
     int64_t other_pools_peak; /* of the graph engine and the kernels' workspaces */
@@ -135,14 +135,15 @@ ss_status ss_ascend_read_trace_view(ss_ascend_profile *profile, ss_input *input,
 /* Added when new, and valid until the next call. NULL when memory runs out. */
 ss_ascend_lane *ss_ascend_find_lane(ss_ascend_profile *profile, int64_t pid, int64_t tid);
 void ss_ascend_add_span(ss_ascend_profile *profile, const ss_ascend_span *span);
-/* What a record of profile->spans was made from. False when its file does not count. */
+/* Rebuilds the span from a record of profile->spans. False when its file has been left out. */
 bool ss_ascend_span_of(const ss_ascend_profile *profile, const ss_record *record, ss_ascend_span *span);
 /* Where the arrow to this task starts; NULL when there is none. */
 const ss_ascend_place *ss_ascend_flow_start(const ss_ascend_flows *flows, const ss_ascend_span *task);
 /* `phase` is 's' for the arrow's start and 'f' for its end, which lie where `at` begins. */
 void ss_ascend_add_flow(ss_ascend_profile *profile, ss_ascend_flows *flows, char phase, uint64_t id,
                         const ss_ascend_span *at);
-/* A pool's totals at one moment, and a block with its allocation and its release; an absent one has no time. */
+/* Add a pool's totals at one moment, or a block with its allocation and release. An end that is absent has a negative
+ * time. */
 void ss_ascend_add_total(ss_ascend_profile *profile, const char *component, ss_ascend_change moment);
 void ss_ascend_add_block(ss_ascend_profile *profile, const char *name, int64_t bytes, const ss_ascend_change ends[2]);
 /* The shapes and types of an operator's inputs as a detail of the store; 0 when there are none. */
@@ -165,7 +166,8 @@ ss_status ss_ascend_store_spans(ss_ascend_profile *profile, ss_error *err);
 ss_status ss_ascend_store_memory(ss_ascend_profile *profile, ss_error *err);
 /* Takes a lane's operators and Python calls in order, and puts the running modules into the operators' stacks. */
 void ss_ascend_add_modules(ss_ascend_profile *profile, ss_ascend_lane *lane, ss_ascend_span *span);
-/* After sorting the changes, show them the operators in order, so that each block finds the one that made it. */
+/* Sort the changes first. Then pass each operator in time order, so that each block is matched to the one that made
+ * it. */
 void ss_ascend_sort_changes(ss_ascend_profile *profile);
 void ss_ascend_show_operator(ss_ascend_profile *profile, const ss_ascend_span *span, uint32_t thread);
 

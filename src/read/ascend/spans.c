@@ -45,7 +45,8 @@ static bool is_capitals(const char *name)
     return !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_ ")];
 }
 
-/* A stream also shows each collective's parts, and the runtime's own tasks, which are named in capitals or by type. */
+/* Besides kernels, a stream shows the parts of each collective, and the runtime's own tasks. Those tasks are named in
+ * capitals, or by their type. */
 static int classify_task(const ss_process *process, const ss_ascend_span *span)
 {
     const char *name = ss_text(process, span->name);
@@ -83,8 +84,8 @@ static name_facts facts_of(placer *p, ss_name name)
     return *facts;
 }
 
-/* The file calls operators, backward nodes and the user's ranges all cpu_op. torch_npu's own inner steps, such as
- * empty_tensor, have no namespace. */
+/* Operators, backward nodes and the user's ranges all have the category cpu_op. A name with no namespace is the user's,
+ * unless it lies inside an operator, as torch_npu's empty_tensor does. */
 static int operator_category(placer *p, ss_ascend_lane *lane, const ss_ascend_span *span)
 {
     name_facts name = facts_of(p, span->name);
@@ -144,8 +145,8 @@ static const ss_ascend_dequeue *dequeue_around(const ss_ascend_profile *profile,
     return last && last->tid == place->tid && place->time <= last->end ? last : NULL;
 }
 
-/* A task's launch is the Enqueue whose Dequeue made the runtime call. Without a task queue there is only an arrow
- * from the operator's start, and a launch of no length is put there. */
+/* A task's launch is the Enqueue whose Dequeue made the runtime call. Without a task queue, there is only an arrow from
+ * the operator's start. Then a launch of zero length is added there. */
 static uint64_t find_launch(placer *p, const ss_ascend_span *task)
 {
     ss_ascend_profile *profile = p->profile;
@@ -186,7 +187,8 @@ static void store_span(placer *p, ss_ascend_lane *lane, const ss_ascend_span *sp
                                   .category = (uint8_t)category}};
     if (span->track == SS_TRACK_OPERATOR || span->track == SS_TRACK_PYTHON)
         record.tag = facts_of(p, span->name).role;
-    /* torch_npu counts runtime calls as their operator's own time, and CANN's clock lets them straddle operators. */
+    /* torch_npu counts runtime calls in their operator's self time, and CANN's clock can make them overlap two
+     * operators. So they are not nested. */
     if (category == SS_CATEGORY_RUNTIME)
         record.flags = SS_RANGE_ASYNC;
     if (ss_is_device_work(category))
@@ -222,7 +224,8 @@ static void see_span(void *context, ss_record *record)
 static ss_status report(const placer *sums, ss_error *err)
 {
     const ss_ascend_profile *profile = sums->profile;
-    /* The union of the kernels cannot pass their sum, so a smaller sum means that some are lost. */
+    /* The stated time is the union of the kernels, which cannot exceed their sum. A smaller sum means that some are
+     * lost. */
     const double rounding = 0.99;
     if (sums->computing < rounding * (double)profile->stated_computing)
         ss_process_add_flaw(profile->process, "step_trace_time.csv has %s of computing, but the kernels come to %s",

@@ -36,7 +36,7 @@ static void reject(table_reader *t, size_t column)
         t->bad_column = (int)column;
 }
 
-/* SS_UNKNOWN when the cell is empty, or bad, which rejects the row. */
+/* SS_UNKNOWN when the cell is empty or bad. A bad cell also rejects the row. */
 static int64_t read_number(table_reader *t, size_t column, uint32_t scale, int64_t most)
 {
     int64_t value = SS_UNKNOWN;

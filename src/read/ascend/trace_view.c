@@ -19,7 +19,7 @@ enum {
     ARG_OF_COLLECTIVE_PART
 };
 
-/* The last four give a track away even when the file stops before its process names. */
+/* The last four identify a span's track even if the file is cut off before the processes are named. */
 static const ss_chrome_arg wanted[] = {
     {"Sequence number", SS_CHROME_INTEGER},
     {"Fwd thread id", SS_CHROME_INTEGER},
@@ -84,7 +84,7 @@ bool ss_ascend_is_trace_view(const char *head)
     for (size_t i = 0; i < SS_COUNT(signs); i++)
         if (strstr(head, signs[i]))
             return true;
-    /* torch_npu's operators, or failing those any event of its time. */
+    /* Look for torch_npu's operators. In a bare array, a quoted time is enough, because only torch_npu quotes it. */
     bool has_operators = strstr(head, "\"Fwd thread id\"") && !strstr(head, "\"External id\"");
     return *head == '{' ? has_operators && has_quoted_time(head) : has_operators || has_quoted_time(head);
 }

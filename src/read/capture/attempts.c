@@ -1,7 +1,7 @@
-/* A launcher that restarts its workers leaves several attempts in one run, of which only the last is kept.
+/* A launcher that restarts its workers leaves several attempts in one run. Only the last is kept.
  *
- * torchrun's count is not enough to tell them apart: each node has its own, and a restart because another node has
- * failed, come or gone is not counted. */
+ * torchrun's restart count cannot tell them apart alone. Each node has its own count, and it does not rise when another
+ * node fails, joins or leaves. */
 #include "base/hash.h"
 #include "capture/statements.h"
 #include "read/capture/family.h"
@@ -26,7 +26,7 @@ typedef struct history {
     ss_map latest_in_slot; /* one more than an index of `workers` */
 } history;
 
-/* Whether a launcher started it for one attempt. The others share their parent's fate. */
+/* Whether a launcher started this process for one attempt. Any other process is kept or left out with its parent. */
 static bool is_worker(const ss_member *each)
 {
     const ss_process *process = each->process;
@@ -45,7 +45,8 @@ static uint64_t hash_property(uint64_t hash, const ss_process *process, const ch
     return ss_hash_pair(hash, ss_hash_bytes(text, strlen(text)));
 }
 
-/* What a worker has in common with the one that replaces it. A shell may run many commands, of which one is retried. */
+/* A key that a worker shares with the worker that replaces it. Under a shell the key includes the command, because a
+ * shell may run many commands and retry one. */
 static uint64_t slot_of(const ss_member *each, ss_name launcher_name)
 {
     const ss_process *process = each->process;
@@ -54,7 +55,8 @@ static uint64_t slot_of(const ss_member *each, ss_name launcher_name)
     return hash_property(launcher_name, process, ss_process_property(process, "local_rank") ? "local_rank" : "rank");
 }
 
-/* torchrun's own children are never started twice but for a restart. Any other must have failed. */
+/* torchrun starts a child a second time only for a restart. Under any other launcher, the earlier process must have
+ * failed. */
 static bool replaces(const ss_member *later, const ss_member *earlier)
 {
     if (earlier->liveness == SS_PROCESS_ALIVE || earlier->process->end > later->process->begin)
@@ -83,8 +85,8 @@ static bool add_worker(history *self, const ss_family *family, ss_member *each)
     return ss_vec_push(&self->workers, ((worker){each, name, from->attempt}));
 }
 
-/* A node that was lost never restarts its own workers. They had begun while the failed attempt was still going on
- * another node, and had ended when that node began the next. */
+/* A lost node never restarts its own workers, so they look like a latest attempt. They are recognised by their times:
+ * they began before the failed attempt ended on another node, and ended before that node restarted. */
 static void leave_out_lost_nodes(const history *self)
 {
     ss_name latest = 0;

@@ -25,7 +25,7 @@ typedef struct ss_batch_walk {
 
 /* Sets *found to false after the last batch. What is missing becomes a flaw of the process. */
 ss_status ss_batch_next(ss_batch_walk *walk, bool *found, ss_error *err);
-/* The batch did not decode, so nothing more is believed until the next keyframe. */
+/* Call it when the batch did not decode. Later batches are ignored until the next keyframe. */
 void ss_batch_reject(ss_batch_walk *walk);
 void ss_batch_walk_release(ss_batch_walk *walk);
 

@@ -33,7 +33,7 @@ static bool is_capture_file(const char *path)
            strcmp(name, SS_TAIL_FILE) == 0 || ss_ends_with(name, SS_SEGMENT_SUFFIX);
 }
 
-/* Any one of its files will do, since the others may be damaged or gone. */
+/* Any one capture file is enough, since the others may be damaged or gone. */
 static bool claims_folder(const char *folder)
 {
     ss_arena arena = {0};
@@ -73,7 +73,7 @@ static void apply_properties(ss_capture *capture)
     process->rank = 0;
     if (ss_process_property(process, "host"))
         process->host = ss_process_property(process, "host");
-    /* A C program states none of these, and has whatever it chose to record. */
+    /* A C program sets none of these properties, so it is assumed to have operators and memory. */
     bool is_python = ss_process_property(process, "python") != NULL;
     process->has = SS_HAS_PHASES;
     if (!is_python || ss_process_property_is(process, "operators", "yes"))
@@ -98,7 +98,7 @@ static bool has_mark(ss_capture *capture, const char *file)
     return exists;
 }
 
-/* From the segments' names and sizes alone, so that a command that reads no event still says so. */
+/* Uses only the segments' names, so that a command that reads no events still reports the gap. */
 static ss_status notice_missing_segments(ss_capture *capture, ss_error *err)
 {
     ss_arena arena = {0};

@@ -117,7 +117,7 @@ static ss_status read_copies(ss_capture *capture, ss_error *err)
     return status == SS_ERR_VERSION ? status : SS_OK;
 }
 
-/* A log that was never closed ends in zeros, perhaps after half a record. One that was cut off does not. */
+/* A log that was never closed is a whole number of pages, ending in zeros. A log that was cut off is not. */
 static bool is_intact(const ss_buffer *file, bool *closed)
 {
     ss_record_reader records = ss_capture_records(file);

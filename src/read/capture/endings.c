@@ -65,8 +65,8 @@ static void judge_unclosed_rank(const ss_member *each, const ss_run_file *run)
         ss_process_add_flaw(process, "about the last second is missing, since the file system has no shared maps");
 }
 
-/* Workers and launchers are ended by a signal in the ordinary course of things, and a job may well go on after a helper
- * has failed. A failure outside the ranks counts only when nothing ran after it. */
+/* Workers and launchers are normally ended by a signal, and a job may go on after a helper has failed. So a failure
+ * outside the ranks counts only when nothing ran after it. */
 void ss_judge_endings(const ss_family *family)
 {
     ss_time ranks_end = 0;

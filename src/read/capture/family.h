@@ -22,7 +22,7 @@ typedef struct ss_member {
 
 typedef struct ss_family {
     SS_VEC(ss_member) members; /* by their start, so that a parent comes first */
-    /* Runs are named by `stepscope run`. Without it, a process and its descendants are one, and so is a digest. */
+    /* `stepscope run` names each run. Without it, a process and its descendants are one run, and so is a digest. */
     ss_names runs;
     ss_run_files run_files; /* these have the first names: that of file N is N + 1 */
     ss_arena arena;
@@ -35,7 +35,7 @@ static inline const ss_run_file *ss_run_file_of(const ss_family *family, ss_name
 
 /* The steps, in the order in which settle.c takes them. Those that return false have run out of memory. */
 
-/* Finds the ranks that show by what they did. */
+/* Finds the processes that are ranks, from what they did. */
 void ss_find_ranks(ss_family *family);
 bool ss_leave_out_earlier_attempts(ss_family *family);
 /* Keeps the job that `wanted` is part of, or the latest when that is 0. *chosen is one of its runs.
@@ -45,7 +45,7 @@ bool ss_leave_out_other_jobs(ss_family *family, ss_name wanted, bool counts_empt
 bool ss_assign_roles(ss_family *family);
 void ss_judge_endings(const ss_family *family);
 
-/* From the process group, or else from the launcher; 0 when neither says. */
+/* The rank and world size from the process group, or else from the launcher. 0 when neither gives them. */
 int ss_stated_rank(const ss_process *process);
 int ss_stated_world_size(const ss_process *process);
 ss_liveness ss_capture_liveness(const ss_process *process);

@@ -1,5 +1,5 @@
-/* Which recorded process is a rank, which helps one and which only launches them. No process knows that of itself:
- * a DataLoader worker inherits RANK, and torchrun imports torch like any trainer. */
+/* Decides which recorded process is a rank, a worker or a launcher. A process cannot tell by itself: a DataLoader
+ * worker inherits RANK, and torchrun imports torch like any trainer. */
 #include "read/capture/family.h"
 
 static bool is_loader_worker(const ss_process *process)
@@ -36,8 +36,8 @@ static void make_rank(ss_member *chosen)
         above->has_rank_below = true;
 }
 
-/* Those that train; then those that only evaluate; then those that a launcher numbered and that died before their
- * first step. */
+/* Three rounds: processes that train, then those that only evaluate, then those that a launcher numbered but that died
+ * before their first step. */
 void ss_find_ranks(ss_family *family)
 {
     for (int round = 0; round < 3; round++) {
@@ -54,7 +54,8 @@ void ss_find_ranks(ss_family *family)
     }
 }
 
-/* A command's first process is a rank when the job has none, or has none of the number that a launcher gave it. */
+/* A command's first process becomes a rank if the job has no ranks, or if no rank has the number that its launcher gave
+ * it. */
 static bool fill_vacant_ranks(ss_family *family)
 {
     ss_map taken = {0};

@@ -1,8 +1,9 @@
-/* Which of the runs in a folder make up one job. Its nodes or ranks may each have a command of their own, and the
- * folder may have been used before, or be in use by another job.
+/* Decides which of the runs in a folder make up one job. Each node or rank may have its own command. The folder may
+ * also have been used before, or be in use by another job.
  *
- * Runs of one job have different ranks, the same world size and the same marks from their launcher. Those that overlap
- * in time are joined first. Then neighbours are, since a short rank may have ended before the next began. */
+ * Runs of one job have different ranks, the same world size, and the same id and port from their launcher. Runs that
+ * overlap in time are joined first. Consecutive runs are joined next, since a short rank may end before the next
+ * begins. */
 #include "capture/statements.h"
 #include "read/capture/family.h"
 
@@ -73,7 +74,7 @@ static bool contradict(const ss_process *a, const ss_process *b, const char *key
     return ss_process_property(a, key) && ss_process_property(b, key) && !ss_properties_agree(a, b, key);
 }
 
-/* With an id of its own, torchrun can make one job of several of Slurm's. */
+/* One torchrun job with its own id can span several Slurm jobs, so then Slurm's id does not count. */
 static bool have_different_marks(const ss_process *a, const ss_process *b)
 {
     bool has_id =
@@ -94,8 +95,8 @@ static bool complete_each_other(const group *job, const group *run)
     return true;
 }
 
-/* Nothing tells whose an idle one is. Without `stepscope run` it is taken for a helper, such as one of Ray's. With it,
- * it is a node if the job can have another. */
+/* Whether an idle run may belong to the job; nothing in it says so directly. Without `stepscope run` it counts as a
+ * helper, such as one of Ray's. With `stepscope run` it counts as a node, if the job has room for another. */
 static bool may_serve(const group *idle, const group *job)
 {
     if (idle->has_ranks)
@@ -109,7 +110,8 @@ static bool run_together(const group *job, const group *run)
     return run->begin <= job->end && (complete_each_other(job, run) || may_serve(run, job) || may_serve(job, run));
 }
 
-/* The members of a process group are alive at one moment. Other ranks may run in turn. */
+/* Whether `run` continues the job after a gap. The members of a process group must overlap in time, but other ranks may
+ * run one after another. */
 static bool follow_on(const group *job, const group *run)
 {
     int64_t slack_s =
@@ -146,7 +148,7 @@ static bool join(group *job, group *run)
     return true;
 }
 
-/* Each leaves in the list only those that have joined no other. */
+/* These two remove from the list each run that has joined another. */
 static bool join_overlapping(group_list *list)
 {
     size_t jobs = 0;

@@ -82,7 +82,7 @@ static ss_name run_of(ss_family *family, const ss_member *each)
     return ss_names_intern_string(&family->runs, name);
 }
 
-/* A parent began first, so it is known by then. */
+/* Members are sorted by their start, so a parent is always known before its children. */
 static bool link_members(ss_family *family)
 {
     ss_names ids = {0};
@@ -134,8 +134,8 @@ static ss_status remark_on_choice(ss_trace *trace, const ss_family *family, ss_e
     return ss_trace_add_remark(trace, err, "a later run has used %s too, and is what other commands show", trace->path);
 }
 
-/* Other tools' traces and old digests cannot be placed in a run. Beside a capture, they count only for the ranks that
- * it lacks: the others are exports of it, or are from another run. */
+/* Other tools' traces and old digests cannot be placed in a run. Beside a capture, they are kept only for ranks that
+ * the capture lacks. The rest are exports of it, or come from another run. */
 static ss_status leave_out_strays(ss_trace *trace, const ss_family *family, bool takes_none, ss_error *err)
 {
     ss_map ranks = {0};
@@ -180,7 +180,7 @@ static void remove_left_out(ss_trace *trace, const ss_family *family)
         trace->format = ss_capture_reader.format;
 }
 
-/* Each is said once, however many processes it is true of. */
+/* Adds each remark once, even if it applies to many processes. */
 static ss_status remark_on_unmeasured(ss_trace *trace, ss_error *err)
 {
     ss_names said = {0};

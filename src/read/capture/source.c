@@ -34,8 +34,8 @@ static void close_reading(void *opaque)
     free(self);
 }
 
-/* Since the capture was opened, a running job has added definitions, and its size cap may have deleted a finished
- * worker's folder. Reading then says that the events are gone. */
+/* A running job may have added definitions since the capture was opened. Its size cap may also have deleted a finished
+ * worker's folder; reading then reports the events as missing. */
 static ss_status catch_up_with_job(ss_capture *capture, ss_error *err)
 {
     ss_status status = ss_capture_find_event_files(capture, err);

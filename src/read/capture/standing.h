@@ -4,18 +4,19 @@
 
 #include "base/error.h"
 
-/* A capture has the highest of its parts'. */
+/* A capture's standing is the highest among its processes and runs. */
 typedef enum ss_capture_standing {
     SS_CAPTURE_EMPTY,
     SS_CAPTURE_FINISHED,
-    SS_CAPTURE_ELSEWHERE_ENDED, /* left open where we cannot look, by a run or a loader's parent that has ended */
+    SS_CAPTURE_ELSEWHERE_ENDED, /* left open on another host, but its run or its loader's parent has ended */
     SS_CAPTURE_ELSEWHERE,       /* left open where we cannot look */
     SS_CAPTURE_RUNNING,
     SS_CAPTURE_NOT_ONLY_OURS /* no capture, a link to one, or one in which somebody has put other files */
 } ss_capture_standing;
 
 ss_capture_standing ss_capture_inspect(const char *folder);
-/* For a folder that holds only our files. Any other that has come since stays. The message names the path. */
+/* Removes a folder that holds only our files. A foreign file that has appeared since is kept. The message names the
+ * path. */
 ss_status ss_capture_remove(const char *folder, ss_error *err);
 
 typedef enum ss_run_records { SS_RECORDS_NONE, SS_RECORDS_CLOSED, SS_RECORDS_OPEN } ss_run_records;

@@ -10,7 +10,7 @@
 /* Far above any true time or size, and low enough that sums cannot overflow. */
 #define SS_CAPTURE_LARGEST_VALUE (UINT64_C(1) << 56)
 
-/* A flaw that can be found in two ways, and is to be said once. */
+/* This flaw is found in two places. One text keeps it from being reported twice. */
 #define SS_LAST_EVENTS_MISSING "the last events are missing: a segment is damaged, cut short or gone"
 
 typedef struct ss_segment_file {
@@ -22,7 +22,7 @@ typedef struct ss_capture {
     ss_process *process;
     const char *folder;
     ss_time origin;
-    /* The capture's ids, to the process's. */
+    /* These map the capture's ids to the process's. */
     SS_VEC(ss_name) names;
     SS_VEC(ss_stack) stacks;
     bool definitions_are_whole;
@@ -45,7 +45,8 @@ bool ss_capture_has_file(ss_capture *capture, const char *name);
 /* Says that the segments before this one are missing, and whether the size cap took them. */
 void ss_capture_report_gap(ss_capture *capture, const char *segment);
 ss_record_reader ss_capture_records(const ss_buffer *file);
-/* Copies the tail and then lists the segments, once: in that order a running job's events are in one or the other. */
+/* Copies the tail and then lists the segments, once. In that order, each event of a running job is in one or the
+ * other. */
 ss_status ss_capture_find_event_files(ss_capture *capture, ss_error *err);
 
 /* Definitions that are known already are passed over. */

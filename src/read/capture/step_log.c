@@ -50,7 +50,8 @@ static bool read_note(ss_capture *capture, ss_scanner payload)
     return note.text && ss_vec_push(&capture->process->notes, note);
 }
 
-/* The recorder's own words may be shared, and so may the name of an exception's class. What follows them may not. */
+/* A redacted report may show the recorder's own words and an exception's class name. It may not show the text after
+ * them. */
 static void add_early_end(ss_capture *capture, const char *why)
 {
     ss_process *process = capture->process;
@@ -161,7 +162,7 @@ static void gather(gathering *into, const ss_slice *slice, ss_time origin)
     step->compile = ss_capture_value((uint64_t)(step->compile + slice->compile));
     step->own_pause = ss_capture_value((uint64_t)(step->own_pause + slice->own_pause));
     step->inline_data = ss_capture_value((uint64_t)(step->inline_data + SS_MAX(slice->preparing, 0)));
-    /* The delay is known for the whole slice only, with our own pauses. */
+    /* The delay is known only for the whole slice, including our own pauses. So count it in proportion. */
     double counted = (double)(slice->end - slice->begin - slice->own_pause);
     if (slice->delay > 0 && counted > 0)
         step->delay = ss_capture_value(
@@ -171,7 +172,8 @@ static void gather(gathering *into, const ss_slice *slice, ss_time origin)
     step->shared_rss = slice->usage.shared_rss;
     step->descriptors = slice->usage.descriptors;
     add_batch(&into->fetched, slice->fetched);
-    /* Each backward pass has a batch of its own, until a second optimizer goes over the same ones again. */
+    /* Count one batch for each backward pass. After an update, a second optimizer reuses the same batches, so stop
+     * counting. */
     if (!into->batch_counted && !step->updated && slice->forwarded.samples) {
         add_batch(&into->forwarded, slice->forwarded);
         into->batch_counted = true;
@@ -184,7 +186,7 @@ static void gather(gathering *into, const ss_slice *slice, ss_time origin)
     }
 }
 
-/* Takes off the slice what precedes its first activity. */
+/* Splits off the time before the slice's first activity, and returns it as a slice. */
 static ss_slice take_lead_in(ss_slice *slice)
 {
     ss_slice lead = {.begin = slice->begin, .end = slice->begin, .usage = slice->usage};
@@ -194,7 +196,7 @@ static ss_slice take_lead_in(ss_slice *slice)
     lead.end += slice->lead_in + slice->lead_in_pause;
     lead.phases[SS_PHASE_OTHER] = slice->lead_in;
     lead.own_pause = slice->lead_in_pause;
-    /* Where in the slice these fell is not known. */
+    /* It is not known when in the slice the collector's time and the delay fell, so these are estimates. */
     lead.collector = SS_MIN(slice->collector, slice->lead_in);
     lead.delay =
         (int64_t)((double)slice->delay * (double)(lead.end - lead.begin) / (double)(slice->end - slice->begin));
@@ -251,7 +253,7 @@ static bool gather_steps(ss_capture *capture, const slice_list *slices, const ss
         series_builder *into = placements[i].role == SS_IN_STEP ? &training : &evaluation;
         ss_slice slice = slices->items[i];
         bool begins_by_order = i && (slices->items[i - 1].flags & (SS_SLICE_STEP_BEGINS | SS_SLICE_STEP_END));
-        /* What follows an update, such as a checkpoint, is the training loop's even if evaluation comes next. */
+        /* Work after an update, such as a checkpoint, belongs to training even if evaluation comes next. */
         if (into == &evaluation && i && placements[i - 1].role == SS_IN_STEP) {
             ss_slice lead = take_lead_in(&slice);
             gather(&training.open, &lead, capture->origin);

@@ -1,7 +1,6 @@
-/* Writers fill in templates, so the bytes between one value and the next, such as `, "pid": `, hardly vary. The parser
- * remembers what followed each key's value. One comparison then stands in for checking that the value has ended,
- * finding the next key and looking it up. Many values hardly vary either, and for those it stands in for parsing them
- * too. */
+/* Trace writers fill in templates, so the bytes between two values, such as `, "pid": `, hardly vary. The parser
+ * remembers what followed each key's value. One comparison then checks that the value has ended, finds the next key and
+ * looks it up. Many values repeat too, and then the same comparison also replaces parsing them. */
 #include "read/chrome/events.h"
 
 #include "read/chrome/guess.h"
@@ -16,18 +15,18 @@ enum {
     UNWANTED = SS_CHROME_ARGS + SS_CHROME_MAX_ARGS
 };
 
-/* What to do with a member. An ss_chrome_type is TAKE plus itself. */
+/* What to do with a member. To take a value of an ss_chrome_type, the action is TAKE plus that type. */
 enum { SKIP, TAKE, TAKE_PHASE = TAKE + SS_CHROME_ID + 1, ENTER_ARGS, LEAVE };
 
 typedef struct key key;
 
-/* What follows a value, up to the next one. */
+/* The bytes between a value and the next value. */
 typedef struct sequel {
     ss_guess guess;
     key *next;
 } sequel;
 
-/* The same with the value before it. */
+/* A value that repeats, together with the bytes that follow it. */
 typedef struct repeat {
     sequel whole;
     ss_chrome_value value;
@@ -78,7 +77,7 @@ static key *look_up(vocabulary *words, ss_span text, ss_chrome_event *event)
     return found;
 }
 
-/* Finds the next key the long way. What needed no repair becomes a guess for next time. */
+/* Finds the next key with the lexer. If the text needed no repair, it becomes a guess for next time. */
 RARELY static key *learn_key(ss_chrome_parser *parser, vocabulary *words, key *previous)
 {
     ss_lexer *lexer = parser->lexer;
@@ -132,7 +131,8 @@ static bool keep_text(ss_chrome_parser *parser, unsigned field, ss_span text)
     return true;
 }
 
-/* The event's texts lie in the lexer's window until a careful path, which may move that, is needed. */
+/* Call it before a careful path. The event's texts point into the lexer's window, which that path may move, so this
+ * copies them. */
 RARELY static void hand_over(ss_chrome_parser *parser, const char *at, uint64_t present)
 {
     ss_lexer *lexer = parser->lexer;
@@ -197,7 +197,7 @@ SS_INLINE const char *take_id(const ss_lexer *lexer, const char *at, ss_chrome_v
                                                      : take_number(at, 0, &value->number);
 }
 
-/* As the ss_after_ functions. */
+/* Returns what follows the value, or NULL when it needs a careful path. */
 SS_INLINE const char *take_value(const ss_lexer *lexer, unsigned action, const char *at, ss_chrome_value *value)
 {
     const char *after;
@@ -222,7 +222,7 @@ SS_INLINE const char *take_value(const ss_lexer *lexer, unsigned action, const c
     }
 }
 
-/* An object's end proves little unless something fitting follows that too. */
+/* A closing brace alone could match by chance, so the byte after it must fit too. */
 SS_INLINE bool comes(const sequel *expected, const char *at, ss_guess_test matches)
 {
     return matches(&expected->guess, at) &&
@@ -279,7 +279,7 @@ SS_INLINE key *find_key(ss_chrome_parser *parser, vocabulary *words, key *previo
     return found->next;
 }
 
-/* The rest of a flow that nobody wants, up to its closing brace. */
+/* Skips an unwanted flow event. Returns what follows its closing brace, or NULL when it must be parsed. */
 SS_INLINE const char *after_unwanted_flow(const ss_chrome_parser *parser, const char *at)
 {
     if (SS_LIKELY(at[1] != 's' && at[1] != 'f') || !parser->passes_over_flows || at[0] != '"' || at[2] != '"')
@@ -321,7 +321,7 @@ SS_INLINE key *take_members(ss_chrome_parser *parser, vocabulary *words, key *me
     return member;
 }
 
-/* Args that nobody wants, if they plainly end at their first brace. */
+/* Skips unwanted args that clearly end at their first closing brace. Returns what follows, or NULL. */
 SS_INLINE const char *after_unwanted_args(const ss_chrome_parser *parser, const char *at)
 {
     ss_span category = ss_chrome_text(&parser->event, SS_CHROME_CATEGORY);

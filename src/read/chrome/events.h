@@ -58,7 +58,7 @@ ss_chrome_parser *ss_chrome_parser_create(ss_lexer *lexer, const ss_chrome_arg *
 void ss_chrome_parser_destroy(ss_chrome_parser *parser);
 /* From now on a flow event ("ph" s or f) may come with nothing but its phase, which is much faster. */
 void ss_chrome_pass_over_flows(ss_chrome_parser *parser);
-/* And an event of this category, which is borrowed, may come without its args. */
+/* From now on an event of this category may come without its args. `category` is borrowed. */
 void ss_chrome_pass_over_args(ss_chrome_parser *parser, const char *category);
 /* The next event of the array that the lexer has entered. Valid until the next call; NULL after the last. */
 const ss_chrome_event *ss_chrome_next(ss_chrome_parser *parser);

@@ -23,7 +23,8 @@ struct ss_csv {
     ss_csv_report *report;
     ss_lookahead window;
     header header;
-    /* By column, and 0 until a number proves it: a spreadsheet leaves alone the numbers that it took for text. */
+    /* Each column has its own mark, because a spreadsheet does not convert cells that it took for text. A mark is 0
+     * until a number shows it. */
     char decimal_marks[SS_CSV_MAX_COLUMNS];
     uint64_t line, next_line;
     ss_buffer text; /* the row's cells, each with a NUL */
@@ -191,7 +192,7 @@ static void copy_byte(ss_csv *csv)
     ss_buffer_append(&csv->text, byte ? &byte : (const uint8_t *)"\\x00", byte ? 1 : 4);
 }
 
-/* Whether the quote ahead closes the cell, which blanks after it do not prevent. */
+/* Whether the next quote closes the cell. Blanks may follow it. */
 static bool quote_closes(ss_csv *csv)
 {
     size_t ahead = 1;
@@ -200,14 +201,14 @@ static bool quote_closes(ss_csv *csv)
     return ends_cell(csv, peek(csv, ahead));
 }
 
-/* As in: said "a", then "b". */
+/* Whether a quote and a delimiter look like the middle of a sentence, as in: said "a", then "b". */
 static bool prose_goes_on(ss_csv *csv)
 {
     return peek(csv, 1) == csv->header.delimiter && (peek(csv, 2) == ' ' || peek(csv, 2) == '"');
 }
 
-/* A quote that neither closes the cell nor is doubled is stray. It shows that the writer escapes nothing, so the rest
- * of the cell's quotes stand for themselves. False when the file stops inside. */
+/* A quote that neither closes the cell nor is doubled shows that the writer escapes nothing. The cell's later quotes
+ * are then taken literally. False when the file ends inside the cell. */
 static bool read_quoted(ss_csv *csv)
 {
     bool stray = false;
@@ -293,7 +294,7 @@ static void study_numbers(ss_csv *csv)
     }
 }
 
-/* The first rows may prove nothing, so those at hand are gone through once beforehand. */
+/* The first rows may not show the decimal mark. So all the rows in the window are studied before any is visited. */
 static void preview(ss_csv *csv)
 {
     ss_lookahead start = csv->window;

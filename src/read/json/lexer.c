@@ -7,7 +7,7 @@
 
 enum { MAX_WORD = 1024 };
 
-/* Stops at something that cannot stand here. */
+/* Stops the lexer at a character that is not valid here. */
 static bool give_up(ss_lexer *lexer)
 {
     return ss_lex_halt(lexer, lexer->at == lexer->end ? SS_LEX_CUT : SS_LEX_DAMAGED);
@@ -34,7 +34,7 @@ static bool pass_commas(ss_lexer *lexer, char closer)
     if (!next)
         return give_up(lexer);
     uint64_t proper = next != closer && !lexer->first;
-    /* Between members a missing comma is harmless. Anywhere else it means that the text has lost its way. */
+    /* A missing comma is repaired before a member or an object. Anywhere else it counts as damage. */
     if (commas < proper && next != (closer == '}' ? '"' : '{'))
         return give_up(lexer);
     lexer->repairs[SS_REPAIR_MISSING_COMMA] += commas < proper;

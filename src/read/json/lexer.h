@@ -70,7 +70,7 @@ void ss_lexer_init(ss_lexer *lexer, ss_input *input);
 /* The same over a copy of some text, such as a list that a writer put inside a string. */
 void ss_lexer_init_text(ss_lexer *lexer, ss_span text);
 void ss_lexer_release(ss_lexer *lexer);
-/* Fails when the lexer or its input did. A cut or damage is no failure. */
+/* Fails on a system error or a limit. Text that is cut off or damaged is not a failure. */
 ss_status ss_lexer_check(const ss_lexer *lexer, ss_error *err);
 /* The same, and then states any cut or damage as flaws of the process and the repairs as a remark of the trace. */
 ss_status ss_lexer_report(const ss_lexer *lexer, ss_process *process, ss_trace *trace, ss_error *err);
@@ -113,7 +113,7 @@ static inline bool ss_span_starts_with(ss_span span, const char *prefix)
     return span.length >= strlen(prefix) && memcmp(span.text, prefix, strlen(prefix)) == 0;
 }
 
-/* Most that are compared for every event are short, and a call to memcmp() would cost more than the comparison. */
+/* The spans compared for every event are mostly short, and a call to memcmp() would cost more than the comparison. */
 static inline bool ss_span_equals(ss_span a, ss_span b)
 {
     enum { WORD = sizeof(uint64_t) };

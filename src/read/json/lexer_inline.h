@@ -1,6 +1,6 @@
-/* lexer_inline.h - the lexer's paths for well-formed text in the middle of the window. Include lexer.h instead.
+/* lexer_inline.h - the lexer's fast paths, for well-formed text in the middle of the window. Include lexer.h instead.
  *
- * Each gives way to a careful twin, which starts again from the same place and handles everything. */
+ * When a fast path fails, a "careful" function starts again from the same place and handles every case. */
 #ifndef SS_READ_JSON_LEXER_INLINE_H
 #define SS_READ_JSON_LEXER_INLINE_H
 

@@ -1,7 +1,7 @@
 /* Strings, including those that a writer pasted into a template without escaping them.
  *
- * Valid JSON is always read as valid JSON, with one exception: a Windows path whose backslashes all happen to make
- * legal escapes. A string is taken to be pasted only when what follows its first closing quote is impossible. */
+ * A string is treated as pasted only when the text after its first closing quote cannot be valid JSON. So valid JSON is
+ * read normally, with one exception: a Windows path whose backslashes all happen to form legal escapes. */
 #include "base/utf8.h"
 #include "read/json/lexer.h"
 
@@ -12,7 +12,7 @@ enum {
     MAX_PASTED = 16 << 10, /* how far past an impossible quote the real end is sought */
 };
 
-/* What a string may hold, so that the work for it can be left out otherwise. */
+/* What a string may contain. Without these flags, unescaping and counting repairs are skipped. */
 enum { HAS_ESCAPES = 1, HAS_CONTROL = 2 };
 
 /* The first unescaped quote, as a distance from the opening one, with LOOKAHEAD bytes after it. 0 after stopping. */
@@ -39,7 +39,7 @@ static size_t find_strict_end(ss_lexer *lexer, unsigned *contents)
     }
 }
 
-/* Where the lexer cannot see, anything may follow. */
+/* Text past the end of the window is assumed to be valid. */
 static bool is_unseen(const ss_lexer *lexer, const char *at)
 {
     return at >= lexer->end;
@@ -150,7 +150,7 @@ static bool is_raw_path(ss_span text, const char *backslash)
     return true;
 }
 
-/* One impossible escape shows that the writer escaped nothing, so then every backslash stands for itself. */
+/* One invalid escape shows that the writer escaped nothing. Every backslash in the string is then taken literally. */
 static bool unescape(ss_lexer *lexer, ss_span *text)
 {
     const char *end = text->text + text->length;

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-/* A read fits in the second-level cache. The fuzzers make it tiny, to put an edge everywhere. */
+/* One read fits in the second-level cache. The fuzzers make it tiny, so that the window ends at every position. */
 #ifndef SS_LEX_READ_SIZE
 #define SS_LEX_READ_SIZE (128 << 10)
 #endif

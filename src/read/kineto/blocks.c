@@ -10,8 +10,8 @@ typedef struct live_block {
 typedef struct ss_device_blocks {
     ss_device device;
     int64_t live;
-    int64_t earlier; /* of `live`: alive at the start, and not yet told apart into blocks */
-    int64_t unseen;  /* of `live`: allocated out of sight, and held as one block */
+    int64_t earlier; /* the part of `live` from before the trace that is not yet split into blocks */
+    int64_t unseen;  /* the part of `live` that unprofiled threads allocated, held as one block */
     uint64_t unseen_id;
     SS_VEC(live_block) places;
     uint32_t vacant, next_victim;
@@ -50,7 +50,7 @@ static device_blocks *device_of(ss_blocks *blocks, const ss_record *record)
     return ss_allocated(blocks->process, ss_vec_push(&blocks->devices, added)) ? ss_vec_last(&blocks->devices) : NULL;
 }
 
-/* `next` is the record that it comes before, or NULL for a block from before the start. */
+/* Adds a record that the file lacks, just before `next`. `next` is NULL for a block from before the start. */
 static ss_record *imply(ss_blocks *blocks, ss_event_kind kind, ss_device device, const ss_record *next)
 {
     ss_record *record = ss_vec_add(&blocks->implied);
@@ -95,7 +95,7 @@ static void remember(ss_blocks *blocks, device_blocks *device, live_block block)
     device->live = SS_MIN(device->live + block.bytes, most_live);
 }
 
-/* The id of the newest block with that key, or 0. */
+/* Removes the newest block with that key, and returns its id. 0 when there is none. */
 static uint64_t forget(device_blocks *device, uint64_t key)
 {
     uint64_t *newest = ss_map_get(&device->newest, key);
@@ -134,7 +134,8 @@ static uint64_t carve_earlier(ss_blocks *blocks, device_blocks *device, int64_t 
     return imply_alloc(blocks, device->device, bytes, address, NULL);
 }
 
-/* Something was freed out of sight. What has no name goes first, and only then blocks that the trace knows. */
+/* Memory was freed with no event. Take it from the unseen and earlier memory first, and from known blocks only after
+ * that. */
 static void shrink_to(ss_blocks *blocks, device_blocks *device, int64_t total, const ss_record *next)
 {
     resize_unseen(blocks, device, SS_MAX(device->unseen - (device->live - total), 0), next);

@@ -1,8 +1,8 @@
 /* blocks.h - pairs [memory] events into blocks, and keeps the live bytes equal to the totals that the events state.
  *
- * A trace begins mid-run, so blocks are freed that it never saw allocated, and most of what is alive never shows at
- * all. Both become blocks of origin SS_ORIGIN_EARLIER at the start. Threads that were not profiled move the totals
- * unseen, which is made good with blocks that have no stack. */
+ * A trace begins mid-run. So it frees blocks that it never saw allocated, and most live memory never appears in it.
+ * Both become blocks of origin SS_ORIGIN_EARLIER at the start. Threads that were not profiled also change the totals;
+ * blocks with no stack make up the difference. */
 #ifndef SS_READ_KINETO_BLOCKS_H
 #define SS_READ_KINETO_BLOCKS_H
 

@@ -74,7 +74,7 @@ int64_t ss_kineto_argument_bytes(const ss_process *process, const ss_detail *det
     return total;
 }
 
-/* The sizes of all arguments lie end to end in import->sizes, so one can only add to the last. */
+/* The sizes of all arguments are stored one after another in import->sizes, so only the last argument can gain one. */
 static void add_size(ss_kineto_import *import, int64_t size)
 {
     if (import->sizes.count < MAX_SIZES && ss_allocated(import->process, ss_vec_push(&import->sizes, size)))
@@ -118,7 +118,7 @@ static bool take_dims(ss_kineto_import *import, ss_lexer *dims, ss_argument argu
     return true;
 }
 
-/* "3", "True" or "[1, 2]". Anything with a fraction in it has no place in the model. */
+/* Takes "3", "True" or "[1, 2]". The model holds only integers, so values with a fraction are skipped. */
 static void take_concrete_value(ss_kineto_import *import, ss_span text)
 {
     ss_argument *argument = ss_vec_last(&import->arguments);

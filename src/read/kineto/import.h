@@ -143,7 +143,8 @@ int64_t ss_kineto_argument_bytes(const ss_process *process, const ss_detail *det
 
 /* stacks.c. The stack of a call from `parent` to a python_function event's name. */
 ss_stack ss_kineto_call(ss_process *process, ss_stack parent, ss_name name);
-/* The same stack, standing at `place`, which reads "train.py:12"; unchanged when its last frame is in another file. */
+/* The same stack with its last frame moved to `place`, such as "train.py:12". Unchanged when that frame is in another
+ * file. */
 ss_stack ss_kineto_move_to(ss_process *process, ss_stack stack, ss_name place);
 void ss_kineto_describe_paths(ss_process *process);
 

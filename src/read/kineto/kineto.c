@@ -141,7 +141,7 @@ static void set_count(ss_process *process, const char *prefix, const char *name,
     ss_process_set_property(process, key, value);
 }
 
-/* The file's own inventory, by which one can tell that nothing was missed. */
+/* Stores the number of events in each category, so that a user can check that none was missed. */
 static void state_counts(const ss_kineto_import *import)
 {
     set_count(import->process, "events", "", import->event_count);

@@ -1,7 +1,7 @@
 #include "read/kineto/phases.h"
 
-/* Where stretches overlap, the first of these wins. A closure runs forward and backward inside the optimizer's label.
- */
+/* Where activities overlap, the first in this list wins. A closure runs forward and backward inside the optimizer's
+ * range, so those come before it. */
 typedef enum activity {
     LOADING,
     COMMUNICATING,
@@ -68,8 +68,8 @@ static void extend_pass(ss_phases *phases, stretch added)
     phases->growing = phases->stretches.count;
 }
 
-/* Every operator run with gradients on states the number that the next node will get, so a later, larger number shows
- * that it made one. Moving a batch or reading a loss does not. */
+/* An operator that runs with gradients on states the sequence number that the next autograd node will get. So if a
+ * later number is larger, the operator made a node and is forward work. Moving a batch or reading a loss makes none. */
 static void judge_candidate(ss_phases *phases, thread_phases *thread, int64_t next_number)
 {
     if (!thread->has_candidate || next_number <= thread->candidate_sequence)
@@ -120,7 +120,7 @@ static void see_optimizer(ss_phases *phases, stretch range)
     phases->backward_since_update = false;
 }
 
-/* False when the range is no label of ours. */
+/* False when the range does not mark a step or a phase. */
 static bool see_label(ss_phases *phases, thread_phases *thread, const ss_record *record)
 {
     stretch range = {record->time, record->range.end, record->thread};
@@ -188,8 +188,8 @@ static int compare_edges(const void *left, const void *right)
     return SS_COMPARE(((const edge *)left)->time, ((const edge *)right)->time);
 }
 
-/* Only backward runs for the stepping thread on another. A collective elsewhere counts while nothing else is going on.
- */
+/* Work on other threads counts only if it is backward, or a collective. Such a collective counts only while nothing
+ * else is running. */
 static void find_edges(ss_phases *phases, uint32_t thread, edges *out)
 {
     SS_VEC_EACH (const stretch, part, &phases->stretches) {
@@ -245,7 +245,8 @@ static void paint_step(painter *self, const stretch *span, ss_step *step)
     }
 }
 
-/* The file numbers forward threads only where backward refers to them. */
+/* The file gives the forward thread's autograd id only in backward nodes. Assign it to the thread with the most forward
+ * operators. */
 static void name_forward_thread(const ss_phases *phases)
 {
     const thread_phases *busiest = phases->threads.items;

@@ -58,8 +58,8 @@ ss_chrome_parser *ss_kineto_parser_create(ss_lexer *lexer)
     return parser;
 }
 
-/* Without a category an event is the old profiler's. Its device ranges nest like the operators, so they are no kernels.
- */
+/* An event with no category comes from the old profiler. Its device ranges nest like operators, so they are not
+ * kernels. */
 static ss_kineto_category category_by_pid(ss_kineto_import *import, const ss_chrome_event *event)
 {
     ss_span pid = ss_chrome_text(event, SS_CHROME_PID);
@@ -198,7 +198,7 @@ static void refine_category(ss_kineto_import *import, ss_record *record)
     if (*category != SS_CATEGORY_OPERATOR && *category != SS_CATEGORY_ANNOTATION)
         return;
     if (meaning.role == SS_KINETO_COLLECTIVE && ss_starts_with(ss_text(import->process, record->range.name), "gloo:"))
-        record->flags |= SS_RANGE_ASYNC; /* PyTorch holds them to be so, but its file does not say it */
+        record->flags |= SS_RANGE_ASYNC; /* gloo's ranges are async, but the file does not say so */
     if (meaning.role == SS_KINETO_STEP)
         *category = SS_CATEGORY_ANNOTATION;
     else if (meaning.role == SS_KINETO_COLLECTIVE)
@@ -223,8 +223,8 @@ static inline void take_args(ss_kineto_import *import, const ss_chrome_event *ev
         record->flags |= SS_RANGE_CUT;
 }
 
-/* Newer versions say from which line each call came. Until the sweep, `external_id` holds that as a name. In older ones
- * the args only number the calls, and are better passed over. */
+/* Newer versions say which line each call came from, and `external_id` holds that as a name until the sweep. In older
+ * versions the args only number the calls, so they are skipped for speed. */
 static void take_caller(ss_kineto_import *import, const ss_chrome_event *event, ss_record *record)
 {
     enum { ENOUGH_TO_TELL = 256 };
@@ -393,8 +393,8 @@ static void take_timed(ss_kineto_import *import, const ss_chrome_event *event, c
         take_half(import, event, &record, phase == 'B');
 }
 
-/* Flows only repeat what correlations and sequence numbers say, and less reliably. Counters are sums of other events.
- */
+/* Flow events are skipped, because correlations and sequence numbers give the same links more reliably. Counter events
+ * only sum other events. */
 void ss_kineto_take_event(ss_kineto_import *import, const ss_chrome_event *event)
 {
     char phase = ss_chrome_phase(event);

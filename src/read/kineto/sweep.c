@@ -2,8 +2,8 @@
 #include "read/kineto/blocks.h"
 #include "read/kineto/phases.h"
 
-/* Without a number in the file, a collective's is its step's times this, plus its place in the step. So ranks agree
- * even when their traces begin at different steps. */
+/* When the file does not number a collective, its number is step * NUMBERS_PER_STEP + its place in the step. So ranks
+ * agree even when their traces begin at different steps. */
 enum { NUMBERS_PER_STEP = 1000000, MAX_STACK_DEPTH = 4096 };
 
 typedef struct open_call {

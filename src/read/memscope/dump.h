@@ -92,14 +92,14 @@ typedef struct ss_dump_figures {
 typedef struct ss_dump_cells {
     const char *text[SS_DUMP_COLUMNS];
     int64_t numbers[SS_DUMP_COLUMNS];
-    bool is_early; /* then these stand for its attributes, and for the number in a range's name: */
+    bool is_early; /* if so, the next two replace its attributes and the number in a range's name */
     ss_dump_figures figures;
     uint32_t ended_range;
 } ss_dump_cells;
 
 extern const ss_csv_layout ss_dump_layout;
 
-/* msleaks's table until April 2025. Its first columns are numbered as today's; the rest say what Attr does. */
+/* The table that msleaks wrote until April 2025. Its first columns have today's indexes, and the rest replace Attr. */
 extern const ss_csv_layout ss_early_dump_layout;
 
 /* Rewords the cells of such a row as today's. False when memory runs out. */

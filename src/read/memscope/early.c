@@ -41,7 +41,8 @@ static void reword_block(const ss_csv *row, ss_dump_cells *cells, const char *ve
     cells->figures = (ss_dump_figures){figure(row, SIZE), figure(row, USED), figure(row, RESERVED)};
 }
 
-/* Ranges were there to mark steps. A process's state is how many outermost ones began, and how many are open. */
+/* In this version, ranges mark steps. Each process's state counts the outermost ranges begun, and the ranges now
+ * open. */
 static bool reword_range(ss_dump *dump, ss_dump_cells *cells, bool starts)
 {
     uint64_t *state = ss_map_put(&dump->early_ranges, (uint64_t)cells->numbers[SS_DUMP_PID]);

@@ -24,7 +24,7 @@ typedef struct replay {
     device_state *devices;
     ss_map live[2]; /* address to event and pool, for the pools' blocks and for the driver's, which hold them */
     ss_map threads, kernels;
-    ss_map addresses; /* of blocks, by allocation number: an access gives its tensor's, which may lie further in */
+    ss_map addresses;              /* block addresses by allocation number; an access gives only its tensor's address */
     SS_VEC(open_ranges) operators; /* by thread */
     open_ranges user_ranges;       /* by number, from 1 */
     size_t step_range;             /* the open "step start" range */
@@ -62,7 +62,7 @@ static ss_event block_event(const replay *r, const ss_dump_row *row, uint32_t th
                                 .owner = row->owner}};
 }
 
-/* PyTorch's two pools share a name, but each row carries on from its own pool's total. */
+/* PyTorch's two pools have the same name. A row belongs to the pool whose last total it continues. */
 static ss_dump_pool choose_pool(const device_state *device, const ss_dump_row *row, int64_t used_before)
 {
     const pool_state *caching = &device->pools[SS_POOL_PYTORCH];
@@ -75,7 +75,7 @@ static ss_dump_pool choose_pool(const device_state *device, const ss_dump_row *r
     return is_workspace ? SS_POOL_WORKSPACE : SS_POOL_PYTORCH;
 }
 
-/* Frees are missing, as when recording was stopped for a while. Which is not known, so the newest leave the view. */
+/* Some frees are missing, as when recording was paused. It is not known which, so the newest blocks are dropped. */
 static void drop_newest(replay *r, pool_state *pool, int64_t used, const ss_event *event)
 {
     r->source->overcounts++;
@@ -92,7 +92,7 @@ static void drop_newest(replay *r, pool_state *pool, int64_t used, const ss_even
     }
 }
 
-/* What the pool says it has in use beyond the blocks that the dump lists, such as those from before the start. */
+/* Makes the pool's blocks add up to its stated total. The unlisted part includes blocks from before the start. */
 static void match_total(replay *r, pool_state *pool, int64_t used, const ss_event *event)
 {
     ss_event like = {
@@ -181,7 +181,7 @@ static void end_step(replay *r, ss_time end)
     r->step_begin = end;
 }
 
-/* A step is a range named "step start", or ends at msmemscope.step(). Whichever way comes first holds. */
+/* A step is a range named "step start", or ends at msmemscope.step(). Whichever appears first is used throughout. */
 static void start_user_range(replay *r, const ss_dump_row *row, uint32_t thread)
 {
     size_t range = begin_range(r, row, thread, SS_EVENT_BEGIN, SS_CATEGORY_ANNOTATION);

@@ -22,7 +22,7 @@ const ss_csv_layout ss_dump_layout = {{
     [SS_DUMP_PYTHON_STACK] = {"Call Stack(Python)"},
 }};
 
-/* The first that fits. No `type` fits any. */
+/* The first matching row is used. A NULL `type` matches any type. */
 static const struct {
     const char *event, *type;
     ss_dump_action action;
@@ -108,7 +108,7 @@ static ss_span take_part(const char **cursor, char end)
     return (ss_span){start, (size_t)(at - start)};
 }
 
-/* They are {key:value,...} in CSV and JSON in the database. No value that we need has a comma. */
+/* Attributes are {key:value,...} in CSV, and JSON in the database. No value that we need has a comma. */
 static attributes read_attributes(const char *at)
 {
     attributes found = {0};
@@ -259,7 +259,7 @@ static int read_particulars(ss_dump_process *into, const ss_dump_cells *cells, s
     return SS_UNKNOWN;
 }
 
-/* A row with no `pid` is the first process's, whose id may come later. */
+/* A row with no pid belongs to the first process, whose pid may come in a later row. */
 static ss_status find_process(ss_dump *dump, int64_t pid, ss_dump_process **found, ss_error *err)
 {
     SS_VEC_EACH (ss_dump_process, known, &dump->processes) {
@@ -289,7 +289,7 @@ static int64_t find_pid(ss_dump *dump, const ss_dump_cells *cells, ss_dump_actio
     return pid < 0 && is_execution(action) ? *launcher : pid;
 }
 
-/* The oldest dialects have microseconds, one of them under the heading of nanoseconds. */
+/* The oldest dialects have microseconds, even where the heading says nanoseconds. */
 static ss_time nanoseconds(int64_t stamp)
 {
     return stamp >= 100000000000000 && stamp < INT64_MAX / 1000 ? stamp * 1000 : stamp;

@@ -169,7 +169,8 @@ static ss_pickle_object *stacked(const machine *m, size_t position)
     return &m->pickle->objects.items[m->stack.items[position]];
 }
 
-/* Moves the stack from `first` up into the container. Most are filled once, so only a second filling leaves room. */
+/* Moves the values from `first` up into the container. Most containers are filled once, so spare room is allocated only
+ * from the second filling. */
 static ss_status move_into(machine *m, ss_pickle_object *container, size_t first)
 {
     size_t added = m->stack.count - first;
@@ -203,7 +204,7 @@ static ss_status find_operands(machine *m, size_t count, size_t *first)
     return SS_OK;
 }
 
-/* Every entry of a snapshot has a list of its own for one of a few stacks, so equal lists share their items. */
+/* Every entry of a snapshot has its own list of frames, but few of them differ. So equal lists share their items. */
 static ss_status fill_new_list(machine *m, size_t first)
 {
     const ss_pickled *items = m->stack.items + first;
@@ -345,7 +346,7 @@ static inline ss_status execute(machine *m, uint8_t opcode, uint64_t argument)
     }
 }
 
-/* Most of a snapshot is references to keys and frames. This takes those that need no closer look. */
+/* A fast path for memo references, which are most of a snapshot. It stops at anything unusual. */
 static void take_references(machine *m)
 {
     const uint8_t *at = m->window.at;

@@ -18,7 +18,7 @@ ss_name ss_snapshot_name(ss_snapshot_frames *frames, ss_pickled dict, const char
     return name ? *name : 0;
 }
 
-/* A Python script may have any name, so it is the others that are told by theirs. */
+/* A Python script may have any name, so native frames are the ones recognised by their file's ending. */
 static bool is_native(const char *file, size_t length, int64_t line)
 {
     static const char *const endings[] = {".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hpp", ".o", ".S", "??"};

@@ -61,7 +61,8 @@ static ss_time time_of(const replay *r, ss_pickled dict, ss_time fallback)
     return micros > 0 && micros < INT64_MAX / 1000 ? micros * 1000 : fallback;
 }
 
-/* Every real entry and block is an object of its own, so more of them than objects means that they are repeated. */
+/* In a real snapshot each entry and block is a separate object. More entries than objects means a crafted file that
+ * repeats them. */
 static ss_status check_expansion(const replay *r, ss_error *err)
 {
     size_t count = 0;
@@ -295,7 +296,7 @@ static void settle(replay *r)
         free_leftovers(r, &r->devices[i]);
 }
 
-/* A step runs from one end of the first optimizer's update to the next. */
+/* A step runs from the end of one update of the first optimizer to the end of its next. */
 static void see_range_end(replay *r, ss_name name, ss_time time)
 {
     if (!r->optimizer && ss_starts_with(ss_text(r->process, name), SS_UPDATE_RANGE_PREFIX))
@@ -342,7 +343,7 @@ static void add_annotations(replay *r)
     ss_map_release(&open);
 }
 
-/* Annotations outlast the ring that holds the history. */
+/* The history is a ring, and annotations are not. So drop the steps that the history does not cover. */
 static void keep_recorded_steps(replay *r)
 {
     ss_steps *steps = &r->process->steps;

@@ -1,7 +1,7 @@
-/* replay.h - an unpickled allocator snapshot as the events of one process.
+/* replay.h - turns an unpickled allocator snapshot into the events of one process.
  *
- * The file has the allocator's state at the end and, perhaps, a history that usually starts mid-run. Whatever the
- * history frees or ends with but never allocated was there before it, which gives the true peak. */
+ * The file has the allocator's final state, and perhaps a history that usually starts mid-run. A block that the history
+ * frees or ends with, but never allocated, was there before it. Counting those blocks gives the true peak. */
 #ifndef SS_READ_SNAPSHOT_REPLAY_H
 #define SS_READ_SNAPSHOT_REPLAY_H
 

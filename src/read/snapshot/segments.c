@@ -48,7 +48,7 @@ static size_t add_earlier(ss_event_list *list, const ss_event *range, uint64_t b
     return ss_event_list_add_earlier(list, earlier);
 }
 
-/* Returns the index at which the range now would be. */
+/* Returns the index at which a piece for this range would be inserted. */
 static size_t remove_range(ss_segments *segments, ss_event_list *list, const ss_event *range, removal how)
 {
     uint64_t at = range->block.address;

@@ -1,7 +1,7 @@
 /* segments.h - the address ranges that one device's allocator has taken from the driver while a history is replayed.
  *
- * An expandable segment is mapped and unmapped in unrelated pieces, so ranges are split to fit. A range that the
- * history never took was there before it. Each call gets its range, and what to say of it, as an ALLOC event. */
+ * An expandable segment may be unmapped in other pieces than it was mapped in, so ranges are split to fit. A range that
+ * the history never took was there before it. Each call gets its range as an ALLOC event. */
 #ifndef SS_READ_SNAPSHOT_SEGMENTS_H
 #define SS_READ_SNAPSHOT_SEGMENTS_H
 

@@ -40,7 +40,7 @@ static ss_status read_snapshot(ss_load *load, ss_error *err)
         return ss_fail_nomem(err);
     size_t length;
     const char *head = ss_input_head(load->input, &length);
-    /* Any other pickle in a folder, such as a checkpoint, is no lost rank. */
+    /* Another kind of pickle in a folder, such as a checkpoint, must not be reported as a lost rank. */
     bool meant =
         memmem(head, length, "segment", strlen("segment")) || memmem(head, length, "_traces", strlen("_traces"));
     ss_unpickled data = {0};

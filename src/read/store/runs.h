@@ -27,11 +27,12 @@ struct ss_store {
     ss_error error;
 };
 
-/* For free(). Large blocks ask for huge pages, since page faults would otherwise take a tenth of a read. */
+/* Release the block with free(). Large blocks ask for huge pages, since page faults would otherwise take a tenth of a
+ * read's time. */
 void *ss_store_allocate(size_t size);
 
-/* Fills `order` with the indexes of the records in order. It starts as that of the first `ordered` of them. False when
- * memory runs out. */
+/* Fills `order` with the records' indexes in sorted order. On entry it has the order of the first `ordered` records.
+ * False when memory runs out. */
 bool ss_records_sort(const ss_record *records, size_t count, uint32_t *order, size_t ordered);
 
 typedef struct ss_merge ss_merge;

@@ -1,4 +1,5 @@
-/* A merge sort that starts from the stretches already in order: a trace is mostly a few long ones, one per thread. */
+/* A merge sort that starts from the stretches that are already in order. A trace is mostly a few long ones, one per
+ * thread. */
 #include "read/store/runs.h"
 
 enum { MIN_STRETCH = 16 };
@@ -13,7 +14,7 @@ static inline bool precedes(const ss_record *records, const key *a, const key *b
     return a->time != b->time ? a->time < b->time : ss_record_precedes(&records[a->index], &records[b->index]);
 }
 
-/* Sorts the keys from `start` on for as long as each belongs near the end, and returns where that stopped. */
+/* Insertion-sorts the keys from `start` on, while each belongs near the end. Returns where it stopped. */
 static size_t extend_stretch(const ss_record *records, key *keys, size_t start, size_t count)
 {
     size_t end = start + 1;

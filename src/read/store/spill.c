@@ -1,7 +1,8 @@
-/* The records of one sort in a batch differ only in the low bytes of their words, so only those are written. That
- * leaves about a third, and costs less than the kernel takes to find pages for the rest.
+/* A batch's records are grouped by category. Within a group, records differ only in the low bytes of their words, so
+ * only those bytes are written. That leaves about a third of the data, and packing costs less than writing the rest
+ * would.
  *
- * A batch is each record's sort, and then for each sort that it has a column for each word. */
+ * A batch starts with each record's group number. Then each group has one column for each word of a record. */
 #include "read/store/spill.h"
 
 #include "base/file.h"
@@ -11,26 +12,26 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's low bytes must come first");
 
-enum { WORDS = sizeof(ss_record) / sizeof(uint64_t), SORTS = 32, BLOCK = 1 << 20 };
+enum { WORDS = sizeof(ss_record) / sizeof(uint64_t), GROUPS = 32, BLOCK = 1 << 20 };
 
-_Static_assert((int)SS_CATEGORY_COUNT < SORTS, "the last sort is for what is no range");
+_Static_assert((int)SS_CATEGORY_COUNT < GROUPS, "the last group is for what is no range");
 
 /* The low `length` bytes of each record's word follow. */
 typedef struct column {
     uint64_t common, length;
 } column;
 
-enum { MOST_PACKED = SORTS * WORDS * sizeof(column) + SS_SPILL_BATCH * (1 + sizeof(ss_record)) + sizeof(uint64_t) };
+enum { MOST_PACKED = GROUPS * WORDS * sizeof(column) + SS_SPILL_BATCH * (1 + sizeof(ss_record)) + sizeof(uint64_t) };
 
 typedef uint64_t record_words[WORDS];
 
 typedef struct ss_packer {
     int file;
     size_t block, filled, written; /* the block being filled, and bytes of it */
-    size_t count, counts[SORTS];
-    uint8_t sorts[SS_SPILL_BATCH];
-    uint8_t bytes[BLOCK];                        /* the kernel takes large, aligned writes at a fraction of the cost */
-    record_words by_sort[SORTS][SS_SPILL_BATCH]; /* pages that are never touched cost nothing */
+    size_t count, counts[GROUPS];
+    uint8_t groups[SS_SPILL_BATCH];
+    uint8_t bytes[BLOCK]; /* the kernel takes large, aligned writes at a fraction of the cost */
+    record_words by_group[GROUPS][SS_SPILL_BATCH]; /* pages that are never touched cost nothing */
 } packer;
 
 static ss_status fail_to_write(ss_error *err)
@@ -57,7 +58,7 @@ static uint64_t low_bytes(uint64_t length)
     return length < sizeof(uint64_t) ? ((uint64_t)1 << 8 * length) - 1 : UINT64_MAX;
 }
 
-static uint8_t *pack_sort(uint8_t *at, record_words *records, size_t count)
+static uint8_t *pack_group(uint8_t *at, record_words *records, size_t count)
 {
     record_words varying = {0};
     for (size_t i = 1; i < count; i++)
@@ -79,10 +80,10 @@ static uint8_t *pack_sort(uint8_t *at, record_words *records, size_t count)
 static size_t pack(packer *self)
 {
     uint8_t *start = self->bytes + self->filled;
-    uint8_t *at = mempcpy(start, self->sorts, self->count);
-    for (size_t sort = 0; sort < SORTS; sort++)
-        if (self->counts[sort])
-            at = pack_sort(at, self->by_sort[sort], self->counts[sort]);
+    uint8_t *at = mempcpy(start, self->groups, self->count);
+    for (size_t group = 0; group < GROUPS; group++)
+        if (self->counts[group])
+            at = pack_group(at, self->by_group[group], self->counts[group]);
     self->count = 0;
     memset(self->counts, 0, sizeof self->counts);
     return (size_t)(at - start);
@@ -142,9 +143,9 @@ ss_status ss_spill_add(ss_spill *spill, const ss_record *record, ss_error *err)
     if (SS_UNLIKELY(spill->packer->count == SS_SPILL_BATCH))
         SS_TRY(end_batch(spill, err));
     packer *self = spill->packer;
-    uint8_t sort = record->kind == SS_EVENT_BEGIN ? record->range.category % SORTS : SORTS - 1;
-    memcpy(self->by_sort[sort][self->counts[sort]++], record, sizeof *record);
-    self->sorts[self->count++] = sort;
+    uint8_t group = record->kind == SS_EVENT_BEGIN ? record->range.category % GROUPS : GROUPS - 1;
+    memcpy(self->by_group[group][self->counts[group]++], record, sizeof *record);
+    self->groups[self->count++] = group;
     return SS_OK;
 }
 
@@ -156,7 +157,7 @@ ss_status ss_spill_end_run(ss_spill *spill, ss_error *err)
     return ss_vec_push(&spill->runs, run) ? SS_OK : ss_fail_nomem(err);
 }
 
-static const uint8_t *unpack_sort(const uint8_t *at, ss_record *records, size_t count)
+static const uint8_t *unpack_group(const uint8_t *at, ss_record *records, size_t count)
 {
     for (size_t word = 0; word < WORDS; word++) {
         column head;
@@ -174,7 +175,7 @@ static const uint8_t *unpack_sort(const uint8_t *at, ss_record *records, size_t 
     return at;
 }
 
-static const uint8_t *skip_sort(const uint8_t *at, size_t count)
+static const uint8_t *skip_group(const uint8_t *at, size_t count)
 {
     for (size_t word = 0; word < WORDS; word++) {
         column head;
@@ -184,24 +185,24 @@ static const uint8_t *skip_sort(const uint8_t *at, size_t count)
     return at;
 }
 
-static void unpack(const uint8_t *sorts, size_t count, uint32_t skipped, ss_spill_records *out)
+static void unpack(const uint8_t *groups, size_t count, uint32_t skipped, ss_spill_records *out)
 {
-    uint32_t counts[SORTS] = {0};
+    uint32_t counts[GROUPS] = {0};
     for (size_t i = 0; i < count; i++)
-        out->order[i] = counts[sorts[i] % SORTS]++;
-    uint32_t firsts[SORTS];
-    const uint8_t *at = sorts + count;
-    for (uint32_t sort = 0, first = 0; sort < SORTS; first += counts[sort++]) {
-        firsts[sort] = first;
-        if (counts[sort])
-            at =
-                skipped >> sort & 1 ? skip_sort(at, counts[sort]) : unpack_sort(at, out->records + first, counts[sort]);
+        out->order[i] = counts[groups[i] % GROUPS]++;
+    uint32_t firsts[GROUPS];
+    const uint8_t *at = groups + count;
+    for (uint32_t group = 0, first = 0; group < GROUPS; first += counts[group++]) {
+        firsts[group] = first;
+        if (counts[group])
+            at = skipped >> group & 1 ? skip_group(at, counts[group])
+                                      : unpack_group(at, out->records + first, counts[group]);
     }
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        unsigned sort = sorts[i] % SORTS;
-        out->order[kept] = out->order[i] + firsts[sort];
-        kept += ~skipped >> sort & 1;
+        unsigned group = groups[i] % GROUPS;
+        out->order[kept] = out->order[i] + firsts[group];
+        kept += ~skipped >> group & 1;
     }
     out->count = kept;
 }

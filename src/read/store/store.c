@@ -90,7 +90,7 @@ void *ss_store_allocate(size_t size)
     return block;
 }
 
-/* Past a small start it takes the whole budget at once: pages cost nothing until they are used, and nothing moves
+/* Beyond a small size, the whole budget is allocated at once. Untouched pages cost nothing, and the records never move
  * again. */
 static bool grow_held(ss_store *store)
 {

@@ -10,7 +10,7 @@
 enum { CATEGORY_COUNT = 8, SUMMED_WIDTH = CATEGORY_COUNT + 1, RAW_WIDTH = 4, BEFORE_THE_RECORD = -1 };
 enum { RAW_TIME, RAW_ACTION, RAW_BYTES, RAW_CATEGORY };
 
-/* In PyTorch's order. The two that are no owner of ours keep their name as a label. */
+/* In PyTorch's order. The last two match none of our owners, so they keep their names as labels. */
 static const struct {
     ss_owner owner;
     const char *label;
@@ -81,7 +81,7 @@ static bool is_summed_row(const numbers *row)
     return row->count == SUMMED_WIDTH;
 }
 
-/* What shrinks goes first, so that the total never passes that of either row. */
+/* Categories that shrink are applied first, so that the total never exceeds that of either row. */
 static void add_summed_row(timeline *t, ss_time time)
 {
     for (int growing = 0; growing <= 1; growing++) {
@@ -138,8 +138,8 @@ static int by_kind(const void *a, const void *b)
     return SS_COMPARE(((const change *)a)->kind, ((const change *)b)->kind);
 }
 
-/* Rows of one time are netted, frees first. A new version of a tensor is a minus row and a plus row, so this needs no
- * action codes, which PyTorch and torch_npu number differently. */
+/* Rows with the same time are summed, and frees come first. A new version of a tensor is a minus row and a plus row,
+ * which cancel. So the action codes are not needed; PyTorch and torch_npu number them differently. */
 static void apply_changes(timeline *t)
 {
     ss_vec_sort(&t->changes, by_kind);
@@ -189,7 +189,7 @@ static void read_raw(timeline *t)
     apply_changes(t);
 }
 
-/* Both forms open with a list of numbers: the times, or the first row. What follows it tells which. */
+/* Both forms start with a list of numbers: the times, or the first row. The next item shows which form it is. */
 static void read_rows(timeline *t)
 {
     ss_lexer *lexer = &t->lexer;

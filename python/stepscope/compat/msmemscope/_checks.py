@@ -19,7 +19,7 @@ def _place(row: Any) -> str:
 
 
 def _fullest_record(dump: Path) -> Path:
-    """A dump of ours lacks what inner operators read, so its capture answers when that is still beside it."""
+    """Our dumps lack the reads of inner operators. So use the dump's capture if that is still beside it."""
     capture = dump.absolute().parent.parent.parent / dump.stem.replace("memscope_dump_", "capture_")
     return capture if dump.is_file() and capture.name.startswith("capture_") and capture.is_dir() else dump
 

@@ -26,7 +26,7 @@ _PACKAGE = str(Path(__file__).parents[2]) + os.sep
 
 
 class _Rows:
-    """Wait in a file without a name, since the dump that they belong beside comes last."""
+    """Rows are kept in a temporary file, because they are saved beside a dump that is written last."""
 
     def __init__(self, folder: Path) -> None:
         self.file = tempfile.TemporaryFile("w+", dir=folder, newline="", encoding="utf-8", errors="backslashreplace")  # noqa: SIM115

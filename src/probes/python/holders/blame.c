@@ -10,9 +10,9 @@
 #include <frameobject.h>
 
 enum {
-    DEEPEST_ITEM = 64, /* below its container; anything deeper is a linked list, and taken to be inside */
-    FEWEST_CYCLES = 3, /* that show, in a search that was cut short, that garbage may be what grows */
-    MOST_HOLDERS = 4   /* of memory that has no site: the largest may well be the data set */
+    DEEPEST_ITEM = 64, /* levels below a container; anything deeper is taken to be in a linked list inside it */
+    FEWEST_CYCLES = 3, /* garbage blocks that a search must find, if it was cut short, to blame garbage */
+    MOST_HOLDERS = 4   /* named for memory that has no site, because the largest is often the data set */
 };
 
 typedef struct blame {
@@ -35,8 +35,8 @@ static bool is_inside(const ss_heap *heap, uint32_t place, uint32_t holder)
     return place == holder;
 }
 
-/* The sample decides how the holder is described, and a graph is the likelier cause than the tensor that leads to it.
- */
+/* The sample is the hit that describes the holder. A hit inside an autograd graph is preferred, because the graph is
+ * the likelier cause. */
 static bool is_better_sample(const ss_heap *heap, const ss_hit *hit, const ss_hit *sample)
 {
     bool in_graph = place_at(heap, hit->place)->entry;
@@ -45,27 +45,27 @@ static bool is_better_sample(const ss_heap *heap, const ss_hit *hit, const ss_hi
     return hit->is_first && (!sample->is_first || hit->weight > sample->weight);
 }
 
-/* Takes the holder's hits out of the quarry. */
-static void claim_hits(const ss_heap *heap, ss_quarry *quarry, blame *found)
+/* Moves the hits that lie inside the holder from the target to `found`. */
+static void claim_hits(const ss_heap *heap, ss_target *target, blame *found)
 {
     size_t kept = 0;
-    ss_hit any = quarry->hits.items[0];
-    SS_VEC_EACH (const ss_hit, hit, &quarry->hits) {
+    ss_hit any = target->hits.items[0];
+    SS_VEC_EACH (const ss_hit, hit, &target->hits) {
         if (!is_inside(heap, hit->place, found->choice.place)) {
-            quarry->hits.items[kept++] = *hit;
+            target->hits.items[kept++] = *hit;
             continue;
         }
-        /* A site's weight is known, so there it only matters how much of it this holder reaches. */
-        found->weight += hit->is_first || quarry->kind == SS_QUARRY_SITE ? hit->weight : 0;
+        /* A site's total is already known. So count all that this holder reaches, even if others reach it too. */
+        found->weight += hit->is_first || target->kind == SS_TARGET_SITE ? hit->weight : 0;
         if (!found->sample.place || is_better_sample(heap, hit, &found->sample))
             found->sample = *hit;
     }
-    quarry->hits.count = kept;
-    if (!found->sample.place && found->choice.place) /* all its items were reached through another container first */
+    target->hits.count = kept;
+    if (!found->sample.place && found->choice.place) /* every item was first reached through another container */
         found->sample = any;
 }
 
-/* Whether the sample is in a container within the holder's item, where more could be added beside it. */
+/* Whether the holder's item is itself a container that can grow, such as a list in a dict. */
 static bool has_open_item(const ss_heap *heap, const blame *found)
 {
     uint32_t place = found->sample.place;
@@ -81,7 +81,7 @@ static bool has_open_item(const ss_heap *heap, const blame *found)
     return false;
 }
 
-/* What stands between the holder and the memory, where that is the surprise. */
+/* Names anything surprising between the holder and the memory, such as a closure or a small view. */
 static void describe_item(const ss_heap *heap, const blame *found, ss_buffer *out)
 {
     const char *through = NULL;
@@ -184,15 +184,15 @@ void ss_write_holder_notes(ss_holder_notes *notes)
     ss_vec_release(notes);
 }
 
-static void report(const ss_heap *heap, const ss_quarry *quarry, blame found, int64_t flags, ss_holder_notes *notes)
+static void report(const ss_heap *heap, const ss_target *target, blame found, int64_t flags, ss_holder_notes *notes)
 {
     uint32_t parent = place_at(heap, found.choice.place)->parent;
     PyObject *above = parent ? place_at(heap, parent)->object : Py_None;
     PyObject *object = place_at(heap, found.choice.place)->object;
     if (ss_is_cache(above) || (PyFunction_Check(above) && PyFunction_GET_CLOSURE(above) == object))
         found.choice.place = parent;
-    int64_t value = quarry->kind == SS_QUARRY_SITE ? quarry->bytes : found.weight;
-    if (!ss_vec_push(notes, (ss_holder_note){quarry->kind, quarry->stack, value, .holder.flags = flags}))
+    int64_t value = target->kind == SS_TARGET_SITE ? target->bytes : found.weight;
+    if (!ss_vec_push(notes, (ss_holder_note){target->kind, target->stack, value, .holder.flags = flags}))
         return;
     ss_holder_note *note = ss_vec_last(notes);
     ss_chain_spell(heap, found.choice.place, &note->chain);
@@ -203,8 +203,8 @@ static void report(const ss_heap *heap, const ss_quarry *quarry, blame found, in
     ss_tensor_describe(place_at(heap, found.sample.place)->object, &note->dtype, &note->shape);
 }
 
-/* Garbage has no one container. Its hits come last, since it is walked last. */
-static bool blame_garbage(const ss_heap *heap, const ss_quarry *quarry, int64_t fewest_blocks, blame *found)
+/* Garbage has no container to blame. It is walked last, so its roots and hits come last. */
+static bool blame_garbage(const ss_heap *heap, const ss_target *target, int64_t fewest_blocks, blame *found)
 {
     const ss_root *root = heap->roots.items + heap->roots.count;
     while (root > heap->roots.items && root[-1].kind == SS_ROOT_GARBAGE)
@@ -212,47 +212,47 @@ static bool blame_garbage(const ss_heap *heap, const ss_quarry *quarry, int64_t 
     if (root == heap->roots.items + heap->roots.count)
         return false;
     int64_t blocks = 0;
-    SS_VEC_EACH (const ss_hit, hit, &quarry->hits) {
+    SS_VEC_EACH (const ss_hit, hit, &target->hits) {
         if (hit->place < root->place || !hit->is_first)
             continue;
-        /* One from well inside, since a few frozen cycles may come first. */
-        found->sample = 4 * found->weight <= quarry->found ? *hit : found->sample;
+        /* The first few cycles may be frozen ones, so take the sample a quarter of the way in. */
+        found->sample = 4 * found->weight <= target->found ? *hit : found->sample;
         found->weight += hit->weight;
         blocks++;
     }
     found->choice.place = ss_outer_place(heap, found->sample.place);
-    return blocks >= fewest_blocks && 2 * found->weight >= quarry->found;
+    return blocks >= fewest_blocks && 2 * found->weight >= target->found;
 }
 
-/* Several containers may share a site, as one list for each layer does. Then the largest stands for them all. */
-static void blame_site(const ss_heap *heap, ss_quarry *quarry, int64_t flags, ss_holder_notes *notes)
+/* Several containers may share a site, such as one list for each layer. Then only the largest is reported. */
+static void blame_site(const ss_heap *heap, ss_target *target, int64_t flags, ss_holder_notes *notes)
 {
     blame found = {0};
-    if (!quarry->hits.count || 2 * quarry->found <= quarry->bytes) {
+    if (!target->hits.count || 2 * target->found <= target->bytes) {
         if (!heap->stopped) /* takes back what an earlier search made of fewer blocks */
-            ss_record_note(SS_NOTE_HOLDER, "", quarry->stack, quarry->bytes);
-        else if (blame_garbage(heap, quarry, FEWEST_CYCLES, &found))
-            report(heap, quarry, found, flags | SS_HOLDER_IN_PART, notes);
+            ss_record_note(SS_NOTE_HOLDER, "", target->stack, target->bytes);
+        else if (blame_garbage(heap, target, FEWEST_CYCLES, &found))
+            report(heap, target, found, flags | SS_HOLDER_IN_PART, notes);
         return;
     }
-    if (!blame_garbage(heap, quarry, 1, &found)) {
-        found = (blame){ss_prefer_rival(heap, quarry, ss_choose_holder(heap, quarry))};
-        claim_hits(heap, quarry, &found);
+    if (!blame_garbage(heap, target, 1, &found)) {
+        found = (blame){ss_prefer_rival(heap, target, ss_choose_holder(heap, target))};
+        claim_hits(heap, target, &found);
     }
     if (found.sample.place)
-        report(heap, quarry, found, flags, notes);
+        report(heap, target, found, flags, notes);
 }
 
-void ss_blame(const ss_heap *heap, ss_quarry *quarry, int64_t flags, ss_holder_notes *notes)
+void ss_blame(const ss_heap *heap, ss_target *target, int64_t flags, ss_holder_notes *notes)
 {
-    if (quarry->kind == SS_QUARRY_SITE) {
-        blame_site(heap, quarry, flags, notes);
+    if (target->kind == SS_TARGET_SITE) {
+        blame_site(heap, target, flags, notes);
         return;
     }
-    for (int i = 0; i < MOST_HOLDERS && quarry->hits.count; i++) {
-        blame found = {ss_choose_holder(heap, quarry)};
-        claim_hits(heap, quarry, &found);
+    for (int i = 0; i < MOST_HOLDERS && target->hits.count; i++) {
+        blame found = {ss_choose_holder(heap, target)};
+        claim_hits(heap, target, &found);
         if (found.weight)
-            report(heap, quarry, found, flags, notes);
+            report(heap, target, found, flags, notes);
     }
 }

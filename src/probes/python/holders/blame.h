@@ -1,4 +1,4 @@
-/* blame.h - picks, from all the ways that lead to a quarry, the object that is to blame, and records it. */
+/* blame.h - chooses the object that keeps a target's memory alive, and records it as the holder. */
 #ifndef SS_PROBES_PYTHON_HOLDERS_BLAME_H
 #define SS_PROBES_PYTHON_HOLDERS_BLAME_H
 
@@ -7,7 +7,7 @@
 
 /* A note of capture/holder_note.h that waits for the answer to its question (trimming.h). */
 typedef struct ss_holder_note {
-    ss_quarry_kind kind;
+    ss_target_kind kind;
     uint32_t stack;
     int64_t value;
     uint64_t question;
@@ -18,8 +18,8 @@ typedef struct ss_holder_note {
 
 typedef SS_VEC(ss_holder_note) ss_holder_notes;
 
-/* Adds to `notes`, and uses up the quarry's hits. `flags` go into each note. */
-void ss_blame(const ss_heap *heap, ss_quarry *quarry, int64_t flags, ss_holder_notes *notes);
+/* Adds to `notes`, and uses up the target's hits. `flags` go into each note. */
+void ss_blame(const ss_heap *heap, ss_target *target, int64_t flags, ss_holder_notes *notes);
 /* Records and releases them. */
 void ss_write_holder_notes(ss_holder_notes *notes);
 

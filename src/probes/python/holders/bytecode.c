@@ -88,7 +88,8 @@ static unsigned effect_of(const PyCodeObject *code, int opcode, unsigned argumen
     }
 }
 
-/* A cut takes a look at the length and a removal. A slice that replaces the container, or is deleted, is both. */
+/* A cut needs both a look at the length and a removal. Deleting a slice, or assigning one to the container, counts as
+ * both. */
 static unsigned judge(unsigned effects)
 {
     if (!(effects & LOADS))

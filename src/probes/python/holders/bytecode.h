@@ -1,4 +1,4 @@
-/* bytecode.h - what can be told of code that has no source, such as a prompt's. */
+/* bytecode.h - judges code that has no source, such as what is typed at a prompt. */
 #ifndef SS_PROBES_PYTHON_HOLDERS_BYTECODE_H
 #define SS_PROBES_PYTHON_HOLDERS_BYTECODE_H
 
@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* Whether it, or a function inside it, seems to cut back the variable or attribute of this name. */
+/* Whether the code, or a function inside it, seems to cut back the variable or attribute of this name. */
 bool ss_bytecode_cuts(PyCodeObject *code, const char *name);
 
 #endif

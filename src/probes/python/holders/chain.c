@@ -30,7 +30,7 @@ PyObject *ss_attributes_of(PyObject *object)
     return attributes;
 }
 
-/* The names of a function's free variables are the last of its code's. */
+/* A function's free variables come last among its code's local names. */
 static PyObject *cell_name(PyObject *function, Py_ssize_t index)
 {
     const PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(function);
@@ -115,7 +115,7 @@ static link_kind spell_item(PyObject *above, PyObject *sequence, Py_ssize_t inde
     return LINK_SUBSCRIPT;
 }
 
-/* One that is neither among the parent's own nor a slot, or NULL. */
+/* The name of a link that is neither in the parent's __dict__ nor a slot, such as `grad`. NULL when there is none. */
 static const char *builtin_attribute(PyObject *parent, PyObject *child)
 {
     if (ss_is_tensor(parent))
@@ -127,7 +127,7 @@ static const char *builtin_attribute(PyObject *parent, PyObject *child)
     return PyExceptionInstance_Check(parent) && PyTraceBack_Check(child) ? "__traceback__" : NULL;
 }
 
-/* The step from `parent` to `child`. `above` is the parent's parent, or NULL. */
+/* Writes the link from `parent` to `child`. `above` is the parent's parent, or NULL. */
 static link_kind spell_link(PyObject *above, PyObject *parent, PyObject *child, ss_buffer *out)
 {
     bool is_function = PyFunction_Check(parent);

@@ -19,22 +19,22 @@ typedef struct tally {
     bool is_outer; /* something within it is long-lived */
 } tally;
 
-typedef struct poll {
+typedef struct tallying {
     const ss_heap *heap;
     SS_VEC(tally) tallies;
     ss_map index; /* place to its tally, from 1 */
     int64_t blocks;
     span births;
     bool out_of_memory;
-} poll;
+} tallying;
 
-static tally *find(const poll *self, uint32_t place)
+static tally *find(const tallying *self, uint32_t place)
 {
     const uint64_t *slot = ss_map_get(&self->index, place);
     return slot && *slot ? &self->tallies.items[*slot - 1] : NULL;
 }
 
-static tally *find_or_add(poll *self, uint32_t place)
+static tally *find_or_add(tallying *self, uint32_t place)
 {
     uint64_t *slot = ss_map_put(&self->index, place);
     if (slot && !*slot && ss_vec_push(&self->tallies, (tally){place, {INT64_MAX, 0}}))
@@ -48,9 +48,9 @@ static span join(span a, span b)
     return (span){SS_MIN(a.oldest, b.oldest), SS_MAX(a.newest, b.newest)};
 }
 
-static void count_hits(poll *self, const ss_quarry *quarry)
+static void count_hits(tallying *self, const ss_target *target)
 {
-    SS_VEC_EACH (const ss_hit, hit, &quarry->hits) {
+    SS_VEC_EACH (const ss_hit, hit, &target->hits) {
         tally *own = find_or_add(self, ss_outer_place(self->heap, hit->place));
         if (!own)
             return;
@@ -70,7 +70,7 @@ static void add_branch(tally *parent, tally child, bool is_new)
 }
 
 /* The newest item of a leaking list is often reached first through a variable of its own. */
-static void count_shared_item(poll *self, ss_shared_item shared)
+static void count_shared_item(tallying *self, ss_shared_item shared)
 {
     const tally *found = find(self, shared.item);
     if (!found)
@@ -93,7 +93,7 @@ static int children_first(const void *left, const void *right)
     return SS_COMPARE(((const tally *)right)->place, ((const tally *)left)->place);
 }
 
-static void count_branches(poll *self)
+static void count_branches(tallying *self)
 {
     const ss_place *places = self->heap->places.items;
     for (size_t i = 0; i < self->tallies.count; i++)
@@ -111,9 +111,9 @@ static void count_branches(poll *self)
         count_shared_item(self, *shared);
 }
 
-/* Of two with as many items, one may be a copy of the other. A limit then explains both, and otherwise the younger one,
- * or the one that is nearer to a variable, is the likelier copy. */
-static bool is_better(const poll *self, const tally *one, const tally *other)
+/* Two containers with as many items may be an original and its copy. Prefer one that has a limit, since that explains
+ * both. Otherwise prefer the older one, and then the one farther from a variable. */
+static bool is_better(const tallying *self, const tally *one, const tally *other)
 {
     PyObject *object = self->heap->places.items[one->place].object;
     PyObject *other_object = self->heap->places.items[other->place].object;
@@ -126,16 +126,17 @@ static bool is_better(const poll *self, const tally *one, const tally *other)
     return one->weight != other->weight ? one->weight > other->weight : one->place > other->place;
 }
 
-/* What grows has been taking blocks for a long time, unlike one step's list of many tensors or this epoch's outputs. */
-static bool is_long_lived(const poll *self, const tally *container)
+/* A container that grows has blocks from both early and late in the run. One step's list of tensors does not, and nor
+ * do one epoch's outputs. */
+static bool is_long_lived(const tallying *self, const tally *container)
 {
     int64_t range = self->births.newest - self->births.oldest;
     return container->births.oldest - self->births.oldest <= range / 3 &&
            container->births.newest - container->births.oldest >= range / 20 * 9;
 }
 
-/* Among those with about the most branches. */
-static const tally *best_container(const poll *self, bool only_long_lived)
+/* Chooses among the containers that have the most branches, or one fewer. */
+static const tally *best_container(const tallying *self, bool only_long_lived)
 {
     int64_t most = 0;
     SS_VEC_EACH (const tally, each, &self->tallies)
@@ -153,7 +154,7 @@ static int64_t size_of(const tally *tensor, bool by_weight)
     return by_weight && tensor->hits ? tensor->weight : tensor->hits;
 }
 
-static const tally *best_tensor(const poll *self, bool by_weight)
+static const tally *best_tensor(const tallying *self, bool by_weight)
 {
     const tally *best = self->tallies.items;
     SS_VEC_EACH (const tally, each, &self->tallies) {
@@ -163,8 +164,9 @@ static const tally *best_tensor(const poll *self, bool by_weight)
     return best;
 }
 
-/* Roots are alike when they are one variable of one function or, having no name, are of one type. */
-static ss_choice most_copied_root(const poll *self)
+/* Finds the most common kind of root. Roots are of one kind if they are the same variable of the same function.
+ * Nameless roots are of one kind if they have the same type. */
+static ss_choice most_copied_root(const tallying *self)
 {
     ss_map kinds = {0};
     ss_choice best = {0};
@@ -182,12 +184,12 @@ static ss_choice most_copied_root(const poll *self)
     return best;
 }
 
-static ss_choice decide(const poll *self, const ss_quarry *quarry)
+static ss_choice decide(const tallying *self, const ss_target *target)
 {
-    const tally *tensor = best_tensor(self, quarry->swells);
+    const tally *tensor = best_tensor(self, target->swells);
     const tally *container = best_container(self, true);
     ss_choice roots = most_copied_root(self);
-    if (quarry->swells ? 2 * tensor->weight > quarry->found : 2 * tensor->hits > self->blocks)
+    if (target->swells ? 2 * tensor->weight > target->found : 2 * tensor->hits > self->blocks)
         return (ss_choice){tensor->place};
     if (roots.copies >= FEWEST_COPIES && (!container || roots.copies > container->branches))
         return roots;
@@ -195,7 +197,7 @@ static ss_choice decide(const poll *self, const ss_quarry *quarry)
     return container ? (ss_choice){container->place, container->branches} : (ss_choice){tensor->place};
 }
 
-static ss_choice find_rival(const poll *self, const ss_quarry *quarry, uint32_t bounded)
+static ss_choice find_rival(const tallying *self, const ss_target *target, uint32_t bounded)
 {
     ss_choice best = {0};
     SS_VEC_EACH (const tally, each, &self->tallies) {
@@ -206,33 +208,33 @@ static ss_choice find_rival(const poll *self, const ss_quarry *quarry, uint32_t 
             find(self, place->parent)->is_outer = true; /* children come first */
         if (each->is_outer || each->place == bounded || each->branches < 2 || ss_own_limit(place->object))
             continue;
-        bool is_known = quarry->rival->has_grown && quarry->rival->address == (uintptr_t)place->object;
+        bool is_known = target->rival->has_grown && target->rival->address == (uintptr_t)place->object;
         if ((is_known || ss_heap_is_old(self->heap, place->object)) && each->branches > best.branches)
-            best = (ss_choice){each->place, each->branches, .weight = SS_MIN(each->weight, quarry->bytes)};
+            best = (ss_choice){each->place, each->branches, .weight = SS_MIN(each->weight, target->bytes)};
     }
     return best;
 }
 
-/* With `bounded`, its rival. */
-static ss_choice choose(const ss_heap *heap, const ss_quarry *quarry, uint32_t bounded)
+/* Chooses the holder. If `bounded` is not 0, it chooses a rival to that container instead. */
+static ss_choice choose(const ss_heap *heap, const ss_target *target, uint32_t bounded)
 {
-    poll self = {heap, .births = {INT64_MAX, 0}};
-    count_hits(&self, quarry);
+    tallying self = {heap, .births = {INT64_MAX, 0}};
+    count_hits(&self, target);
     count_branches(&self);
     ss_choice choice = {0};
     if (self.tallies.count && !self.out_of_memory)
-        choice = bounded ? find_rival(&self, quarry, bounded) : decide(&self, quarry);
+        choice = bounded ? find_rival(&self, target, bounded) : decide(&self, target);
     ss_vec_release(&self.tallies);
     ss_map_release(&self.index);
     return choice;
 }
 
-ss_choice ss_choose_holder(const ss_heap *heap, const ss_quarry *quarry)
+ss_choice ss_choose_holder(const ss_heap *heap, const ss_target *target)
 {
-    return choose(heap, quarry, 0);
+    return choose(heap, target, 0);
 }
 
-ss_choice ss_choose_rival(const ss_heap *heap, const ss_quarry *quarry, uint32_t bounded)
+ss_choice ss_choose_rival(const ss_heap *heap, const ss_target *target, uint32_t bounded)
 {
-    return choose(heap, quarry, bounded);
+    return choose(heap, target, bounded);
 }

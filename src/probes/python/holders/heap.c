@@ -80,7 +80,7 @@ static bool is_worth_entering(const ss_heap *heap, PyObject *object)
     return !PyModule_Check(object); /* its variables are roots */
 }
 
-/* Most of what dicts refer to is attributes. */
+/* Whether `object` may be an item of the container. A dict's values are usually attributes, so few of them count. */
 static bool may_be_item(PyObject *container, PyObject *object)
 {
     return PyList_Check(container) || ss_is_deque(container) ||
@@ -152,23 +152,23 @@ static int visit_node(PyObject *node, void *argument)
     return must_stop(heap);
 }
 
-static void add_hit(ss_heap *heap, size_t quarry_number, uint64_t address, int64_t weight, int64_t birth)
+static void add_hit(ss_heap *heap, size_t target_number, uint64_t address, int64_t weight, int64_t birth)
 {
-    if (!quarry_number || weight <= 0)
+    if (!target_number || weight <= 0)
         return;
-    ss_quarry *quarry = &heap->quarries.items[quarry_number - 1];
+    ss_target *target = &heap->targets.items[target_number - 1];
     uint64_t *counted = ss_map_put(&heap->blocks, address);
-    if (!counted || !ss_vec_push(&quarry->hits, (ss_hit){heap->current, !*counted, weight, birth})) {
+    if (!counted || !ss_vec_push(&target->hits, (ss_hit){heap->current, !*counted, weight, birth})) {
         heap->stopped = true;
         return;
     }
-    quarry->found += *counted ? 0 : weight;
+    target->found += *counted ? 0 : weight;
     *counted = 1;
 }
 
 static void examine_memory(ss_heap *heap, PyObject *tensor_or_storage)
 {
-    if (!heap->quarry_of_site.count && !heap->foreign)
+    if (!heap->target_of_site.count && !heap->foreign)
         return;
     ss_tensor_memory memory = ss_tensor_memory_of(tensor_or_storage);
     if (!memory.address)
@@ -176,9 +176,9 @@ static void examine_memory(ss_heap *heap, PyObject *tensor_or_storage)
     ss_found_block block = ss_growth_find_block(memory.device, memory.address);
     if (!block.id && !memory.device)
         block = ss_growth_find_block(0, memory.address - SS_SHARED_HEADER_SIZE);
-    const uint64_t *quarry = block.id ? ss_map_get(&heap->quarry_of_site, block.site) : NULL;
-    if (quarry)
-        add_hit(heap, *quarry, memory.address, block.bytes, (int64_t)block.id);
+    const uint64_t *target = block.id ? ss_map_get(&heap->target_of_site, block.site) : NULL;
+    if (target)
+        add_hit(heap, *target, memory.address, block.bytes, (int64_t)block.id);
     else if (!block.id && !memory.device)
         add_hit(heap, heap->foreign, memory.address, memory.bytes, 0);
 }
@@ -191,11 +191,11 @@ static int visit_part(PyObject *part, void *heap)
 
 static void expand_tensor(ss_heap *heap, ss_place place)
 {
-    if (!heap->quarry_of_site.count || !ss_sparse_visit_parts(place.object, visit_part, heap))
+    if (!heap->target_of_site.count || !ss_sparse_visit_parts(place.object, visit_part, heap))
         examine_memory(heap, place.object);
     if (place.is_repeat || heap->avoids_graphs)
         return;
-    PyObject *gradient = heap->quarry_of_site.count ? ss_tensor_gradient(place.object) : NULL;
+    PyObject *gradient = heap->target_of_site.count ? ss_tensor_gradient(place.object) : NULL;
     PyObject *node = place.entry ? NULL : ss_tensor_graph(place.object);
     if (gradient)
         visit_object(gradient, heap);
@@ -242,13 +242,15 @@ static void expand(ss_heap *heap, uint32_t index)
         expand_array(heap, object);
     else if (is_large_string(object))
         add_hit(heap, heap->arrays, (uintptr_t)object, Py_SIZE(object), 0);
-    /* A node's own tp_traverse reads hooks that other threads may be changing; one written in Python has attributes. */
+    /* A C++ node's tp_traverse reads hooks that other threads may be changing, so skip it. A node written in Python is
+     * traversed for its attributes. */
     bool opaque = place.is_repeat || (place.is_node && !PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE));
     if (!opaque && !is_too_deep(heap, index) && PyObject_IS_GC(object) && Py_TYPE(object)->tp_traverse)
         Py_TYPE(object)->tp_traverse(object, visit_object, heap);
 }
 
-/* An optimizer or a graph is often the shortest way to a parameter, but the way through the model names it. */
+/* An optimizer or a graph is often the shortest path to a parameter. But the path through the model gives its name, so
+ * these are walked later. */
 static bool is_shortcut(const ss_place *place)
 {
     return place->is_node ? place->parent == place->entry : ss_is_optimizer(place->object);
@@ -300,11 +302,11 @@ void ss_heap_walk_code(ss_heap *heap)
 
 bool ss_heap_is_explained(const ss_heap *heap)
 {
-    /* What this PyTorch's graphs have saved cannot be found however far we look. */
-    if (!heap->reads_saved && heap->graph && heap->quarries.items[heap->graph - 1].found)
+    /* This PyTorch hides the tensors that a graph has saved, so searching further would not find them. */
+    if (!heap->reads_saved && heap->graph && heap->targets.items[heap->graph - 1].found)
         return true;
-    SS_VEC_EACH (const ss_quarry, quarry, &heap->quarries)
-        if (quarry->bytes - quarry->found >= SS_MAX(quarry->found, WIDE_SEARCH_BYTES))
+    SS_VEC_EACH (const ss_target, target, &heap->targets)
+        if (target->bytes - target->found >= SS_MAX(target->found, WIDE_SEARCH_BYTES))
             return false;
     return true;
 }
@@ -319,22 +321,22 @@ void ss_heap_resume(ss_heap *heap, int64_t time_limit)
 
 void ss_heap_release(ss_heap *heap)
 {
-    /* Dropping a tensor that we made can let other threads run, and by then we must hold nothing else of theirs. */
+    /* Freeing a tensor that we created can let other threads run. So release the program's objects first. */
     SS_VEC_EACH (ss_place, place, &heap->places)
         if (place->object && Py_REFCNT(place->object) > 1)
             Py_CLEAR(place->object);
     SS_VEC_EACH (ss_place, place, &heap->places)
         Py_XDECREF(place->object);
-    SS_VEC_EACH (ss_quarry, quarry, &heap->quarries)
-        ss_vec_release(&quarry->hits);
-    ss_vec_release(&heap->quarries);
+    SS_VEC_EACH (ss_target, target, &heap->targets)
+        ss_vec_release(&target->hits);
+    ss_vec_release(&heap->targets);
     ss_vec_release(&heap->places);
     ss_vec_release(&heap->roots);
     ss_vec_release(&heap->postponed);
     ss_vec_release(&heap->shortcuts);
     ss_vec_release(&heap->code);
     ss_vec_release(&heap->shared_items);
-    ss_map_release(&heap->quarry_of_site);
+    ss_map_release(&heap->target_of_site);
     ss_map_release(&heap->seen);
     ss_map_release(&heap->blocks);
     ss_map_release(&heap->garbage);

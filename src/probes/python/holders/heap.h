@@ -1,7 +1,10 @@
-/* heap.h - a breadth-first walk of Python's heap that notes each way in which it reaches the memory that it is after.
+/* heap.h - a breadth-first walk of Python's heap, which notes each path that leads to the memory being sought.
  *
- * It holds a reference to all that it meets until it is released, with the GIL and with the collector off throughout.
- * It runs no Python code. It widens in stages, so that the usual leak is found without reading the libraries. */
+ * A target is one kind of such memory, such as the blocks of one allocation site. A place is an object with the path by
+ * which it was reached. A hit is a place that holds some of a target's memory.
+ *
+ * The walk holds a reference to every object that it meets until it is released. It keeps the GIL, keeps the collector
+ * off and runs no Python code. It widens in stages, so the usual leak is found without reading the libraries. */
 #ifndef SS_PROBES_PYTHON_HOLDERS_HEAP_H
 #define SS_PROBES_PYTHON_HOLDERS_HEAP_H
 
@@ -14,7 +17,7 @@ typedef enum ss_root_kind { SS_ROOT_GLOBAL, SS_ROOT_LOCAL, SS_ROOT_NATIVE, SS_RO
 
 enum { SS_LARGE_CONTAINER = 4096 }; /* items; probably the data set */
 
-/* All is borrowed, and NULL for the last two kinds. */
+/* The pointers are borrowed. They are NULL for native roots and for garbage. */
 typedef struct ss_root {
     ss_root_kind kind;
     PyObject *name;
@@ -35,7 +38,7 @@ typedef struct ss_place {
     bool is_repeat;  /* a tensor that was reached before, by another way */
 } ss_place;
 
-typedef enum ss_quarry_kind { SS_QUARRY_SITE, SS_QUARRY_GRAPH, SS_QUARRY_FOREIGN, SS_QUARRY_ARRAYS } ss_quarry_kind;
+typedef enum ss_target_kind { SS_TARGET_SITE, SS_TARGET_GRAPH, SS_TARGET_FOREIGN, SS_TARGET_ARRAYS } ss_target_kind;
 
 typedef struct ss_hit {
     uint32_t place;
@@ -44,7 +47,7 @@ typedef struct ss_hit {
     int64_t birth;  /* its block's or node's number; 0 when it has none */
 } ss_hit;
 
-/* An item of a container that had been reached by another way, as through a sample of a replay buffer. */
+/* An item that the walk had already reached by another path, such as through a sample of a replay buffer. */
 typedef struct ss_shared_item {
     uint32_t container, item;
 } ss_shared_item;
@@ -57,21 +60,21 @@ typedef struct ss_rival {
     bool needs_search; /* at the next check */
 } ss_rival;
 
-typedef struct ss_quarry {
-    ss_quarry_kind kind;
+typedef struct ss_target {
+    ss_target_kind kind;
     uint32_t stack;
     int64_t bytes;   /* alive at its site */
     int64_t found;   /* the weight of its first hits */
     bool swells;     /* its blocks have grown in size, and not in number */
     ss_rival *rival; /* of its site */
     SS_VEC(ss_hit) hits;
-} ss_quarry;
+} ss_target;
 
 typedef struct ss_heap {
     /* Set by the caller. */
     int64_t deadline; /* by ss_heap_now() */
-    SS_VEC(ss_quarry) quarries;
-    ss_map quarry_of_site;         /* to an index, from 1, like the next three; 0 when not wanted */
+    SS_VEC(ss_target) targets;
+    ss_map target_of_site;         /* to an index into `targets`, from 1, like the next three; 0 when not wanted */
     size_t graph, foreign, arrays; /* see capture/holder_note.h */
     int64_t old_sequence;          /* autograd nodes below this number are from earlier steps */
 
@@ -101,8 +104,8 @@ void ss_heap_add_root(ss_heap *heap, PyObject *object, ss_root root);
 const ss_root *ss_heap_root_at(const ss_heap *heap, uint32_t place);
 /* Keeps the walk out of an object. */
 void ss_heap_fence(ss_heap *heap, PyObject *object);
-/* Visits all that the roots so far lead to. Very large containers wait for the second, and deferred code for the third.
- */
+/* Visits everything that the roots so far lead to. Very large containers are left for ss_heap_walk_postponed(), and
+ * deferred functions and classes for ss_heap_walk_code(). */
 void ss_heap_walk(ss_heap *heap);
 void ss_heap_walk_postponed(ss_heap *heap);
 void ss_heap_walk_code(ss_heap *heap);
@@ -112,25 +115,26 @@ bool ss_heap_is_explained(const ss_heap *heap);
 void ss_heap_resume(ss_heap *heap, int64_t time_limit);
 void ss_heap_release(ss_heap *heap);
 
-/* roots.c. The variables of the user's modules and running functions; then those of libraries' running
- * functions; then of the modules that the user's import, with their functions and classes; then of all modules. Each
- * walks from the roots that it adds. */
+/* roots.c. Each stage adds roots and walks from them. In order, they add the variables of the user's modules and
+ * running functions, of the libraries' running functions, of the modules that the user's code imports, and of all
+ * modules. */
 void ss_heap_search_user_code(ss_heap *heap);
 void ss_heap_search_library_calls(ss_heap *heap);
 void ss_heap_search_imports(ss_heap *heap);
 void ss_heap_search_libraries(ss_heap *heap);
-/* In place of those: only the data that is a few steps from the variables of the running functions. */
+/* A quick alternative to those stages: only the data within a few links of the running functions' variables. */
 void ss_heap_glance(ss_heap *heap);
 bool ss_is_library_type(PyTypeObject *type);
-/* Borrowed; NULL after the last. */
+/* The name of a code object's local variable, borrowed. NULL when `index` is past the last. */
 PyObject *ss_local_name(const PyCodeObject *code, Py_ssize_t index);
 /* A new dict of the variables of the running function to which the root belongs. NULL when memory runs out. */
 PyObject *ss_root_locals(const ss_root *root);
 
-/* unreached.c. Once everything reachable has been walked: what only native code holds, and what nothing does. */
+/* unreached.c. Call it after everything reachable has been walked. It finds what only native code holds, and
+ * garbage. */
 void ss_heap_search_unreached(ss_heap *heap);
-/* In place of that, and as the last stage: the garbage among the newest objects, or the newest that gc.freeze() has set
- * aside, however large the heap is. False when there is none. */
+/* A cheap last stage for any size of heap. It walks the garbage among the newest objects, or among the newest frozen
+ * ones. False when there is none. */
 bool ss_heap_search_recent_garbage(ss_heap *heap, bool frozen, int64_t time_limit);
 
 /* trial.c. These two first try a separate walk, which leaves the search's own as it is. */

@@ -21,7 +21,7 @@ int64_t ss_own_limit(PyObject *container)
     return limit;
 }
 
-/* Of a list, counting from its end: those in a row, or all. */
+/* Counts the Nones in a list. With `in_a_row`, only those at its end. */
 static int64_t count_empty_slots(PyObject *container, bool in_a_row)
 {
     int64_t empty = 0;
@@ -34,7 +34,7 @@ static int64_t count_empty_slots(PyObject *container, bool in_a_row)
     return empty;
 }
 
-/* An optimizer has one state for each parameter, and L-BFGS a history within it. */
+/* An optimizer's state is bounded by its parameters. L-BFGS also keeps a history, bounded by `history_size`. */
 static void find_optimizer_limit(PyObject *container, PyObject *attributes, ss_holder *holder)
 {
     PyObject *defaults = PyDict_GetItemString(attributes, "defaults");

@@ -22,11 +22,11 @@ static bound bound_of(const ss_heap *heap, ss_choice container)
     return holder.limit && holder.items <= holder.limit ? BOUNDED : UNBOUNDED;
 }
 
-ss_choice ss_prefer_rival(const ss_heap *heap, const ss_quarry *quarry, ss_choice chosen)
+ss_choice ss_prefer_rival(const ss_heap *heap, const ss_target *target, ss_choice chosen)
 {
-    ss_rival *known = quarry->rival;
+    ss_rival *known = target->rival;
     bound chosen_bound = chosen.branches ? bound_of(heap, chosen) : UNBOUNDED;
-    ss_choice rival = chosen_bound == UNBOUNDED ? (ss_choice){0} : ss_choose_rival(heap, quarry, chosen.place);
+    ss_choice rival = chosen_bound == UNBOUNDED ? (ss_choice){0} : ss_choose_rival(heap, target, chosen.place);
     bound rival_bound = rival.place ? bound_of(heap, rival) : BOUNDED;
     if (rival_bound == BOUNDED) {
         *known = (ss_rival){0};

@@ -115,7 +115,7 @@ static void add_frame(ss_heap *heap, const ss_py_frame *frame, bool of_libraries
     PyCodeObject *code = ss_frame_is_shim(frame) ? NULL : SS_FRAME_CODE(frame);
     if (!code || !PyCode_Check(code))
         return;
-    /* Backward frees what the nodes saved, and does so without the GIL. */
+    /* Backward frees saved tensors without the GIL, so graphs are unsafe to read while it runs. */
     heap->avoids_graphs |= PyUnicode_CompareWithASCIIString(code->co_name, "_engine_run_backward") == 0;
     if (is_library_file(code->co_filename) != of_libraries || is_own_file(code->co_filename))
         return;

@@ -11,16 +11,16 @@
 #include "record/events/pauses.h"
 #include "record/os/usage.h"
 
-/* Times are in nanoseconds; other spans count possible step ends. */
+/* Times are in nanoseconds. Intervals and steps count possible step ends. */
 enum {
     MILLISECOND = 1000000,
     LONGEST_SEARCH = 850 * MILLISECOND,
     LONGEST_GARBAGE_WALK = 100 * MILLISECOND, /* after one that was cut short */
-    LONGEST_SURVEY = 100 * MILLISECOND,       /* when the process grows but no site does */
+    LONGEST_RSS_SEARCH = 100 * MILLISECOND,   /* when the process grows but no site does */
     LONGEST_GLANCE = 10 * MILLISECOND,        /* when nothing has been seen to grow */
     SHORTEST_SEARCH = MILLISECOND,
-    /* Percentages of the budget for pauses that is left. Naming the holders and letting go takes a third as long again.
-     */
+    /* Percentages of the remaining budget for pauses. Naming the holders and releasing the heap adds about a third to a
+     * walk's time. */
     WHOLE_SEARCH_SHARE = 50,
     BRIEF_SEARCH_SHARE = 25,
     GARBAGE_SHARE = 8,
@@ -29,20 +29,20 @@ enum {
     EARLY_STEPS = 24,
     GLANCE_STEP = 16,
     LATE_GROWTH = 4, /* times what a site held at its last search */
-    SURVEY_BYTES = 1 << 20
+    LEAST_RSS_GROWTH = 1 << 20
 };
 
-/* Of the current recording. */
+/* The state for the current recording. */
 static struct {
     ss_growth_watch sites;
     SS_VEC(ss_rival) rivals; /* like the sites */
     PyObject *result;        /* borrowed during a search: what the step's last call is about to return */
     PyObject *marker;        /* made by the first check, and anew by each search for sites */
     int64_t share;           /* one percent of the budget, as the search began */
-    int64_t needed;          /* by the last walk that was not brief, or twice what it took if it was cut short */
+    int64_t needed;          /* time taken by the last full walk, or twice that if it was cut short */
     bool is_brief;           /* the budget has no room for that now */
     int64_t counted_bytes;
-    int64_t surveyed_at, surveyed_rss;
+    int64_t measured_at, measured_rss;
     bool graph_is_old; /* the last look found autograd nodes from earlier steps */
 } watch;
 
@@ -56,7 +56,8 @@ static bool is_growing(const ss_watched_site *site)
     return site->highs >= 2 && site->bytes == site->most_bytes && site->bytes > site->searched_bytes;
 }
 
-/* A leak that starts late has few items when it is first seen, and the run may never get twice as long. */
+/* A leak that starts late has few items at its first search. The next regular search may come after the run has
+ * ended. */
 static bool has_outgrown_search(const ss_watched_site *site)
 {
     return site->searched_at >= EARLY_STEPS && site->bytes >= LATE_GROWTH * site->searched_bytes;
@@ -71,20 +72,20 @@ static bool any_site_is_due(int64_t count)
     return false;
 }
 
-/* Returns its number, or 0. */
-static size_t add_quarry(ss_heap *heap, ss_quarry quarry)
+/* Returns the target's number, from 1, or 0 when memory runs out. */
+static size_t add_target(ss_heap *heap, ss_target target)
 {
-    return ss_vec_push(&heap->quarries, quarry) ? heap->quarries.count : 0;
+    return ss_vec_push(&heap->targets, target) ? heap->targets.count : 0;
 }
 
 static void add_growing_sites(ss_heap *heap, int64_t count)
 {
     for (size_t i = 0; i < watch.sites.count; i++) {
         ss_watched_site *site = &watch.sites.items[i];
-        uint64_t *slot = is_growing(site) ? ss_map_put(&heap->quarry_of_site, i) : NULL;
+        uint64_t *slot = is_growing(site) ? ss_map_put(&heap->target_of_site, i) : NULL;
         if (!slot)
             continue;
-        *slot = add_quarry(heap, (ss_quarry){SS_QUARRY_SITE, site->stack, site->bytes, .swells = site->swells,
+        *slot = add_target(heap, (ss_target){SS_TARGET_SITE, site->stack, site->bytes, .swells = site->swells,
                                              .rival = &watch.rivals.items[i]});
         watch.rivals.items[i].needs_search = false;
         site->searched_at = count;
@@ -125,7 +126,7 @@ static void renew_marker(void)
     PyErr_Clear();
 }
 
-/* What the heap of the C library keeps of a search's memory is ours, and so are the tables of the watch. */
+/* Counts as stepscope's own the memory that malloc keeps after a search, and the tables of `watch`. */
 static void count_own_memory(int64_t gained)
 {
     watch.counted_bytes += gained;
@@ -142,21 +143,21 @@ static bool search(ss_heap *heap, void (*walk)(ss_heap *), int64_t longest, PyOb
     int64_t began = ss_heap_now();
     int collector_was_on = PyGC_Disable(); /* a collection would run finalizers in the midst of the walk */
     heap->deadline = began + time_limit;
-    heap->graph = add_quarry(heap, (ss_quarry){SS_QUARRY_GRAPH});
-    heap->reads_saved = heap->quarry_of_site.count && ss_saved_tensors_are_visible();
-    ss_heap_date(heap, heap->quarry_of_site.count ? watch.marker : NULL);
+    heap->graph = add_target(heap, (ss_target){SS_TARGET_GRAPH});
+    heap->reads_saved = heap->target_of_site.count && ss_saved_tensors_are_visible();
+    ss_heap_date(heap, heap->target_of_site.count ? watch.marker : NULL);
     walk(heap);
     int64_t took = ss_heap_now() - began;
     if (!watch.is_brief && (heap->stopped || heap->has_walked_code))
         watch.needed = heap->stopped ? SS_MAX(2 * took, watch.needed) : took;
-    watch.graph_is_old = heap->graph && heap->quarries.items[heap->graph - 1].found;
+    watch.graph_is_old = heap->graph && heap->targets.items[heap->graph - 1].found;
     int64_t flags = (collector_was_on ? 0 : SS_HOLDER_COLLECTOR_OFF) |
                     (ss_saved_tensors_are_visible() ? 0 : SS_HOLDER_SAVED_UNSEEN);
     ss_holder_notes notes = {0};
-    SS_VEC_EACH (ss_quarry, quarry, &heap->quarries)
-        if (quarry->kind == SS_QUARRY_SITE || !heap->stopped) /* a partial count would pass for a change */
-            ss_blame(heap, quarry, flags, &notes);
-    if (heap->quarry_of_site.count)
+    SS_VEC_EACH (ss_target, target, &heap->targets)
+        if (target->kind == SS_TARGET_SITE || !heap->stopped) /* a partial count would pass for a change */
+            ss_blame(heap, target, flags, &notes);
+    if (heap->target_of_site.count)
         renew_marker();
     if (collector_was_on)
         PyGC_Enable();
@@ -178,12 +179,12 @@ static int64_t host_tensor_bytes(void)
 }
 
 /* Whether the process has grown by more than its tensors since this was last asked. */
-static bool survey_process(int64_t count)
+static bool process_has_grown(int64_t count)
 {
     int64_t untracked = ss_anonymous_rss(getpid()) - host_tensor_bytes() - watch.counted_bytes;
-    bool grew = watch.surveyed_at && untracked - watch.surveyed_rss >= SURVEY_BYTES;
-    watch.surveyed_at = count;
-    watch.surveyed_rss = untracked;
+    bool grew = watch.measured_at && untracked - watch.measured_rss >= LEAST_RSS_GROWTH;
+    watch.measured_at = count;
+    watch.measured_rss = untracked;
     return grew;
 }
 
@@ -202,11 +203,12 @@ SS_METHOD(check_growth, args)
         Py_RETURN_FALSE;
     if (!watch.marker)
         renew_marker();
-    bool survey_is_due = is_due(count, watch.surveyed_at);
-    /* A growing graph hides for a long time in what malloc has to spare, so there is one glance for it regardless. */
-    bool glance_is_due = survey_is_due && count >= GLANCE_STEP && watch.surveyed_at < GLANCE_STEP;
-    bool graph_grew = survey_is_due && watch.graph_is_old;
-    bool process_grew = survey_is_due && survey_process(count);
+    bool rss_is_due = is_due(count, watch.measured_at);
+    /* A growing graph fits in malloc's free space for a long time, so RSS does not show it. One quick search therefore
+     * runs even when nothing has grown. */
+    bool glance_is_due = rss_is_due && count >= GLANCE_STEP && watch.measured_at < GLANCE_STEP;
+    bool graph_grew = rss_is_due && watch.graph_is_old;
+    bool process_grew = rss_is_due && process_has_grown(count);
     bool sites_grew = any_site_is_due(count);
     bool grew = sites_grew || process_grew || graph_grew;
     if (!(grew || glance_is_due) || !ss_tensors_bind())
@@ -216,10 +218,10 @@ SS_METHOD(check_growth, args)
     if (sites_grew)
         add_growing_sites(&heap, count);
     if (process_grew) {
-        heap.foreign = add_quarry(&heap, (ss_quarry){SS_QUARRY_FOREIGN});
-        heap.arrays = add_quarry(&heap, (ss_quarry){SS_QUARRY_ARRAYS});
+        heap.foreign = add_target(&heap, (ss_target){SS_TARGET_FOREIGN});
+        heap.arrays = add_target(&heap, (ss_target){SS_TARGET_ARRAYS});
     }
-    int64_t longest = sites_grew ? LONGEST_SEARCH : grew ? LONGEST_SURVEY : LONGEST_GLANCE;
+    int64_t longest = sites_grew ? LONGEST_SEARCH : grew ? LONGEST_RSS_SEARCH : LONGEST_GLANCE;
     return search(&heap, grew ? walk_until_explained : ss_heap_glance, longest, source_reader) ? PyBool_FromLong(grew)
                                                                                                : NULL;
 }

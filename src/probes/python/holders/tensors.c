@@ -57,7 +57,7 @@ PyObject *ss_native_attribute(PyTypeObject *type, PyObject *object, const char *
     return value;
 }
 
-/* -1 for anything but a bool or an int that fits. */
+/* A native attribute as a number. -1 for anything but a bool, or an int that fits in 64 bits. */
 static int64_t native_number(PyTypeObject *type, PyObject *object, const char *name)
 {
     PyObject *value = ss_native_attribute(type, object, name);
@@ -134,7 +134,7 @@ static void append_text_of(PyObject *native_value, ss_buffer *out)
     PyErr_Clear();
 }
 
-/* False for a device where asking for an address could start work, as a lazy one's would. */
+/* False for a device, such as a lazy one, where asking for an address could start a computation. */
 static bool find_device(PyTypeObject *type, PyObject *object, ss_device *device)
 {
     *device = 0;
@@ -189,7 +189,8 @@ const char *ss_tensor_hooks_name(PyObject *tensor, const PyObject *table)
     return NULL;
 }
 
-/* An operator lets go of the GIL, and passes through any TorchDispatchMode. */
+/* Running an operator releases the GIL and calls any TorchDispatchMode. So it is safe only with one thread and no
+ * mode. */
 static bool may_run_operators(void)
 {
     if (PyThreadState_Next(PyInterpreterState_ThreadHead(PyInterpreterState_Get())))
@@ -230,7 +231,7 @@ PyObject *ss_tensor_graph(PyObject *tensor)
 
 PyObject *ss_tensor_gradient(PyObject *tensor)
 {
-    /* Any other tensor warns when asked. */
+    /* Reading `grad` of a tensor that is not a leaf gives a warning. */
     return native_number(known.base, tensor, "is_leaf") == 1 ? ss_native_attribute(known.base, tensor, "grad") : NULL;
 }
 

@@ -14,16 +14,16 @@ typedef struct ss_tensor_memory {
     int64_t bytes;    /* of its own elements */
 } ss_tensor_memory;
 
-/* Before each search, since NumPy may have been imported meanwhile. False when PyTorch lacks what we need. */
+/* Call it before each search, since NumPy may have been imported meanwhile. False when PyTorch lacks what we need. */
 bool ss_tensors_bind(void);
 bool ss_is_tensor(PyObject *object);
 bool ss_is_storage(PyObject *object);
 bool ss_is_array(PyObject *object);
 bool ss_is_deque(PyObject *object);
 bool ss_is_optimizer(PyObject *object);
-/* Of a dict, set, list, tuple or deque; 0 for anything else. */
+/* The length of a dict, set, list, tuple or deque. 0 for anything else. */
 int64_t ss_count_items(PyObject *object);
-/* 0 for NULL, and for anything but an int above 0 that fits. */
+/* The value of a positive int that fits in 64 bits. 0 for anything else, including NULL. */
 int64_t ss_positive_number(PyObject *value);
 /* A leaf tensor that requires a gradient. */
 bool ss_is_trainable(PyObject *object);
@@ -31,9 +31,9 @@ bool ss_is_trainable(PyObject *object);
 bool ss_saved_tensors_are_visible(void);
 
 ss_tensor_memory ss_tensor_memory_of(PyObject *tensor_or_storage);
-/* "float32" and "256, 200". */
+/* Appends the dtype and shape, such as "float32" and "256, 200". */
 void ss_tensor_describe(PyObject *tensor, ss_buffer *dtype, ss_buffer *shape);
-/* The name of the tensor's table of hooks that `table` is, or NULL. */
+/* If `table` is one of the tensor's tables of hooks, returns the name of that attribute. Otherwise NULL. */
 const char *ss_tensor_hooks_name(PyObject *tensor, const PyObject *table);
 /* Visits a sparse tensor's indices and values. False for a dense one, and when that is not safe. */
 bool ss_sparse_visit_parts(PyObject *tensor, visitproc visit, void *argument);

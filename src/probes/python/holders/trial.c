@@ -2,16 +2,16 @@
 
 enum { RESULT_NS = 2000000, GARBAGE_NS = 5000000 };
 
-/* It starts with what the search has found. */
+/* A trial is a separate walk that starts with what the search has found so far. */
 static ss_heap begin_trial(const ss_heap *heap, int64_t time_limit)
 {
     ss_heap trial = {.deadline = SS_MIN(ss_heap_now() + time_limit, heap->deadline),
-                     .quarry_of_site = heap->quarry_of_site,
+                     .target_of_site = heap->target_of_site,
                      .avoids_graphs = heap->avoids_graphs,
                      .reads_saved = heap->reads_saved,
-                     .stopped = heap->stopped || !heap->quarry_of_site.count};
-    SS_VEC_EACH (const ss_quarry, quarry, &heap->quarries)
-        trial.stopped |= !ss_vec_push(&trial.quarries, (ss_quarry){.bytes = quarry->bytes, .found = quarry->found});
+                     .stopped = heap->stopped || !heap->target_of_site.count};
+    SS_VEC_EACH (const ss_target, target, &heap->targets)
+        trial.stopped |= !ss_vec_push(&trial.targets, (ss_target){.bytes = target->bytes, .found = target->found});
     size_t position = 0;
     for (const ss_map_entry *block; !trial.stopped && (block = ss_map_next(&heap->blocks, &position));) {
         uint64_t *counted = ss_map_put(&trial.blocks, block->key);
@@ -24,7 +24,7 @@ static ss_heap begin_trial(const ss_heap *heap, int64_t time_limit)
 
 static void end_trial(ss_heap *trial)
 {
-    trial->quarry_of_site = (ss_map){0}; /* the search's */
+    trial->target_of_site = (ss_map){0}; /* the search's */
     ss_heap_release(trial);
 }
 
@@ -35,12 +35,13 @@ void ss_heap_excuse_result(ss_heap *heap, PyObject *result)
     ss_heap trial = begin_trial(heap, RESULT_NS);
     ss_heap_add_root(&trial, result, (ss_root){SS_ROOT_NATIVE});
     ss_heap_walk(&trial);
-    for (size_t i = 0; trial.quarries.count == heap->quarries.count && i < heap->quarries.count; i++) {
-        ss_quarry *quarry = &heap->quarries.items[i];
-        int64_t returned = trial.quarries.items[i].found - quarry->found;
-        /* The result may be the very container that grows, with a holder that is still to be found. */
-        if (returned <= 2 * quarry->found)
-            quarry->bytes -= returned;
+    for (size_t i = 0; trial.targets.count == heap->targets.count && i < heap->targets.count; i++) {
+        ss_target *target = &heap->targets.items[i];
+        int64_t returned = trial.targets.items[i].found - target->found;
+        /* If the result holds most of the memory, it may be the growing container itself. Then keep looking for its
+         * holder. */
+        if (returned <= 2 * target->found)
+            target->bytes -= returned;
     }
     end_trial(&trial);
 }

@@ -3,7 +3,7 @@
 #include "probes/python/holders/heap.h"
 #include "probes/python/holders/tensors.h"
 
-/* The look at the newest objects counts its cost in references followed. */
+/* The search of the newest objects measures its cost in references followed. */
 enum { COST_OF_OBJECT = 8, NS_PER_REFERENCE = 50, NS_PER_LISTED_OBJECT = 100 };
 
 typedef SS_VEC(PyObject *) object_list;
@@ -16,8 +16,8 @@ static int count_reference(PyObject *object, void *references)
     return 0;
 }
 
-/* Maps each object to how many references the others have to it. As the collector knows, one with more than that is
- * held from outside. False when memory runs out. */
+/* Maps each object to the number of references that the other objects have to it. An object whose reference count is
+ * higher is also held from outside the list. False when memory runs out. */
 static bool count_references(const object_list *objects, ss_map *references)
 {
     for (size_t i = 0; i < objects->count; i++)
@@ -28,7 +28,7 @@ static bool count_references(const object_list *objects, ss_map *references)
     return true;
 }
 
-/* PyTorch keeps the Python side of a tensor or storage for as long as anything uses it, so its count tells nothing. */
+/* PyTorch keeps a tensor's or storage's Python object alive while C++ uses it, so its reference count says nothing. */
 static bool can_be_root(PyObject *object)
 {
     return !ss_is_tensor(object) && !ss_is_storage(object);
@@ -111,7 +111,7 @@ static int find_alive(PyObject *object, void *argument)
     return 0;
 }
 
-/* Whichever objects it starts from, those that nothing outside them leads to are garbage. */
+/* Keeps only the garbage: the objects that nothing outside the list leads to. This is right for any list of objects. */
 static void keep_garbage(recent *self)
 {
     ss_map *garbage = &self->heap->garbage;
