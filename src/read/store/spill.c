@@ -8,6 +8,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <unistd.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's low bytes must come first");
@@ -34,6 +35,56 @@ typedef struct ss_packer {
     record_words by_group[GROUPS][SS_SPILL_BATCH]; /* pages that are never touched cost nothing */
 } packer;
 
+/* The file is open as long as any spill has a packer. */
+static struct {
+    pthread_mutex_t lock;
+    int file;
+    size_t users;
+    uint64_t size;
+    SS_VEC(uint64_t) free_offsets; /* the blocks of released spills */
+} shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* -1, with errno set, on failure. */
+static int share_file(void)
+{
+    pthread_mutex_lock(&shared.lock);
+    if (!shared.users)
+        shared.file = ss_scratch_open();
+    int file = shared.file;
+    shared.users += file >= 0;
+    pthread_mutex_unlock(&shared.lock);
+    return file;
+}
+
+static void leave_file(const ss_spill *spill)
+{
+    pthread_mutex_lock(&shared.lock);
+    for (size_t i = 0; i < spill->blocks.count; i++)
+        (void)ss_vec_push(&shared.free_offsets, spill->blocks.items[i].offset);
+    if (!--shared.users) {
+        close(shared.file);
+        ss_vec_release(&shared.free_offsets);
+        shared.size = 0;
+    }
+    pthread_mutex_unlock(&shared.lock);
+}
+
+static bool add_block(ss_spill *spill)
+{
+    ss_spill_block *block = ss_vec_add(&spill->blocks);
+    if (!block)
+        return false;
+    pthread_mutex_lock(&shared.lock);
+    if (shared.free_offsets.count) {
+        block->offset = shared.free_offsets.items[--shared.free_offsets.count];
+    } else {
+        block->offset = shared.size;
+        shared.size += BLOCK;
+    }
+    pthread_mutex_unlock(&shared.lock);
+    return true;
+}
+
 static ss_status fail_to_write(ss_error *err)
 {
     return ss_fail_errno(err,
@@ -47,10 +98,10 @@ static ss_status start_packing(ss_spill *spill, ss_error *err)
     spill->packer = calloc(1, sizeof *spill->packer);
     if (!spill->packer)
         return ss_fail_nomem(err);
-    spill->packer->file = ss_scratch_open();
+    spill->packer->file = share_file();
     if (spill->packer->file < 0)
         return fail_to_write(err);
-    return ss_vec_add(&spill->blocks) ? SS_OK : ss_fail_nomem(err);
+    return add_block(spill) ? SS_OK : ss_fail_nomem(err);
 }
 
 static uint64_t low_bytes(uint64_t length)
@@ -103,9 +154,10 @@ static bool transfer(int file, uint8_t *bytes, size_t size, uint64_t offset, boo
     return true;
 }
 
-static ss_status flush(packer *self, ss_error *err)
+static ss_status flush(ss_spill *spill, ss_error *err)
 {
-    uint64_t offset = (uint64_t)self->block * BLOCK + self->written;
+    packer *self = spill->packer;
+    uint64_t offset = spill->blocks.items[self->block].offset + self->written;
     if (!transfer(self->file, self->bytes + self->written, self->filled - self->written, offset, true))
         return fail_to_write(err);
     self->written = self->filled;
@@ -115,8 +167,8 @@ static ss_status flush(packer *self, ss_error *err)
 static ss_status start_block(ss_spill *spill, ss_error *err)
 {
     packer *self = spill->packer;
-    SS_TRY(flush(self, err));
-    if (!spill->free_blocks.count && !ss_vec_add(&spill->blocks))
+    SS_TRY(flush(spill, err));
+    if (!spill->free_blocks.count && !add_block(spill))
         return ss_fail_nomem(err);
     self->block =
         spill->free_blocks.count ? spill->free_blocks.items[--spill->free_blocks.count] : spill->blocks.count - 1;
@@ -129,10 +181,11 @@ static ss_status end_batch(ss_spill *spill, ss_error *err)
     packer *self = spill->packer;
     if (self->filled + MOST_PACKED > BLOCK)
         SS_TRY(start_block(spill, err));
-    ss_spill_batch batch = {.offset = (uint64_t)self->block * BLOCK + self->filled, .count = (uint32_t)self->count};
+    ss_spill_batch batch = {
+        .block = (uint32_t)self->block, .offset = (uint32_t)self->filled, .count = (uint32_t)self->count};
     batch.size = (uint32_t)pack(self);
     self->filled += batch.size;
-    spill->blocks.items[self->block]++;
+    spill->blocks.items[self->block].batches++;
     return ss_vec_push(&spill->batches, batch) ? SS_OK : ss_fail_nomem(err);
 }
 
@@ -152,7 +205,7 @@ ss_status ss_spill_add(ss_spill *spill, const ss_record *record, ss_error *err)
 ss_status ss_spill_end_run(ss_spill *spill, ss_error *err)
 {
     SS_TRY(end_batch(spill, err));
-    SS_TRY(flush(spill->packer, err));
+    SS_TRY(flush(spill, err));
     ss_run run = {spill->runs.count ? ss_vec_last(&spill->runs)->end : 0, spill->batches.count};
     return ss_vec_push(&spill->runs, run) ? SS_OK : ss_fail_nomem(err);
 }
@@ -210,8 +263,9 @@ static void unpack(const uint8_t *groups, size_t count, uint32_t skipped, ss_spi
 ss_status ss_spill_read(const ss_spill *spill, size_t batch, uint32_t skipped, ss_spill_records *out, ss_error *err)
 {
     const ss_spill_batch *where = &spill->batches.items[batch];
+    uint64_t offset = spill->blocks.items[where->block].offset + where->offset;
     uint8_t bytes[MOST_PACKED];
-    if (!where->size || !transfer(spill->packer->file, bytes, where->size, where->offset, false))
+    if (!where->size || !transfer(spill->packer->file, bytes, where->size, offset, false))
         return ss_fail_errno(err, "cannot read the temporary file that holds the sorted trace");
     unpack(bytes, where->count, skipped, out);
     return SS_OK;
@@ -219,15 +273,15 @@ ss_status ss_spill_read(const ss_spill *spill, size_t batch, uint32_t skipped, s
 
 void ss_spill_discard(ss_spill *spill, size_t batch)
 {
-    size_t block = (size_t)(spill->batches.items[batch].offset / BLOCK);
-    if (!--spill->blocks.items[block] && block != spill->packer->block)
+    size_t block = spill->batches.items[batch].block;
+    if (!--spill->blocks.items[block].batches && block != spill->packer->block)
         (void)ss_vec_push(&spill->free_blocks, block); /* one that is lost only makes the file longer */
 }
 
 void ss_spill_release(ss_spill *spill)
 {
     if (spill->packer && spill->packer->file >= 0)
-        close(spill->packer->file);
+        leave_file(spill);
     free(spill->packer);
     ss_vec_release(&spill->blocks);
     ss_vec_release(&spill->free_blocks);

@@ -1,5 +1,6 @@
 /* spill.h - sorted runs of records, packed into a temporary file that has no name. A zeroed spill is valid and empty.
- */
+ *
+ * All spills share that file, block by block, so that a job of many ranks needs only one descriptor. */
 #ifndef SS_READ_STORE_SPILL_H
 #define SS_READ_STORE_SPILL_H
 
@@ -8,9 +9,13 @@
 enum { SS_SPILL_BATCH = 1024 }; /* records */
 
 typedef struct ss_spill_batch {
-    uint64_t offset;
-    uint32_t size, count;
+    uint32_t block, offset, size, count;
 } ss_spill_batch;
+
+typedef struct ss_spill_block {
+    uint64_t offset; /* in the file */
+    size_t batches;  /* how many it still holds */
+} ss_spill_block;
 
 /* A batch that was read back. Its n-th record is records[order[n]]. */
 typedef struct ss_spill_records {
@@ -24,8 +29,8 @@ typedef struct ss_run {
 } ss_run;
 
 typedef struct ss_spill {
-    struct ss_packer *packer; /* has the file */
-    SS_VEC(size_t) blocks;    /* the file's equal parts: how many batches each still holds */
+    struct ss_packer *packer;
+    SS_VEC(ss_spill_block) blocks;
     SS_VEC(size_t) free_blocks;
     SS_VEC(ss_spill_batch) batches;
     SS_VEC(ss_run) runs;
