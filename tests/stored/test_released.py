@@ -14,9 +14,9 @@ RECORDS = sorted(str(path.relative_to(RELEASED)).removesuffix(".answers.json") f
 # Words of an entry in the changelog, the records that it affects, and the differences that it explains.
 CHANGES = [
     (
-        "`check` fails on growth of host memory",
+        "whose heap is still settling in a short run",
         "slow",
-        r'check\.(status: 0 -> 3|answer\.(passed: true -> false|checks\[0]\..* -> "(failed|.* of host memory .*)"))',
+        r"(summary\.answer\.findings|leaks\.answer\.growth): .* in worker .*|leaks\.answer\.growth: .*untracked.* -> \[]",
     ),
     (
         "when a check is unknown: on an incomplete run or baseline",

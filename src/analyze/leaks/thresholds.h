@@ -45,6 +45,7 @@
     X(STRANDING, 20, RATIO, "Likewise for a rising peak, and for tensors if no cause is named. Each can pin a hole.")  \
     X(SETTLING_STEPS, 100, STEPS, "With no cause to name, it must last this long, because a heap settles slowly.")     \
     X(SETTLED_PEAKS, 3, COUNT, "Or it must reach this many times the tensors' peak, where a heap has settled.")        \
+    X(SETTLED_WORKER_PEAKS, 20, COUNT, "The same in a worker, whose heap keeps room for many batches in turn.")        \
     X(RUN_PER_SEARCH, 3, COUNT, "A search in the first part in this many of the run says nothing about its end.")      \
     X(LASTING_SHARE, 0.5, SHARE, "A holder must have grown for this much of the run, or it is emptied now and then.")  \
     X(EXPLAINED_SHARE, 0.5, SHARE, "A holder's growth and that of RSS must agree this far to be the same growth.")     \

@@ -173,8 +173,9 @@ static bool may_be_holes(const ss_leak_context *context, const ss_growth *growth
 {
     if (growth->bytes_per_step <= STRANDING * ss_leak_host_rate(context, growth->process))
         return true;
+    int64_t settled_peaks = context->process->role == SS_ROLE_RANK ? SETTLED_PEAKS : SETTLED_WORKER_PEAKS;
     SS_VEC_EACH (const ss_device_peak, peak, &context->process->peaks)
-        if (!peak->device && growth->bytes / SETTLED_PEAKS < peak->bytes)
+        if (!peak->device && growth->bytes / settled_peaks < peak->bytes)
             return growth->last_step - growth->first_step < SETTLING_STEPS;
     return false;
 }
