@@ -334,11 +334,18 @@ static ss_status find_peak_and_exhaustions(const plan *self, ss_error *err)
         if (ss_memory_ran_out(found.exhaustion.kind) && !ss_vec_push(&results->exhaustions, found))
             return ss_fail_nomem(err);
     }
-    SS_VEC_EACH (const ss_timing, timing, &results->timings)
-        SS_VEC_EACH (const ss_device_peak, peak, &timing->process->peaks)
-            if (ss_displaces_peak(&results->peak, peak->device, peak->bytes))
-                results->peak = (ss_peak){timing->process->rank, peak->device, peak->bytes};
-    return SS_OK;
+    ss_process *logged_by = NULL;
+    ss_time logged_at = 0;
+    SS_VEC_EACH (const ss_timing, timing, &results->timings) {
+        SS_VEC_EACH (const ss_device_peak, peak, &timing->process->peaks) {
+            if (!ss_displaces_peak(&results->peak, peak->device, peak->bytes))
+                continue;
+            results->peak = (ss_peak){timing->process->rank, peak->device, peak->bytes};
+            logged_by = timing->process;
+            logged_at = peak->time;
+        }
+    }
+    return logged_by ? ss_peak_find_owners(&results->peak, logged_by, logged_at, &results->leaks, err) : SS_OK;
 }
 
 static ss_status compute(plan *self, ss_error *err)

@@ -52,6 +52,13 @@ void ss_cursor_use_owners(ss_cursor *cursor, const ss_owner_log *owners)
     cursor->owners = owners && owners->recent.count ? owners : NULL;
 }
 
+void ss_cursor_narrow(ss_cursor *cursor, ss_time begin, ss_time end)
+{
+    const ss_source *source = cursor->process->source;
+    if (source && source->narrow)
+        source->narrow(cursor->reading, begin, end);
+}
+
 ss_status ss_cursor_close(ss_cursor *cursor, ss_error *err)
 {
     if (!cursor)

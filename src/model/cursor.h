@@ -20,6 +20,9 @@ ss_status ss_cursor_open(ss_process *process, unsigned wanted, ss_cursor **out, 
 /* From now on a block's `owner` is the log's for its whole life, whatever a TAG says. Call it before the first event.
  * A log that is NULL or empty changes nothing. */
 void ss_cursor_use_owners(ss_cursor *cursor, const ss_owner_log *owners);
+/* Lets the source leave out events before `begin` and after `end`. What it leaves out at the start looks like a gap.
+ * Call it before the first event. */
+void ss_cursor_narrow(ss_cursor *cursor, ss_time begin, ss_time end);
 /* Valid until the next call. NULL at the end, and after a failure, which ss_cursor_close() reports. */
 const ss_event *ss_cursor_next(ss_cursor *cursor);
 /* Accepts NULL. */

@@ -129,6 +129,7 @@ typedef struct ss_source {
     ss_status (*read)(void *reading, ss_event **events, size_t *count, ss_error *err);
     void (*close)(void *reading);
     void (*release)(void *state);
+    void (*narrow)(void *reading, ss_time begin, ss_time end); /* see ss_cursor_narrow(); NULL if it cannot */
 } ss_source;
 
 struct ss_process {

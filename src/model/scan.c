@@ -108,6 +108,8 @@ static ss_status run_pass(ss_event_scan *scan, ss_subscriptions *all, ss_status 
         self.status = ss_cursor_open(scan->process, wanted_by_all(all), &self.cursor, err);
     if (self.cursor) {
         ss_cursor_use_owners(self.cursor, scan->owners);
+        if (scan->end)
+            ss_cursor_narrow(self.cursor, scan->begin, scan->end);
         send_events(&self);
     }
     SS_VEC_EACH (subscription, each, all)

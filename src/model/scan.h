@@ -29,6 +29,7 @@ typedef SS_VEC(struct ss_subscription) ss_subscriptions;
 typedef struct ss_event_scan {
     ss_process *process;
     const ss_owner_log *owners; /* see ss_cursor_use_owners() */
+    ss_time begin, end;         /* see ss_cursor_narrow(); an `end` of 0 means the whole record */
     /* A subscriber that is added while this is set ends early if it becomes true. It is read when the scan starts, and
      * whenever another subscriber ends. */
     const bool *until;

@@ -1,13 +1,17 @@
 /* The recorder without Python: threads, races with start and stop, and the size cap, each read back. */
+#include "analyze/results.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "check.h"
 #include "model/cursor.h"
 #include "read/open.h"
+#include "record/events/activities.h"
 #include "record/events/operators.h"
+#include "record/session/session.h"
 #include "record/thread/writer.h"
 #include "stepscope/record.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
@@ -198,6 +202,56 @@ static void test_the_cap_keeps_what_matters(void)
     discard(trace);
 }
 
+static void await_second_segment(void)
+{
+    char own[PATH_MAX];
+    char path[2 * PATH_MAX];
+    CHECK(ss_session_folder(own, sizeof own));
+    snprintf(path, sizeof path, "%s/000002.segment", own);
+    while (access(path, F_OK) != 0) { /* nothing is written until enough events have gathered */
+        for (int i = 0; i < 1000; i++)
+            work_once(64);
+        usleep(1000);
+    }
+}
+
+/* The peak is a large block on top of a leak, in the middle of the run and far past the event limit. */
+static void test_the_peak_of_a_long_run_has_owners(void)
+{
+    static char leaked[STEPS / LEAK_EVERY];
+    const ss_activity update = {.kind = SS_ACTIVITY_UPDATE, .identity = 1};
+    setenv("STEPSCOPE_SEGMENT_SIZE", "65536", 1);
+    start(0);
+    unsetenv("STEPSCOPE_SEGMENT_SIZE");
+    for (int step = 0; step < STEPS; step++) {
+        if (step == PEAK_STEP - LEAK_EVERY)
+            await_second_segment();
+        ss_activity_ticket ticket = ss_record_activity_begin(&update);
+        work_once(step == PEAK_STEP ? PEAK_BYTES : 64);
+        if (step % LEAK_EVERY == 0)
+            ss_memory_allocated(&leaked[step / LEAK_EVERY], LEAK_BYTES);
+        ss_record_activity_end(&update, ticket);
+    }
+    CHECK_EQUAL(ss_stop(NULL), SS_OK);
+    ss_trace *trace = open_capture();
+    ss_results results;
+    CHECK_EQUAL(ss_results_compute(trace, &(ss_results_options){.event_limit = 1000}, SS_FACT_PEAK, &results, NULL),
+                SS_OK);
+    CHECK(ss_results_steps_within_limit(&results) > 0 && results.peak.has_owners);
+    CHECK_EQUAL(ss_by_owner_total(&results.peak.owners), PEAK_BYTES + PEAK_STEP / LEAK_EVERY * LEAK_BYTES);
+    CHECK_EQUAL(results.peak.owners.bytes[SS_OWNER_LEAKED], PEAK_STEP / LEAK_EVERY * LEAK_BYTES);
+    CHECK(ss_trace_is_complete(trace));
+    ss_process *process = trace->processes.items[0];
+    const ss_step *step = &process->steps.items[PEAK_STEP];
+    ss_cursor *cursor;
+    CHECK_EQUAL(ss_cursor_open(process, SS_WANT_MEMORY, &cursor, NULL), SS_OK);
+    ss_cursor_narrow(cursor, step->begin, step->end);
+    CHECK_EQUAL(ss_cursor_next(cursor)->kind, SS_EVENT_GAP); /* the earlier segments are not read */
+    CHECK_EQUAL(ss_cursor_close(cursor, NULL), SS_OK);
+    ss_results_release(&results);
+    discard(trace);
+}
+
 static void test_live_blocks_that_pass_the_cap_are_reported_once(void)
 {
     enum { BLOCKS = 150000 };
@@ -353,6 +407,7 @@ int main(void)
     test_start_and_stop_race_with_writers();
     test_ranges_that_stay_open_keep_no_operator_out();
     test_the_cap_keeps_what_matters();
+    test_the_peak_of_a_long_run_has_owners();
     test_live_blocks_that_pass_the_cap_are_reported_once();
     test_a_folder_may_go_while_it_is_read();
     test_a_time_without_descriptors_costs_only_a_gap();

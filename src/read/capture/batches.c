@@ -85,6 +85,45 @@ static ss_status open_segment(ss_batch_walk *walk, ss_error *err)
     return SS_OK;
 }
 
+/* The time of its keyframe, or INT64_MIN when that cannot be read. */
+static ss_time start_of_segment(ss_batch_walk *walk, size_t index)
+{
+    walk->next_segment = index;
+    unsigned type = 0;
+    ss_scanner payload = {0};
+    bool is_read = open_segment(walk, NULL) == SS_OK;
+    while (is_read && type != SS_RECORD_KEYFRAME)
+        is_read = ss_record_next(&walk->records, &type, &payload);
+    ss_scan_varint(&payload);
+    if (!is_read || !ss_unpack(&walk->compression, &payload, &walk->keyframe))
+        return INT64_MIN;
+    ss_scanner keyframe = ss_scanner_over(walk->keyframe.bytes, walk->keyframe.length);
+    return ss_capture_time(walk->capture, ss_scan_varint(&keyframe));
+}
+
+static size_t count_segments_begun_by(ss_batch_walk *walk, ss_time time)
+{
+    size_t low = 0;
+    for (size_t high = walk->capture->segments.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (start_of_segment(walk, middle) <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void ss_batch_walk_narrow(ss_batch_walk *walk, ss_time begin, ss_time end)
+{
+    size_t begun = count_segments_begun_by(walk, begin);
+    walk->unwanted_segments = walk->capture->segments.count - count_segments_begun_by(walk, end);
+    walk->next_segment = begun ? begun - 1 : 0;
+    walk->records = (ss_record_reader){0};
+    if (walk->next_segment)
+        walk->batches = UINT64_MAX; /* the walk then resumes at the keyframe, and reports no gap */
+}
+
 /* The next batch of the open segment. A torn record at its end is no loss: the tail still holds those events. */
 static bool next_in_segment(ss_batch_walk *walk)
 {
@@ -149,11 +188,11 @@ ss_status ss_batch_next(ss_batch_walk *walk, bool *found, ss_error *err)
     walk->resumes = false;
     *found = false;
     while (!walk->finished && !(*found = next_in_segment(walk))) {
-        if (walk->next_segment < walk->capture->segments.count) {
+        if (walk->next_segment + walk->unwanted_segments < walk->capture->segments.count) {
             SS_TRY(open_segment(walk, err));
         } else {
             walk->finished = true;
-            *found = read_tail(walk);
+            *found = !walk->unwanted_segments && read_tail(walk);
         }
     }
     ss_vec_sort(&walk->pieces, compare_pieces);

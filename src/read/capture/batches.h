@@ -14,6 +14,7 @@ typedef struct ss_batch_walk {
     ss_buffer keyframe;
 
     size_t next_segment;
+    size_t unwanted_segments; /* at the end; with any, the tail is not wanted either */
     ss_record_reader records;
     uint64_t batches; /* the number of the last one read */
     bool in_step;     /* nothing is missing since the last keyframe */
@@ -23,6 +24,8 @@ typedef struct ss_batch_walk {
     ss_buffer file, directory, pattern, noise;
 } ss_batch_walk;
 
+/* Before the first batch: leaves out the segments that hold nothing from `begin` to `end`. */
+void ss_batch_walk_narrow(ss_batch_walk *walk, ss_time begin, ss_time end);
 /* Sets *found to false after the last batch. What is missing becomes a flaw of the process. */
 ss_status ss_batch_next(ss_batch_walk *walk, bool *found, ss_error *err);
 /* Call it when the batch did not decode. Later batches are ignored until the next keyframe. */

@@ -136,6 +136,11 @@ static ss_status read_events(void *opaque, ss_event **events, size_t *count, ss_
     return SS_OK;
 }
 
+static void narrow(void *opaque, ss_time begin, ss_time end)
+{
+    ss_batch_walk_narrow(&((reading *)opaque)->walk, begin, end);
+}
+
 static void release(void *state)
 {
     ss_capture *capture = state;
@@ -145,4 +150,4 @@ static void release(void *state)
     ss_buffer_release(&capture->tail);
 }
 
-const ss_source ss_capture_source = {open_reading, read_events, close_reading, release};
+const ss_source ss_capture_source = {open_reading, read_events, close_reading, release, narrow};
