@@ -158,6 +158,7 @@ STRAGGLERS = {
 
 
 def run_rank(job, rank):
+    torch.set_num_threads(1)  # After a fork this rebuilds a thread pool, which crashes if two threads do it at once.
     if job is not imported:
         stepscope.start(f"{job.__name__}/node{rank}", level="light" if job is light else "ops")
     store = f"file://{Path(job.__name__).absolute()}.store"
@@ -174,7 +175,6 @@ def run_rank(job, rank):
 def record(job):
     """Leaves a folder of the job's name with a folder for each rank, and each rank's timers in NAME-timersRANK.json."""
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    torch.set_num_threads(1)
     Path(job.__name__).mkdir()
     ranks = [FORK.Process(target=run_rank, args=(job, n)) for n in range(2)]
     for rank in ranks:
