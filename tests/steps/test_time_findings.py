@@ -3,6 +3,7 @@
 The verdicts are those on stored captures. benchmarks/accuracy.py runs the same loops live.
 """
 
+import dataclasses
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,20 @@ def test_verdict(name):
     text = stepscope("summary", stored_capture(name)).stdout
     findings = ask("summary", stored_capture(name))["findings"]
     assert all(finding["message"] in text for finding in findings if finding["kind"] == CASES[name].kind)
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"kind": "drift"}, ["false alarm", "miss"]),
+        ({"kind": None}, ["false alarm"]),
+        ({"words": "garbage collection"}, ["wrong detail"]),
+        ({"steps": 31}, ["not judged"]),
+    ],
+)
+def test_a_wrong_verdict_would_be_noticed(change, expected):
+    case = dataclasses.replace(CASES["checkpoints"], **change)
+    assert [fault for fault, _ in faults(case, stored_capture("checkpoints"))] == expected
 
 
 @pytest.mark.parametrize("name", CASES)
