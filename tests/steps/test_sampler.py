@@ -5,10 +5,9 @@ import sys
 import time
 from pathlib import Path
 
-from timed_loops import record, steps_of
-
 import stepscope
 from helpers import ask
+from timed_loops import record, steps_of
 
 # Code, frames, generators and threads are made and freed while they are being sampled. It ends in mid-recording, with
 # the followed thread gone. No PyTorch is needed for that.

@@ -16,7 +16,8 @@ CHANGES = [
     (
         "whose heap is still settling in a short run",
         "slow",
-        r"(summary\.answer\.findings|leaks\.answer\.growth): .* in worker .*|leaks\.answer\.growth: .*untracked.* -> \[]",
+        r"(summary\.answer\.findings|leaks\.answer\.growth): .* in worker .*"
+        r"|leaks\.answer\.growth: .*untracked.* -> \[]",
     ),
     (
         "when a check is unknown: on an incomplete run or baseline",
