@@ -16,8 +16,7 @@ CHANGES = [
     (
         "whose heap is still settling in a short run",
         "slow",
-        r"(summary\.answer\.findings|leaks\.answer\.growth): .* in worker .*"
-        r"|leaks\.answer\.growth: .*untracked.* -> \[]",
+        r"(summary\.answer\.findings|leaks\.answer\.growth): .*( in worker .*|untracked.* -> \[])",
     ),
     (
         "when a check is unknown: on an incomplete run or baseline",
