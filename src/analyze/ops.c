@@ -78,9 +78,10 @@ typedef struct tally {
     bool out_of_memory;
 } tally;
 
-/* Unrolled, so that a call's figures stay in registers. */
+/* The functions that take `is_plain` are compiled twice. It is true for the commonest case, one table by name with
+ * no FLOPs. The loop is unrolled, so that a call's figures stay in registers. */
 #define EACH_TABLE(i, t) \
-    _Pragma("GCC unroll 3") for (size_t i = 0; i < SS_MOST_OP_TABLES; i++) if (!i || i < (t)->count)
+    _Pragma("GCC unroll 3") for (size_t i = 0; i < SS_MOST_OP_TABLES; i++) if (!i || (!is_plain && i < (t)->count))
 
 static inline ss_op_cost less(ss_op_cost a, ss_op_cost b)
 {
@@ -89,7 +90,7 @@ static inline ss_op_cost less(ss_op_cost a, ss_op_cost b)
 }
 
 /* A call's cost is the difference between two readings of this meter. */
-static inline ss_op_cost read_meter(const tally *t, const thread_state *thread, ss_time now)
+SS_INLINE ss_op_cost read_meter(const tally *t, const thread_state *thread, ss_time now)
 {
     ss_time clock = thread->open_pauses ? thread->pause_begin : now;
     return (ss_op_cost){ss_wrapping_less(clock, thread->paused), thread->launched, t->cpu_bytes, t->device_bytes};
@@ -111,7 +112,7 @@ static row_number find_row(tally *t, ss_ops *ops, ss_op_key key, ss_category cat
     return 0;
 }
 
-static row_number look_up_row(tally *t, table *in, ss_name name, ss_stack stack, const ss_range *range)
+static SS_APART row_number look_up_row(tally *t, table *in, ss_name name, ss_stack stack, const ss_range *range)
 {
     ss_op_key key = in->keys.by & SS_BY_PLACE ? ss_op_keys_place(&in->keys, stack) : (ss_op_key){0};
     if (in->keys.by & SS_BY_NAME)
@@ -121,11 +122,11 @@ static row_number look_up_row(tally *t, table *in, ss_name name, ss_stack stack,
     return find_row(t, in->ops, key, range->category);
 }
 
-SS_INLINE row_number row_of(tally *t, size_t i, known_name *name, ss_stack stack, const ss_range *range)
+SS_INLINE row_number row_of(tally *t, size_t i, known_name *name, ss_stack stack, const ss_range *range, bool is_plain)
 {
     table *in = &t->tables[i];
     row_number *known = NULL;
-    if (in->keys.by == SS_BY_NAME)
+    if (is_plain || in->keys.by == SS_BY_NAME)
         known = &name->rows[i];
     else if (!(in->keys.by & ~SS_BY_PLACE) && stack <= t->process->frames.count &&
              ss_vec_extend(&in->rows_by_stack, (size_t)stack + 1))
@@ -136,21 +137,25 @@ SS_INLINE row_number row_of(tally *t, size_t i, known_name *name, ss_stack stack
     return known ? *known = row : row;
 }
 
-SS_INLINE void commit(tally *t, const ended_call *call)
+SS_INLINE void add_to_row(ss_ops *ops, row_number number, bool counts, bool is_inner, ss_op_cost total, ss_op_cost self)
 {
-    EACH_TABLE (i, t) {
-        if (!call->rows[i])
-            continue;
-        ss_op_row *row = &t->tables[i].ops->rows.items[call->rows[i] - 1];
-        ss_op_cost_add(&row->self, call->self);
-        if (!call->is_inner[i]) {
-            row->count += call->counts;
-            ss_op_cost_add(&row->total, call->total);
-        }
+    if (!number)
+        return;
+    ss_op_row *row = &ops->rows.items[number - 1];
+    ss_op_cost_add(&row->self, self);
+    if (!is_inner) {
+        row->count += counts;
+        ss_op_cost_add(&row->total, total);
     }
 }
 
-static open_call *open_async(tally *t, const ss_event *event)
+static SS_APART void commit(tally *t, const ended_call *call)
+{
+    for (size_t i = 0; i < t->count; i++)
+        add_to_row(t->tables[i].ops, call->rows[i], call->counts, call->is_inner[i], call->total, call->self);
+}
+
+static SS_APART open_call *open_async(tally *t, const ss_event *event)
 {
     open_call *call = ss_nesting_push(&t->async, 0, event->range.id, sizeof *call);
     if (call)
@@ -158,7 +163,7 @@ static open_call *open_async(tally *t, const ss_event *event)
     return call;
 }
 
-static inline open_call *open_nested(tally *t, thread_state *thread, const ss_event *event)
+SS_INLINE open_call *open_nested(tally *t, thread_state *thread, const ss_event *event)
 {
     open_call *call = ss_nesting_push(&t->calls, event->range.thread, event->range.id, sizeof *call);
     if (SS_UNLIKELY(!call))
@@ -193,9 +198,11 @@ SS_INLINE bool enter_row(tally *t, size_t i, open_call *call, const open_call *p
     return true;
 }
 
-/* Returns whether a call around it is in the same row. */
+/* Returns whether the total of a call around it, in the same row, includes this one. */
 SS_INLINE bool leave_row(tally *t, size_t i, const open_call *call)
 {
+    if (t->tables[i].keys.by & SS_BY_NAME)
+        return false;
     struct row_link link = call->links[i];
     open_call *outer = ss_nesting_at(&t->calls, link.outer);
     open_call *inner = ss_nesting_at(&t->calls, link.inner);
@@ -209,8 +216,8 @@ SS_INLINE bool leave_row(tally *t, size_t i, const open_call *call)
 }
 
 /* The outermost operator with a rule gets the FLOPs, so that the column adds up. */
-static void count_flops(tally *t, open_call *call, const open_call *parent, const ss_flop_rule *rule,
-                        const ss_detail *detail)
+static SS_APART void count_flops(tally *t, open_call *call, const open_call *parent, const ss_flop_rule *rule,
+                                 const ss_detail *detail)
 {
     call->flops_counted = parent && parent->flops_counted;
     double flops = rule && !call->flops_counted ? ss_flop_rule_apply(rule, detail) : 0;
@@ -221,8 +228,8 @@ static void count_flops(tally *t, open_call *call, const open_call *parent, cons
 }
 
 /* The event is a range's beginning, or an allocator's outside any range. */
-static void describe_call(const ss_process *process, ss_ops *ops, row_number row, const ss_event *event,
-                          row_number parent)
+static SS_APART void describe_call(const ss_process *process, ss_ops *ops, row_number row, const ss_event *event,
+                                   row_number parent)
 {
     bool is_range = event->kind == SS_EVENT_BEGIN;
     if (!row || !(ops->by & SS_BY_CALL))
@@ -235,7 +242,7 @@ static void describe_call(const ss_process *process, ss_ops *ops, row_number row
         .is_async = is_range && event->range.flags & SS_RANGE_ASYNC};
 }
 
-static void take_device_time(tally *t, thread_state *thread, uint64_t correlation)
+static SS_APART void take_device_time(tally *t, thread_state *thread, uint64_t correlation)
 {
     ss_pair *launched = ss_pairs_find(&t->device_times, correlation, &t->device_place);
     if (!launched)
@@ -252,7 +259,7 @@ static SS_RARE void learn_name(tally *t, ss_name name)
         known->shown[i] = ss_op_keys_name(&t->tables[i].keys, name);
 }
 
-static inline bool begin_call(tally *t, thread_state *thread, const ss_event *event)
+SS_INLINE bool begin_call(tally *t, thread_state *thread, const ss_event *event, bool is_plain)
 {
     const ss_range *range = &event->range;
     if (SS_UNLIKELY(!ss_vec_extend(&t->names, (size_t)range->name + 1)))
@@ -272,15 +279,16 @@ static inline bool begin_call(tally *t, thread_state *thread, const ss_event *ev
     call->counts = !(range->flags & SS_RANGE_RESUMED) || range->begin > t->latest_cut;
     const open_call *parent = nests ? ss_nesting_outer(&t->calls, call) : NULL;
     bool is_chosen = ss_window_holds(t->window, event->time);
-    ss_stack stack = t->by & SS_BY_PLACE ? ss_forward_join_stack(&t->join, range->thread, range->stack) : 0;
+    ss_stack stack =
+        !is_plain && t->by & SS_BY_PLACE ? ss_forward_join_stack(&t->join, range->thread, range->stack) : 0;
     EACH_TABLE (i, t) {
-        call->rows[i] = is_chosen ? row_of(t, i, name, stack, range) : 0;
-        if (SS_UNLIKELY(t->by & SS_BY_CALL))
+        call->rows[i] = is_chosen ? row_of(t, i, name, stack, range, is_plain) : 0;
+        if (!is_plain && SS_UNLIKELY(t->by & SS_BY_CALL))
             describe_call(t->process, t->tables[i].ops, call->rows[i], event, parent ? parent->rows[i] : 0);
-        if (!(t->tables[i].keys.by & SS_BY_NAME) && nests && !enter_row(t, i, call, parent))
+        if (!is_plain && !(t->tables[i].keys.by & SS_BY_NAME) && nests && !enter_row(t, i, call, parent))
             return false;
     }
-    if (SS_UNLIKELY(t->has_flops) && nests)
+    if (!is_plain && SS_UNLIKELY(t->has_flops) && nests)
         count_flops(t, call, parent, name->flop_rule, range->detail);
     return true;
 }
@@ -297,30 +305,29 @@ static SS_RARE bool end_async(tally *t, const ss_event *event)
     return true;
 }
 
-static inline void release_held(tally *t, open_call *call)
+SS_INLINE void release_held(tally *t, open_call *call)
 {
-    if (call->holds_child)
+    if (SS_UNLIKELY(call->holds_child))
         commit(t, &call->held);
     call->holds_child = false;
 }
 
-SS_INLINE void give_to_parent(tally *t, open_call *parent, ss_name name, const ended_call *child)
+static SS_APART ended_call leave_rows(tally *t, const open_call *call, ss_op_cost total, ss_op_cost self)
 {
-    ss_op_cost_add(&parent->children, child->total);
-    release_held(t, parent);
-    parent->holds_child = parent->name == name && !parent->has_child && t->folds;
-    parent->has_child = true;
-    if (parent->holds_child)
-        parent->held = *child;
-    else
-        commit(t, child);
+    ended_call ended = {.counts = call->counts, .total = total, .self = self};
+    for (size_t i = 0; i < t->count; i++) {
+        ended.rows[i] = call->rows[i];
+        ended.is_inner[i] = leave_row(t, i, call);
+    }
+    return ended;
 }
 
 /* It ended on another thread, so it never was part of the nesting: its children are its parent's. */
-static SS_RARE void end_stray(tally *t, open_call *call, open_call *parent, ended_call ended)
+static SS_RARE void end_stray(tally *t, open_call *call, open_call *parent, ss_op_cost total)
 {
     release_held(t, call);
-    ended.total.device_time = 0;
+    total.device_time = 0;
+    ended_call ended = leave_rows(t, call, total, (ss_op_cost){0});
     commit(t, &ended);
     if (parent && call->has_child) {
         ss_op_cost_add(&parent->children, call->children);
@@ -329,30 +336,34 @@ static SS_RARE void end_stray(tally *t, open_call *call, open_call *parent, ende
     }
 }
 
-static inline void end_nested(tally *t, thread_state *thread, open_call *call, const ss_event *event)
+SS_INLINE void end_nested(tally *t, thread_state *thread, open_call *call, const ss_event *event, bool is_plain)
 {
     open_call *parent = ss_nesting_outer(&t->calls, call);
-    ended_call ended = {.counts = call->counts, .total = less(read_meter(t, thread, event->time), call->start)};
-    EACH_TABLE (i, t) {
-        ended.rows[i] = call->rows[i];
-        ended.is_inner[i] = !(t->tables[i].keys.by & SS_BY_NAME) && leave_row(t, i, call);
-    }
+    ss_op_cost total = less(read_meter(t, thread, event->time), call->start);
     if (SS_UNLIKELY(event->range.flags & SS_RANGE_ASYNC)) {
-        end_stray(t, call, parent, ended);
+        end_stray(t, call, parent, total);
         return;
     }
     if (event->range.category == SS_CATEGORY_RUNTIME && parent)
-        ended.total.device_time = 0; /* a kernel is the operator's, not the launch call's */
-    ended.self = less(ended.total, call->children);
-    if (call->holds_child)
-        ss_op_cost_add(&ended.self, call->held.self);
-    if (parent)
-        give_to_parent(t, parent, call->name, &ended);
-    else
-        commit(t, &ended);
+        total.device_time = 0; /* a kernel is the operator's, not the launch call's */
+    ss_op_cost self = less(total, call->children);
+    if (SS_UNLIKELY(call->holds_child))
+        ss_op_cost_add(&self, call->held.self);
+    if (parent) {
+        ss_op_cost_add(&parent->children, total);
+        release_held(t, parent);
+        parent->holds_child = parent->name == call->name && !parent->has_child && t->folds;
+        parent->has_child = true;
+    }
+    if (SS_UNLIKELY(parent && parent->holds_child)) {
+        parent->held = leave_rows(t, call, total, self);
+        return;
+    }
+    EACH_TABLE (i, t)
+        add_to_row(t->tables[i].ops, call->rows[i], call->counts, !is_plain && leave_row(t, i, call), total, self);
 }
 
-static inline void end_call(tally *t, thread_state *thread, const ss_event *event)
+SS_INLINE void end_call(tally *t, thread_state *thread, const ss_event *event, bool is_plain)
 {
     const ss_range *range = &event->range;
     if (SS_UNLIKELY(range->flags & SS_RANGE_CUT))
@@ -362,7 +373,7 @@ static inline void end_call(tally *t, thread_state *thread, const ss_event *even
     open_call *call = ss_nesting_find(&t->calls, range->thread, range->id);
     if (SS_UNLIKELY(!call))
         return;
-    end_nested(t, thread, call, event);
+    end_nested(t, thread, call, event, is_plain);
     ss_nesting_remove(&t->calls, call); /* calls that outlast it were not its children */
 }
 
@@ -374,21 +385,21 @@ static void see_pause(thread_state *thread, const ss_event *event)
         thread->paused += event->time - thread->pause_begin;
 }
 
-static inline bool see_range(tally *t, const ss_event *event)
+SS_INLINE bool see_range(tally *t, const ss_event *event, bool is_plain)
 {
     if (SS_UNLIKELY(!ss_vec_extend(&t->threads, (size_t)event->range.thread + 1)))
         return false;
     thread_state *thread = &t->threads.items[event->range.thread];
     unsigned category = event->range.category;
-    if (t->by & SS_BY_PLACE)
+    if (!is_plain && t->by & SS_BY_PLACE)
         ss_forward_join_see(&t->join, event);
     if (category == SS_CATEGORY_OWN_PAUSE)
         see_pause(thread, event);
     if (category >= SS_CATEGORY_COUNT || !(ROW_CATEGORIES >> category & 1))
         return true;
     if (event->kind == SS_EVENT_BEGIN)
-        return begin_call(t, thread, event);
-    end_call(t, thread, event);
+        return begin_call(t, thread, event, is_plain);
+    end_call(t, thread, event, is_plain);
     return true;
 }
 
@@ -402,7 +413,7 @@ static bool is_allocator_work(const ss_event *event)
            (block->origin == SS_ORIGIN_ALLOCATOR || block->origin == SS_ORIGIN_EARLIER);
 }
 
-static void see_block(tally *t, const ss_event *event)
+static SS_APART void see_block(tally *t, const ss_event *event)
 {
     int64_t bytes = event->kind == SS_EVENT_ALLOC ? event->block.bytes : -event->block.bytes;
     ss_op_cost cost = {.cpu_bytes = event->block.device ? 0 : bytes, .device_bytes = event->block.device ? bytes : 0};
@@ -424,17 +435,27 @@ static void see_block(tally *t, const ss_event *event)
     }
 }
 
-static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
+SS_INLINE ss_reply see(tally *t, const ss_event *event, bool is_plain)
 {
-    (void)at;
-    tally *t = state;
     if (SS_UNLIKELY(event->time > t->stop))
         return SS_REPLY_ENOUGH;
     if (SS_LIKELY(event->kind <= SS_EVENT_END))
-        return ss_reply_if_fits(see_range(t, event) && !t->out_of_memory);
+        return ss_reply_if_fits(see_range(t, event, is_plain) && !t->out_of_memory);
     if (is_allocator_work(event))
         see_block(t, event);
     return ss_reply_if_fits(!t->out_of_memory);
+}
+
+static ss_reply see_for_plain_table(void *state, ss_cursor *at, const ss_event *event)
+{
+    (void)at;
+    return see(state, event, true);
+}
+
+static ss_reply see_for_any_tables(void *state, ss_cursor *at, const ss_event *event)
+{
+    (void)at;
+    return see(state, event, false);
 }
 
 /* A kernel usually runs after its operator has ended, so its time is gathered ahead. */
@@ -524,7 +545,9 @@ void ss_ops_subscribe(ss_event_scan *scan, const ss_op_tables *tables)
     }
     unsigned wanted = SS_WANT_RANGES | SS_SKIP_PYTHON | (options->memory ? SS_WANT_MEMORY : 0) |
                       (start.by & SS_BY_SHAPE || options->flops ? SS_WANT_DETAILS : 0);
-    tally *t = ss_subscribe(scan, (ss_subscriber){wanted, see, finish}, &start, sizeof start);
+    bool is_plain = start.count == 1 && start.by == SS_BY_NAME && !options->flops;
+    tally *t = ss_subscribe(scan, (ss_subscriber){wanted, is_plain ? see_for_plain_table : see_for_any_tables, finish},
+                            &start, sizeof start);
     for (size_t i = 0; t && i < t->count; i++)
         if (t->tables[i].ops->takes_totals)
             add_stated_totals(t, &t->tables[i]);

@@ -6,6 +6,7 @@
 
 #define SS_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define SS_INLINE static inline __attribute__((always_inline))
+#define SS_APART __attribute__((noinline)) /* keeps the loop that calls it small */
 #define SS_RARE __attribute__((cold, noinline))
 #define SS_HOT __attribute__((hot))                       /* the linker keeps these together, on few pages */
 #define SS_HOT_DATA __attribute__((section(".hot_data"))) /* and these, on few cache lines */

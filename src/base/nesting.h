@@ -96,12 +96,14 @@ static inline void ss_nesting_remove(ss_nesting *nesting, void *removed)
     ss_nested *item = removed;
     if (SS_UNLIKELY(item->is_indexed))
         ss_nesting_unindex_(nesting, item);
-    if (item->outer)
-        ((ss_nested *)(nesting->words.items + item->outer))->inner = item->inner;
-    if (SS_UNLIKELY(item->inner))
-        ((ss_nested *)(nesting->words.items + item->inner))->outer = item->outer;
+    uint32_t outer = item->outer;
+    uint32_t inner = item->inner;
+    if (SS_UNLIKELY(inner))
+        ((ss_nested *)(nesting->words.items + inner))->outer = outer;
     else
-        nesting->stacks.items[item->stack].innermost = item->outer;
+        nesting->stacks.items[item->stack].innermost = outer;
+    if (outer)
+        ((ss_nested *)(nesting->words.items + outer))->inner = inner;
     item->outer = nesting->vacant;
     nesting->vacant = ss_nesting_place(nesting, item);
     nesting->count--;

@@ -84,7 +84,7 @@ static bool run_out(ss_cursor *cursor)
     return false;
 }
 
-static bool begin_async(ss_cursor *cursor, const ss_range *range)
+static SS_APART bool begin_async(ss_cursor *cursor, const ss_range *range)
 {
     if (ss_map_get(&cursor->async_index, range->id))
         return false;
@@ -103,7 +103,7 @@ static inline void complete_begin(ss_range *range, const ss_event *event, ss_tim
     range->stack = stack;
 }
 
-static inline bool begin_range(ss_cursor *cursor, ss_event *event)
+SS_INLINE bool begin_range(ss_cursor *cursor, ss_event *event)
 {
     const open_range *outer = ss_nesting_innermost(&cursor->nesting, event->thread);
     ss_range *range = &event->range;
@@ -134,14 +134,14 @@ static inline void complete_end(ss_event *event, const ss_range *open)
     event->range.flags = (uint8_t)((open->flags & ~SS_RANGE_RESUMED) | flags);
 }
 
-static inline bool end_nested(ss_cursor *cursor, open_range *open, ss_event *event)
+SS_INLINE bool end_nested(ss_cursor *cursor, open_range *open, ss_event *event)
 {
     complete_end(event, &open->range);
     ss_nesting_remove(&cursor->nesting, open);
     return true;
 }
 
-static bool end_out_of_order(ss_cursor *cursor, ss_event *event)
+static SS_APART bool end_out_of_order(ss_cursor *cursor, ss_event *event)
 {
     uint64_t index;
     if (ss_map_remove(&cursor->async_index, event->range.id, &index)) {
@@ -157,7 +157,7 @@ static bool end_out_of_order(ss_cursor *cursor, ss_event *event)
     return open && end_nested(cursor, open, event);
 }
 
-static inline bool end_range(ss_cursor *cursor, ss_event *event)
+SS_INLINE bool end_range(ss_cursor *cursor, ss_event *event)
 {
     open_range *open = ss_nesting_innermost(&cursor->nesting, event->thread);
     return SS_LIKELY(open && open->nested.id == event->range.id) ? end_nested(cursor, open, event)
@@ -230,7 +230,7 @@ static const ss_range *next_to_cut(ss_cursor *cursor)
 }
 
 /* Ends one thing that a gap or the end of the record leaves open. NULL when none is left. */
-static const ss_event *cut_one(ss_cursor *cursor, bool blocks_too)
+static SS_APART const ss_event *cut_one(ss_cursor *cursor, bool blocks_too)
 {
     const ss_range *open = next_to_cut(cursor);
     if (open) {
@@ -248,7 +248,7 @@ static const ss_event *cut_one(ss_cursor *cursor, bool blocks_too)
     return &cursor->made;
 }
 
-static bool refill(ss_cursor *cursor)
+static SS_APART bool refill(ss_cursor *cursor)
 {
     size_t count = 0;
     if (!cursor->exhausted && cursor->status == SS_OK)
@@ -261,7 +261,7 @@ static bool refill(ss_cursor *cursor)
     return !cursor->exhausted;
 }
 
-static bool apply_to_block(ss_cursor *cursor, ss_event *event)
+static SS_APART bool apply_to_block(ss_cursor *cursor, ss_event *event)
 {
     if (event->kind == SS_EVENT_ALLOC)
         return add_block(cursor, event);
@@ -271,7 +271,7 @@ static bool apply_to_block(ss_cursor *cursor, ss_event *event)
 }
 
 /* False when the event is to be dropped. */
-static inline bool apply(ss_cursor *cursor, ss_event *event)
+SS_INLINE bool apply(ss_cursor *cursor, ss_event *event)
 {
     unsigned kind = event->kind;
     if (SS_LIKELY(kind <= SS_EVENT_END))
@@ -286,7 +286,7 @@ static inline bool apply(ss_cursor *cursor, ss_event *event)
     return cursor->wanted & SS_WANT_RANGES;
 }
 
-const ss_event *ss_cursor_next(ss_cursor *cursor)
+SS_INLINE const ss_event *next_event(ss_cursor *cursor)
 {
     for (;;) {
         if (SS_UNLIKELY(cursor->next == cursor->end) && !refill(cursor))
@@ -302,6 +302,25 @@ const ss_event *ss_cursor_next(ss_cursor *cursor)
         cursor->latest = event->time;
         if (apply(cursor, event))
             return event;
+    }
+}
+
+const ss_event *ss_cursor_next(ss_cursor *cursor)
+{
+    return next_event(cursor);
+}
+
+void ss_cursor_send(ss_cursor *cursor, const ss_listener *listeners, size_t count,
+                    bool (*on_reply)(void *context, size_t index, ss_reply reply), void *context)
+{
+    const ss_listener *end = listeners + count;
+    for (const ss_event *event; (event = next_event(cursor));) {
+        unsigned kind = 1U << event->kind;
+        for (const ss_listener *each = listeners; each < end; each++) {
+            ss_reply reply = each->kinds & kind ? each->on_event(each->state, cursor, event) : SS_REPLY_MORE;
+            if (SS_UNLIKELY(reply != SS_REPLY_MORE) && !on_reply(context, (size_t)(each - listeners), reply))
+                return;
+        }
     }
 }
 

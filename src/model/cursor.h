@@ -28,6 +28,19 @@ const ss_event *ss_cursor_next(ss_cursor *cursor);
 /* Accepts NULL. */
 ss_status ss_cursor_close(ss_cursor *cursor, ss_error *err);
 
+typedef enum ss_reply { SS_REPLY_MORE, SS_REPLY_ENOUGH, SS_REPLY_NOMEM } ss_reply;
+
+typedef struct ss_listener {
+    unsigned kinds; /* a bit for each kind of event that it gets */
+    ss_reply (*on_event)(void *state, ss_cursor *at, const ss_event *event);
+    void *state;
+} ss_listener;
+
+/* For scan.c: the loop over ss_cursor_next(), without a call for each event. When a listener wants no more, `on_reply`
+ * may change the kinds of any of them, and returns whether to go on. */
+void ss_cursor_send(ss_cursor *cursor, const ss_listener *listeners, size_t count,
+                    bool (*on_reply)(void *context, size_t index, ss_reply reply), void *context);
+
 /* These describe the moment just after the latest event, and last until the next one. */
 
 /* The thread's open ranges that are not async, outermost first. */

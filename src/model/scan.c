@@ -9,13 +9,14 @@ enum {
 
 typedef struct ss_subscription {
     ss_subscriber subscriber;
-    void *state;
     const bool *until;
-    unsigned kinds; /* a bit for each kind of event that it still gets */
+    bool has_ended;
 } subscription;
 
 typedef struct pass {
-    ss_subscriptions *all;
+    ss_listener *listeners;
+    subscription *details;
+    size_t count;
     ss_cursor *cursor;
     size_t listening;
     ss_status status; /* the first failure */
@@ -26,7 +27,9 @@ static bool add(ss_event_scan *scan, ss_subscriptions *list, ss_subscriber subsc
 {
     unsigned kinds = (subscriber.wanted & SS_WANT_RANGES ? RANGE_KINDS : 0) |
                      (subscriber.wanted & SS_WANT_MEMORY ? MEMORY_KINDS : 0);
-    bool fits = state && ss_vec_push(list, (subscription){subscriber, state, scan->until, kinds});
+    bool fits = state && ss_vec_reserve(&list->details, list->details.count + 1) &&
+                ss_vec_push(&list->listeners, (ss_listener){kinds, subscriber.on_event, state}) &&
+                ss_vec_push(&list->details, (subscription){subscriber, scan->until});
     scan->out_of_memory |= !fits;
     return fits;
 }
@@ -42,37 +45,45 @@ void ss_subscribe_ahead(ss_event_scan *scan, ss_subscriber subscriber, void *sta
     add(scan, &scan->ahead, subscriber, state);
 }
 
-static void end(pass *self, subscription *ended)
+static void end(pass *self, size_t index)
 {
-    self->listening -= ended->kinds != 0;
-    ended->kinds = 0;
-    if (ended->subscriber.on_end && self->status == SS_OK)
-        self->status = ended->subscriber.on_end(ended->state, self->cursor, self->err);
-    else if (ended->subscriber.on_end)
-        ended->subscriber.on_end(ended->state, self->cursor, NULL);
+    ss_listener *listener = &self->listeners[index];
+    subscription *ended = &self->details[index];
+    if (ended->has_ended)
+        return;
+    ended->has_ended = true;
+    self->listening -= listener->kinds != 0;
+    listener->kinds = 0;
+    bool is_well = self->status == SS_OK;
+    ss_status status = ended->subscriber.on_end
+                           ? ended->subscriber.on_end(listener->state, self->cursor, is_well ? self->err : NULL)
+                           : SS_OK;
+    self->status = is_well ? status : self->status;
 }
 
-/* After a failure that is all of them. */
-static void end_the_unneeded(pass *self)
+/* After a failure that is all of them. Returns whether the pass goes on. */
+static bool end_the_unneeded(pass *self)
 {
-    SS_VEC_EACH (subscription, each, self->all)
-        if (each->kinds && (self->status != SS_OK || (each->until && *each->until)))
-            end(self, each);
+    for (size_t i = 0; i < self->count; i++)
+        if (self->listeners[i].kinds && (self->status != SS_OK || (self->details[i].until && *self->details[i].until)))
+            end(self, i);
+    return self->listening && self->status == SS_OK;
 }
 
-static SS_RARE void take_reply(pass *self, subscription *from, ss_reply reply)
+static bool take_reply(void *context, size_t index, ss_reply reply)
 {
+    pass *self = context;
     if (reply == SS_REPLY_NOMEM)
         self->status = ss_fail_nomem(self->err);
-    end(self, from);
-    end_the_unneeded(self);
+    end(self, index);
+    return end_the_unneeded(self);
 }
 
-static unsigned wanted_by_all(const ss_subscriptions *all)
+static unsigned wanted_by_all(const pass *self)
 {
     unsigned wanted = SKIPS;
-    SS_VEC_EACH (const subscription, each, all) {
-        unsigned own = each->kinds ? each->subscriber.wanted : 0;
+    for (size_t i = 0; i < self->count; i++) {
+        unsigned own = self->listeners[i].kinds ? self->details[i].subscriber.wanted : 0;
         own |= own & SS_WANT_NESTING ? SS_WANT_RANGES : 0;
         wanted |= own & SS_WANT_ALL;
         if (own & SS_WANT_RANGES)
@@ -81,44 +92,26 @@ static unsigned wanted_by_all(const ss_subscriptions *all)
     return wanted;
 }
 
-static void send_events(pass *self)
-{
-    ss_cursor *cursor = self->cursor;
-    subscription *first = self->all->items;
-    subscription *last = ss_vec_last(self->all);
-    for (const ss_event *event; self->listening && (event = ss_cursor_next(cursor));) {
-        unsigned kind = 1U << event->kind;
-        for (subscription *each = first; each <= last; each++) {
-            if (!(each->kinds & kind))
-                continue;
-            ss_reply reply = each->subscriber.on_event(each->state, cursor, event);
-            if (SS_UNLIKELY(reply != SS_REPLY_MORE))
-                take_reply(self, each, reply);
-        }
-    }
-}
-
 static ss_status run_pass(ss_event_scan *scan, ss_subscriptions *all, ss_status status, ss_error *err)
 {
-    pass self = {.all = all, .status = status, .err = err};
-    SS_VEC_EACH (const subscription, each, all)
-        self.listening += each->kinds != 0;
-    end_the_unneeded(&self);
-    if (self.listening && self.status == SS_OK)
-        self.status = ss_cursor_open(scan->process, wanted_by_all(all), &self.cursor, err);
+    pass self = {all->listeners.items, all->details.items, all->details.count, .status = status, .err = err};
+    for (size_t i = 0; i < self.count; i++)
+        self.listening += self.listeners[i].kinds != 0;
+    if (end_the_unneeded(&self))
+        self.status = ss_cursor_open(scan->process, wanted_by_all(&self), &self.cursor, err);
     if (self.cursor) {
         ss_cursor_use_owners(self.cursor, scan->owners);
         if (scan->end)
             ss_cursor_narrow(self.cursor, scan->begin, scan->end);
-        send_events(&self);
+        ss_cursor_send(self.cursor, self.listeners, self.count, take_reply, &self);
     }
-    SS_VEC_EACH (subscription, each, all)
-        if (each->kinds)
-            end(&self, each);
-    SS_VEC_EACH (subscription, each, all)
-        if (!each->subscriber.wanted)
-            end(&self, each);
-    ss_vec_release(all);
+    for (size_t i = 0; i < self.count; i++)
+        if (self.listeners[i].kinds)
+            end(&self, i);
+    for (size_t i = 0; i < self.count; i++)
+        end(&self, i);
+    ss_vec_release(&all->listeners);
+    ss_vec_release(&all->details);
     status = ss_cursor_close(self.cursor, self.status == SS_OK ? err : NULL);
     return self.status == SS_OK ? status : self.status;
 }

@@ -8,8 +8,6 @@
 
 #include "model/cursor.h"
 
-typedef enum ss_reply { SS_REPLY_MORE, SS_REPLY_ENOUGH, SS_REPLY_NOMEM } ss_reply;
-
 /* In place of SS_WANT_RANGES: the subscriber asks the cursor for open ranges, but needs none of their events. */
 enum { SS_WANT_NESTING = 1 << 16 };
 
@@ -23,7 +21,10 @@ typedef struct ss_subscriber {
     ss_status (*on_end)(void *state, ss_cursor *at, ss_error *err);
 } ss_subscriber;
 
-typedef SS_VEC(struct ss_subscription) ss_subscriptions;
+typedef struct ss_subscriptions {
+    SS_VEC(ss_listener) listeners;
+    SS_VEC(struct ss_subscription) details; /* beside the listeners */
+} ss_subscriptions;
 
 /* Set `process`, and zero what you do not need. */
 typedef struct ss_event_scan {

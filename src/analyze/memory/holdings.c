@@ -26,7 +26,7 @@ static void follow_nodes(ss_block_places *places, const ss_event *event)
         *latest = 0;
 }
 
-static void see_block(ss_block_places *places, const ss_event *event)
+static SS_APART void see_block(ss_block_places *places, const ss_event *event)
 {
     const ss_block *block = &event->block;
     block_place *place = &places->blocks.items[block->slot];

@@ -330,13 +330,9 @@ static void name_surroundings(ss_moment *moment, ss_cursor *cursor, uint32_t thr
     }
 }
 
-static ss_reply take_moments(void *state, ss_cursor *at, const ss_event *event)
+static SS_APART ss_reply take_moments(moment_search *self, ss_cursor *at, const ss_event *event)
 {
-    moment_search *self = state;
-    if (!ss_block_places_see(&self->places, event))
-        return SS_REPLY_NOMEM;
-    ss_device_memory *memory =
-        changes_memory(event) ? find_device(&self->devices, self->places.process, event->block.device) : NULL;
+    ss_device_memory *memory = find_device(&self->devices, self->places.process, event->block.device);
     if (!memory)
         return SS_REPLY_MORE;
     uint64_t changes = ++self->changes.items[memory - self->devices.items];
@@ -353,6 +349,14 @@ static ss_reply take_moments(void *state, ss_cursor *at, const ss_event *event)
     return self->waiting ? SS_REPLY_MORE : SS_REPLY_ENOUGH;
 }
 
+static ss_reply see_in_search(void *state, ss_cursor *at, const ss_event *event)
+{
+    moment_search *self = state;
+    if (!ss_block_places_see(&self->places, event))
+        return SS_REPLY_NOMEM;
+    return changes_memory(event) ? take_moments(self, at, event) : SS_REPLY_MORE;
+}
+
 static ss_status end_search(void *state, ss_cursor *at, ss_error *err)
 {
     (void)at;
@@ -367,7 +371,7 @@ void ss_memory_subscribe_holdings(ss_event_scan *scan, ss_memory *memory)
     SS_VEC_EACH (const ss_device_memory, device, &start.devices)
         for (size_t kind = 0; device->process == scan->process && kind < SS_MOMENT_COUNT; kind++)
             start.waiting += device->moments[kind].changes != 0;
-    ss_subscriber subscriber = {SS_WANT_RANGES | SS_WANT_MEMORY | SS_SKIP_PYTHON, take_moments, end_search};
+    ss_subscriber subscriber = {SS_WANT_RANGES | SS_WANT_MEMORY | SS_SKIP_PYTHON, see_in_search, end_search};
     moment_search *self = start.waiting ? ss_subscribe(scan, subscriber, &start, sizeof start) : NULL;
     scan->out_of_memory |= self && !ss_vec_extend(&self->changes, self->devices.count);
 }

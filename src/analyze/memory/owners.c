@@ -154,7 +154,7 @@ static ss_status count_censuses(inference *self, const ss_cursor *at, ss_time no
     return SS_OK;
 }
 
-static ss_status see_block(inference *self, const ss_cursor *at, const ss_event *event, ss_error *err)
+static SS_APART ss_status see_block(inference *self, const ss_cursor *at, const ss_event *event, ss_error *err)
 {
     const ss_block *block = &event->block;
     if (event->kind == SS_EVENT_TAG)

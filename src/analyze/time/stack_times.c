@@ -67,7 +67,7 @@ typedef struct surveyor {
     ss_forward_join join;
 } surveyor;
 
-static unsigned classify_name(const char *name)
+static SS_RARE unsigned classify_name(const char *name)
 {
     unsigned traits = NAME_SEEN | SS_PHASE_OTHER << NAME_PHASE_SHIFT;
     for (unsigned phase = 0; phase < SS_PHASE_COUNT; phase++)
@@ -81,7 +81,7 @@ static unsigned classify_name(const char *name)
     return traits | (ss_starts_with(name, "autograd::engine::evaluate_function") ? NAME_BACKWARD : 0);
 }
 
-static unsigned traits_of(surveyor *s, ss_name name)
+SS_INLINE unsigned traits_of(surveyor *s, ss_name name)
 {
     if (!ss_vec_extend(&s->names, (size_t)name + 1))
         return classify_name(ss_text(s->process, name));
@@ -99,7 +99,7 @@ static bool is_loop_function(const surveyor *s, const ss_frame *wanted)
     return false;
 }
 
-static ss_stack find_fetch_caller(const surveyor *s, ss_stack stack)
+static SS_RARE ss_stack find_fetch_caller(const surveyor *s, ss_stack stack)
 {
     ss_stack caller = 0;
     for (const ss_frame *frame; (frame = ss_stack_frame(s->process, stack)); stack = frame->parent) {
@@ -118,7 +118,7 @@ static ss_phase phase_of(const thread_state *thread)
 }
 
 /* Whether the thread, at `stack`, is fetching a batch; *caller is then the line that asked for it. */
-static bool is_fetching(surveyor *s, const thread_state *thread, ss_stack stack, ss_stack *caller)
+SS_INLINE bool is_fetching(surveyor *s, const thread_state *thread, ss_stack stack, ss_stack *caller)
 {
     *caller = thread->fetch_caller;
     if (thread->phase_depth || thread->backward_depth || !ss_vec_extend(&s->fetches, (size_t)stack + 1))
@@ -130,7 +130,7 @@ static bool is_fetching(surveyor *s, const thread_state *thread, ss_stack stack,
     return *caller != 0;
 }
 
-static ss_cost *cost_at(surveyor *s, ss_stack stack)
+SS_INLINE ss_cost *cost_at(surveyor *s, ss_stack stack)
 {
     if (stack > s->process->frames.count || !ss_vec_extend(&s->costs, (size_t)stack + 1))
         stack = 0;
@@ -149,7 +149,8 @@ static void compare_steps(surveyor *s, ss_cost *cost, double elapsed)
     bool stalled = s->stalled && s->stalled[s->step];
     cost->of[SS_MEASURE_ALL] += elapsed;
     cost->of[SS_MEASURE_STALLED] += stalled ? elapsed : -elapsed * s->ordinary_weight;
-    cost->stalls |= stalled ? UINT64_C(1) << s->stalls_passed % 64 : 0;
+    if (stalled)
+        cost->stalls |= UINT64_C(1) << s->stalls_passed % 64;
     size_t third = s->step_count / 3;
     if (s->step < third)
         cost->of[SS_MEASURE_GROWTH] -= elapsed;
@@ -185,11 +186,12 @@ static void charge(surveyor *s, const ss_event *event, thread_state *thread, ss_
     double elapsed = (double)event->time - (double)SS_MAX(since, s->steps[s->step].begin);
     ss_stack caller;
     bool fetching = is_fetching(s, thread, stack, &caller);
-    if (fetching)
+    if (fetching) {
         cost_at(s, caller)->of[SS_MEASURE_AWAITING] += elapsed;
+        cost_at(s, stack)->of[SS_MEASURE_FETCHING] += elapsed;
+        cost_at(s, stack)->of[SS_MEASURE_FETCH_GAPS] += is_between_operators(thread) ? elapsed : 0;
+    }
     ss_cost *cost = cost_at(s, stack);
-    cost->of[SS_MEASURE_FETCHING] += fetching ? elapsed : 0;
-    cost->of[SS_MEASURE_FETCH_GAPS] += fetching && is_between_operators(thread) ? elapsed : 0;
     compare_steps(s, cost, elapsed);
     ss_surveyed_step *step = &s->stack_times->steps.items[s->step];
     ss_measure part = fetching ? SS_MEASURE_COUNT : part_of_step(s, thread);
@@ -201,8 +203,10 @@ static void charge(surveyor *s, const ss_event *event, thread_state *thread, ss_
     }
     step->covered = true;
     cost->of[thread->backward_depth ? SS_MEASURE_BACKWARD : SS_MEASURE_FORWARD] += elapsed;
-    cost->of[SS_MEASURE_PYTHON] += thread->operator_depth ? 0 : elapsed;
-    cost->of[SS_MEASURE_COMPILED] += thread->compiled_depth ? elapsed : 0;
+    if (!thread->operator_depth)
+        cost->of[SS_MEASURE_PYTHON] += elapsed;
+    if (thread->compiled_depth)
+        cost->of[SS_MEASURE_COMPILED] += elapsed;
     if (part != SS_MEASURE_COUNT)
         cost->of[part] += elapsed;
 }

@@ -10,25 +10,35 @@ static inline uint64_t take_difference(ss_decoder *decoder, uint64_t *base)
     return *base += (uint64_t)ss_unzigzag(take(decoder));
 }
 
+static SS_APART uint64_t take_long_noise(ss_decoder *decoder, size_t size)
+{
+    ss_scanner *noise = &decoder->piece.noise;
+    uint32_t half = 0;
+    uint64_t whole = 0;
+    decoder->piece.pattern.failed |= ss_scan_left(noise) < size;
+    if (ss_scan_left(noise) < size)
+        return 0;
+    noise->end -= size;
+    if (size == sizeof half)
+        memcpy(&half, noise->end, sizeof half);
+    else
+        memcpy(&whole, noise->end, sizeof whole);
+    return half | whole;
+}
+
 static inline uint64_t take_noise(ss_decoder *decoder)
 {
     ss_scanner *noise = &decoder->piece.noise;
     uint16_t word;
-    uint64_t value = 0;
-    if (SS_LIKELY(ss_scan_left(noise) >= sizeof word)) {
-        noise->end -= sizeof word;
-        memcpy(&word, noise->end, sizeof word);
-        if (SS_LIKELY(word < SS_NOISE_DOUBLE))
-            return word;
-        size_t size = word == SS_NOISE_DOUBLE ? sizeof(uint32_t) : sizeof value;
-        if (ss_scan_left(noise) >= size) {
-            noise->end -= size;
-            memcpy(&value, noise->end, size);
-            return value;
-        }
+    if (SS_UNLIKELY(ss_scan_left(noise) < sizeof word)) {
+        decoder->piece.pattern.failed = true;
+        return 0;
     }
-    decoder->piece.pattern.failed = true;
-    return 0;
+    noise->end -= sizeof word;
+    memcpy(&word, noise->end, sizeof word);
+    if (SS_LIKELY(word < SS_NOISE_DOUBLE))
+        return word;
+    return take_long_noise(decoder, word == SS_NOISE_DOUBLE ? sizeof(uint32_t) : sizeof(uint64_t));
 }
 
 static inline uint64_t take_address(ss_decoder *decoder)
@@ -102,7 +112,7 @@ static void take_argument(ss_decoder *decoder, ss_detail_store *details)
         details->arguments[details->argument_count++] = argument;
 }
 
-static const ss_detail *take_arguments(ss_decoder *decoder, ss_detail_store *details)
+static SS_APART const ss_detail *take_arguments(ss_decoder *decoder, ss_detail_store *details)
 {
     uint64_t count = take(decoder);
     if (count > SS_MAX_ARGUMENTS) {
@@ -215,7 +225,7 @@ static inline ss_block *start_block(ss_event *event, ss_event_kind kind, uint64_
     return &event->block;
 }
 
-static inline void take_alloc(ss_decoder *decoder, bool plain, ss_event *event)
+SS_INLINE void take_alloc(ss_decoder *decoder, bool plain, ss_event *event)
 {
     ss_block *block = start_block(event, SS_EVENT_ALLOC, take_difference(decoder, &decoder->block_id));
     decoder->newest_id = block->id;
@@ -278,7 +288,7 @@ static void take_sample(ss_decoder *decoder, ss_event *event)
     event->range = (ss_range){.sequence = SS_UNKNOWN, .stack = take_stack(decoder)};
 }
 
-static void take_rare_event(ss_decoder *decoder, unsigned opcode, ss_event *event, ss_detail_store *details)
+static SS_APART void take_rare_event(ss_decoder *decoder, unsigned opcode, ss_event *event, ss_detail_store *details)
 {
     switch (opcode) {
     case SS_OP_END:
@@ -318,8 +328,8 @@ static void take_rare_event(ss_decoder *decoder, unsigned opcode, ss_event *even
     }
 }
 
-/* Reads the time of the next event, so that threads can be merged. */
-static inline void look_ahead(ss_decoder *decoder)
+/* Reads the time of the next event, so that threads can be merged. False when there is none. */
+SS_INLINE bool look_ahead(ss_decoder *decoder)
 {
     bool more = ss_scan_left(&decoder->piece.pattern) > 0;
     if (SS_LIKELY(more)) {
@@ -327,17 +337,24 @@ static inline void look_ahead(ss_decoder *decoder)
             decoder->gap = take_noise(decoder);
         decoder->time += decoder->gap;
     }
+    if (SS_LIKELY(more && !decoder->piece.pattern.failed))
+        return true;
     decoder->damaged = decoder->piece.pattern.failed;
-    decoder->ready = more && !decoder->damaged;
+    decoder->ready = false;
+    return false;
 }
 
-size_t ss_decode(ss_decoder *decoder, uint64_t until, ss_event *events, size_t room, ss_detail_store *details)
+size_t ss_decode(ss_decoder *restrict decoder, uint64_t until, ss_event *restrict events, size_t room,
+                 ss_detail_store *details)
 {
-    size_t count = 0;
-    while (decoder->ready && decoder->time <= until && count < room && !ss_detail_store_is_full(details)) {
-        ss_event *event = &events[count];
-        event->time = ss_capture_time(decoder->capture, decoder->time);
-        event->thread = decoder->piece.thread - 1;
+    const ss_time origin = decoder->capture->origin;
+    const uint32_t thread = decoder->piece.thread - 1;
+    ss_event *event = events;
+    const ss_event *end = events + room;
+    for (bool ready = decoder->ready;
+         ready && decoder->time <= until && event < end && !ss_detail_store_is_full(details);) {
+        event->time = origin + ss_capture_value(decoder->time);
+        event->thread = thread;
         unsigned opcode = *decoder->piece.pattern.at++;
         if (opcode == SS_OP_END && decoder->depth)
             set_end(event, decoder->open[--decoder->depth]);
@@ -351,10 +368,11 @@ size_t ss_decode(ss_decoder *decoder, uint64_t until, ss_event *events, size_t r
             start_block(event, SS_EVENT_FREE, take_difference(decoder, &decoder->block_id));
         else
             take_rare_event(decoder, opcode, event, details);
-        count += !decoder->piece.pattern.failed;
-        look_ahead(decoder);
+        if (SS_LIKELY(!decoder->piece.pattern.failed))
+            event++;
+        ready = look_ahead(decoder);
     }
-    return count;
+    return (size_t)(event - events);
 }
 
 void ss_decoder_start(ss_decoder *decoder, ss_capture *capture, const ss_stored_piece *piece, ss_range *open_ranges)
@@ -365,7 +383,7 @@ void ss_decoder_start(ss_decoder *decoder, ss_capture *capture, const ss_stored_
         pattern->at++;
         take_open(decoder);
     }
-    look_ahead(decoder);
+    decoder->ready = look_ahead(decoder);
     ss_event passed;
     while (decoder->ready && (size_t)(pattern->at - decoder->first) < piece->skip)
         ss_decode(decoder, UINT64_MAX, &passed, 1, NULL);
