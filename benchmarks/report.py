@@ -1,4 +1,4 @@
-"""The size of the report on a long capture, the time to write it, and the time until the page is usable."""
+"""The time to write the report on a long capture, beside `ops`; its size; and the time until the page is usable."""
 
 import argparse
 import subprocess
@@ -26,6 +26,12 @@ def time_page(file: Path) -> None:
             print(f"  {tab.inner_text()}: {page.evaluate(PAINTED) - begin:.0f} ms")
 
 
+def seconds_of(*arguments: str | Path) -> float:
+    begin = time.perf_counter()
+    subprocess.run(["stepscope", *arguments], capture_output=True, check=True)
+    return time.perf_counter() - begin
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=15500, help="the default makes over 50 million events")
@@ -34,10 +40,11 @@ def main() -> None:
         capture, file = Path(folder, "tiny"), Path(folder, "report.html")
         record_tiny(capture, steps)
         calls = sum(row["count"] for row in ask("ops", capture, "--no-fold")["ops"])
-        begin = time.perf_counter()
-        subprocess.run(["stepscope", "report", capture, "-o", file], capture_output=True, check=True)
-        seconds = time.perf_counter() - begin
+        seconds = seconds_of("report", capture, "-o", file)
+        ops, summary = seconds_of("ops", capture), seconds_of("summary", capture)
         print(f"{2 * calls:,} events of operators alone: {file.stat().st_size / 1e6:.2f} MB in {seconds:.1f} s")
+        print(f"`ops` takes {ops:.2f} s, so the report takes {seconds / ops:.1f} times as long")
+        print(f"`summary` takes {summary:.2f} s")
         time_page(file)
 
 

@@ -10,6 +10,7 @@ import pytest
 from stand_in import HERE, stand_in_environment
 
 from helpers import ask, check_no_leak, stepscope
+from passes import passes
 
 pytestmark = pytest.mark.accelerator
 
@@ -110,6 +111,14 @@ def test_a_leak_from_the_backward_thread_is_charged_to_the_forward_lines(jobs):
     }
     room = 128 * MIB - said_by_torch(jobs, "leak_of_gradients")  # it allows itself half of the device
     assert leak["steps_left"] == pytest.approx(room / leak["bytes_per_step"], abs=3)
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"), [("leak_of_gradients", [2, 2]), ("fragmented", [2, 2]), ("traced", [3, 4])]
+)
+def test_passes_of_summary_and_report(jobs, name, counts):
+    """Kernels are read ahead of each pass that joins them to operators."""
+    assert passes("summary", jobs / name) + passes("report", jobs / name) == counts
 
 
 def test_a_free_on_another_thread(jobs):
