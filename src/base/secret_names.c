@@ -8,18 +8,19 @@ static const char plurals[] = "keys tokens";
 static const char certain[] =
     "password passwords passwd passphrase passcode pwd pw secret secrets credential credentials "
     "creds auth authorization bearer cookie cookies jwt pat sas dsn webhook";
-/* Before an ambiguous word. */
+/* Before an ambiguous word; the first list also counts after one. */
 static const char of_credentials[] = "api access auth secret private session refresh bearer license account client "
                                      "signing encryption ssh hf hub huggingface wandb openai github aws";
 static const char of_tokens[] = "eos bos eot pad unk sep cls mask special start end stop image video audio class "
                                 "placeholder per max min num next first last";
 static const char of_keys[] =
     "sort text label input output image audio metric monitor cache data dataset target source "
-    "group partition column prompt response state feature loss obs per max min num";
+    "group partition column prompt response question answer chosen rejected reward "
+    "state feature loss obs per max min num";
 static const char of_passes[] = "forward backward single one two multi first second per max num";
 /* After any of them. */
 static const char about_secrets[] = "file path dir folder name env var type mode method length len size ttl expiry";
-static const char value_itself[] = "id value val str string b hex";
+static const char value_itself[] = "id value val str string b hex phrase word";
 
 static bool ends_in(ss_word word, size_t length, const char *list)
 {
@@ -53,7 +54,8 @@ ss_secrecy ss_name_secrecy(const char *name, size_t length)
         if (ss_is_digit(*word.text))
             continue;
         bool is_credential = ss_word_is_in(before, of_credentials);
-        if (is_certain(word) || (is_credential && (is_ambiguous(word) || ss_word_is_in(word, plurals)))) {
+        if (is_certain(word) || (is_credential && (is_ambiguous(word) || ss_word_is_in(word, plurals))) ||
+            (secrecy && ss_word_is_in(word, of_credentials))) {
             secrecy = if_continued = SS_SECRET;
         } else if (is_ambiguous(word) && !is_of_a_model(before, word)) {
             secrecy = if_continued != SS_SECRET && ss_word_is_in(word, "key") ? SS_SOME_KEY : SS_SECRET;

@@ -229,7 +229,7 @@ static stretch user_and_password(const scan *self, size_t at)
 static stretch short_option_value(const scan *self, stretch name)
 {
     stretch value = value_of(self, name);
-    bool is_number = skip(self, value.begin, "0123456789.:-") >= value.end;
+    bool is_number = skip(self, value.begin, "0123456789.,:-e") >= value.end;
     return is_number || memchr(self->text + value.begin, '/', value.end - value.begin) ? (stretch){0} : value;
 }
 
@@ -276,7 +276,9 @@ static stretch url_credentials(const scan *self, size_t at)
 static stretch bare_credentials(const scan *self, size_t at)
 {
     size_t end = skip_until(self, at, LOOKAHEAD, " \t\r\n\"'/:@");
-    bool has_host = letter(self, end) == '@' && ss_is_alphanumeric(letter(self, end + 1));
+    bool is_metric =
+        name_end(self, end + 1) < end + sizeof "1.1.1.1" && ss_is_digit(letter(self, end + 1)); /* val:acc@1 */
+    bool has_host = letter(self, end) == '@' && ss_is_alphanumeric(letter(self, end + 1)) && !is_metric;
     return has_host && !has(self, end, "@sha256:") ? (stretch){at, end} : (stretch){0};
 }
 
@@ -314,6 +316,18 @@ static stretch webhook_path(const scan *self, size_t at)
     return (stretch){0};
 }
 
+/* Whether capitalised words make up three quarters of it, as in Qwen2ForSequenceClassification. */
+static bool is_camel_case(const scan *self, stretch text)
+{
+    enum { SHORTEST_WORD = 3 };
+    size_t in_words = 0;
+    for (size_t at = text.begin; at < text.end; at++) {
+        size_t end = ss_is_upper(letter(self, at)) ? skip(self, at + 1, "abcdefghijklmnopqrstuvwxyz") : at;
+        in_words += end - at >= SHORTEST_WORD ? end - at : 0;
+    }
+    return 4 * in_words >= 3 * (text.end - text.begin);
+}
+
 /* An argument with a long run of letters and digits is a key, unless it is a path or its name says that it is a hash.
  */
 static stretch unnamed_key(const scan *self, size_t at)
@@ -329,7 +343,7 @@ static stretch unnamed_key(const scan *self, size_t at)
     while (ss_is_alphanumeric(letter(self, name.begin - 1)))
         name.begin--;
     bool is_hash = is_named(self, name, "revision rev commit sha sha256 hash checksum");
-    return is_hash ? (stretch){0} : (stretch){at, word_end(self, at, " \t\r\n")};
+    return is_hash || is_camel_case(self, run) ? (stretch){0} : (stretch){at, word_end(self, at, " \t\r\n")};
 }
 
 static bool is_found(stretch secret)

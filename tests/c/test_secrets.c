@@ -60,11 +60,11 @@ static void test_names(void)
                 "logger.wandb.api-key password db-pass passwd PGPASSWORD clientSecret AWS_SECRET_ACCESS_KEY "
                 "aws_access_key_id accesstoken auth credentials api-key-2 api_key_prod token_value key_b64 "
                 "use_auth_token X-Amz-Security-Token secret_key_base github-pat api_keys data.api_key dataset-token "
-                "primary_key cache_pass",
+                "primary_key cache_pass pass-phrase token_hf key_api",
                 true);
     check_names("max-tokens max_new_tokens tokenizer tokenizer_name key-dim num_key_value_heads eos_token pad-token-id "
                 "token-dropout token_mixer keypoints monkey author passes forward-pass sort_key text-key keys "
-                "password-file api_key_env token-path bypass path patience lr seed",
+                "password-file api_key_env token-path bypass path patience lr seed chosen_key",
                 false);
 }
 
@@ -94,6 +94,7 @@ static void test_arguments(void)
         {"git+https://abc@h/x.git@v1", "git+https://***@h/x.git@v1"},
         {"s3://AK:a/b+c@d#e@bucket/x", "s3://***@bucket/x"},
         {"redis://:b@h:6379/0,amqp://a:1234@h", "redis://***@h"},
+        {"--proxy|ada:b@1.1.1.1", "--proxy|ada:***@1.1.1.1"},
         {"--proxy|ada:b@h:3128", "--proxy|ada:***@h:3128"},
         {"https://h/x?sv=1&sig=a%2B&X-Amz-Signature=b", "https://h/x?sv=1&sig=***&X-Amz-Signature=***"},
         {"--db|Server=h;Password=a;", "--db|Server=h;Password=***;"},
@@ -115,6 +116,8 @@ static void test_ordinary_arguments_stay(void)
         "--revision|0123456789abcdef0123456789abcdef01234567|--model|hf_model_with_a_long_name|sk-learn",
         "-p|10|-t|1:30:00|-k|--lr|0.1|-p|out/a|--model|AutoModelForSequenceClassification|-p",
         "--from|/hub/snapshots/0123456789abcdef0123456789abcdef01234567/model.pt|runs/20260101120000000000",
+        "--class|GPT2ForSequenceClassification|Wav2Vec2ForPreTraining|Qwen2VLForConditionalGeneration",
+        "-t|1e-3|-p|1,2|--metric|val:acc@1|val:mAP@0.5",
         "--image|torch:2.6@sha256:ab|docker://ubuntu:latest",
         "python|key.py|data|/runs/secret/train.py|data|--token",
         "python|-c|from multiprocessing.spawn import spawn_main; spawn_main(tracker_fd=5, pipe_handle=7)",
