@@ -40,6 +40,8 @@ static void test_order(void)
     CHECK_TEXT(verdict(SS_FOLLOWS_BATCH | SS_CONCATENATED), "leak");
     CHECK_TEXT(verdict(SS_IN_EVALUATION), "undecided");
     CHECK_TEXT(verdict(SS_IN_EVALUATION | SS_IN_GRAPH), "leak");
+    CHECK_TEXT(verdict(SS_IN_EVALUATION | SS_IN_FINAL_PASS), "bounded");
+    CHECK_TEXT(verdict(SS_IN_EVALUATION | SS_IN_FINAL_PASS | SS_IN_GRAPH), "leak");
     CHECK_TEXT(verdict(SS_ARRAYS), "untracked");
     CHECK_TEXT(verdict(SS_ARRAYS | SS_FILLING), "bounded");
 }

@@ -869,10 +869,19 @@ def validation_results_dropped():
     del results
 
 
-@healthy("undecided")
+@healthy("bounded")
 def predictions_of_a_final_pass():
     job = Job()
     for _ in job.outputs():
+        pass
+    with torch.no_grad():
+        torch.cat([job.evaluate() for _ in range(STEPS)])
+
+
+@healthy("undecided")
+def predictions_that_outlast_the_training():
+    job = Job()
+    for _ in job.outputs(STEPS // 2):
         pass
     with torch.no_grad():
         torch.cat([job.evaluate() for _ in range(STEPS)])

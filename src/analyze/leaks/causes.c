@@ -175,8 +175,9 @@ static bool is_worth_listing(const ss_leak_context *context, const ss_growth *gr
         return false; /* batches on their way to the rank */
     if (growth->verdict == SS_VERDICT_TRIVIAL)
         return !context->between_training;
+    bool is_final_pass = growth->verdict == SS_VERDICT_BOUNDED && growth->last_step + 1 == context->series.step_count;
     return growth->bytes >= SMALLEST_REMARK && (!context->between_training || growth->verdict == SS_VERDICT_UNDECIDED ||
-                                                growth->verdict == SS_VERDICT_SAWTOOTH);
+                                                growth->verdict == SS_VERDICT_SAWTOOTH || is_final_pass);
 }
 
 static int64_t held_on_device(ss_leak_context *context, device_totals *totals, ss_device device, int64_t step)

@@ -74,6 +74,14 @@ static void keep_holders_share(ss_growing_site *growing)
         trend->bytes_per_step = SS_MIN(trend->bytes_per_step, rate);
 }
 
+/* A job that goes on for more batches than it trained may be serving, which has no end. */
+static bool is_in_final_pass(const ss_leak_context *context, const ss_trend *trend)
+{
+    const ss_steps *training = &context->process->steps;
+    return context->between_training && context->series.steps[trend->first_step + 1].end > ss_vec_last(training)->end &&
+           trend->last_step - trend->first_step <= (int64_t)training->count;
+}
+
 static ss_traits traits_of_steady_growth(const ss_leak_context *context, ss_growing_site *growing,
                                          bool parameters_pile_up)
 {
@@ -92,6 +100,7 @@ static ss_traits traits_of_steady_growth(const ss_leak_context *context, ss_grow
     }
     traits.set |= trait_if(!piles_up, SS_REPLACED) | trait_if(context->between_training, SS_IN_EVALUATION) |
                   trait_if(context->series.step_count < SS_FEWEST_STEPS, SS_SHORT_RUN) |
+                  trait_if(is_in_final_pass(context, &growing->trend), SS_IN_FINAL_PASS) |
                   trait_if(growing->follows_batch_size, SS_FOLLOWS_BATCH) |
                   trait_if(growing->is_concatenated, SS_CONCATENATED) |
                   trait_if(!(context->process->has & SS_HAS_OPERATORS), SS_LACKS_OPERATORS);

@@ -24,6 +24,7 @@ const ss_verdict_row ss_verdict_table[] = {
     {SS_JUST_FILLED, SS_LIMIT_GUESSED | SS_SHORT_RUN, SS_VERDICT_BOUNDED,
      "it has just reached its limit of {count} items"},
     {SS_REFILL, 0, SS_VERDICT_BOUNDED, "it replaces blocks that were allocated elsewhere"},
+    {SS_IN_FINAL_PASS, SS_IN_GRAPH, SS_VERDICT_BOUNDED, "it holds the results of the evaluation that follows training"},
 
     /* Something may bound it. */
     {SS_GARBAGE | SS_SEARCHED_IN_PART, 0, SS_VERDICT_UNDECIDED,

@@ -51,6 +51,8 @@ enum {
     SS_GRAPH_NODES = 1 << 27,
     SS_ANONYMOUS = 1 << 28,
     SS_SHARED = 1 << 29,
+    /* With SS_IN_EVALUATION. */
+    SS_IN_FINAL_PASS = 1 << 30,
 };
 
 typedef struct ss_traits {
