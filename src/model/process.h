@@ -139,6 +139,7 @@ struct ss_process {
     int attempt;          /* torchrun's restart count */
     int64_t pid, parent_pid;
     const char *host; /* never NULL */
+    size_t operand;   /* which of the paths that were opened it came from */
     unsigned has;
     ss_time begin, end;
     /* Why the record is incomplete, as a clause such as "the run was cut short"; empty when it is whole.

@@ -176,14 +176,18 @@ static ss_status take_processes(ss_trace *trace, ss_job *job, ss_error *err)
     for (size_t i = 0; i < part->processes.count; i++) {
         ss_process *process = part->processes.items[i];
         part->processes.items[i] = NULL;
+        process->operand = job->operand;
         SS_TRY(ss_trace_adopt(trace, process, err));
     }
     return SS_OK;
 }
 
-/* An empty file with a trace's name is a rank that died as it began to write. */
-static bool was_meant_as_trace(const ss_job *job)
+/* An empty file with a trace's name is a rank that died as it began to write. But the files beside a capture are the
+ * job's own output, and a capture says by itself which ranks it lacks. */
+static bool was_meant_as_trace(const ss_job *job, const ss_process *first)
 {
+    if (ss_process_is_capture(first) && job->name && !ss_is_folder(job->load.path))
+        return job->reader == &ss_capture_reader;
     return !job->load.unrelated || (!job->bytes && strstr(ss_path_base(job->load.path), ".json"));
 }
 
@@ -195,7 +199,7 @@ static ss_status report_unread(ss_trace *trace, const ss_jobs *jobs, ss_error *e
     SS_VEC_EACH (const ss_job, job, jobs) {
         if (job->status == SS_OK)
             continue;
-        bool is_loss = was_meant_as_trace(job) && trace->processes.count;
+        bool is_loss = trace->processes.count && was_meant_as_trace(job, trace->processes.items[0]);
         if (is_loss && left_out++ < MOST_NAMED_AS_LEFT_OUT)
             ss_process_add_flaw(trace->processes.items[0], "%s was left out: %s", job_name(job), job->error);
         else if (!is_loss && !unrelated++)
@@ -254,7 +258,7 @@ static ss_status read_paths(opening *self, const char *const *paths, size_t path
     SS_VEC_EACH (ss_job, job, &self->jobs)
         if (job->status == SS_OK)
             SS_TRY(take_processes(trace, job, err));
-    SS_TRY(ss_capture_settle(trace, &(ss_run_choice){self->run, path_count == 1}, err));
+    SS_TRY(ss_capture_settle(trace, &(ss_run_choice){self->run, paths, path_count}, err));
     join_recorded_kernels(trace);
     ss_trace_sort(trace);
     SS_TRY(ss_cycles_link(trace, err));

@@ -65,7 +65,9 @@ def runs(tmp_path_factory):
         process.with_name("dropped-segments").touch()
         process.with_name("dropped-workers").touch()
     shutil.copytree(folder / "healthy", folder / "unreadable")
-    (folder / "unreadable" / "rank1.pt.trace.json").touch()
+    (folder / "unreadable" / "emptied").mkdir()
+    for name in ("definitions", "steps", "tail"):
+        (folder / "unreadable" / "emptied" / name).touch()
     return folder
 
 

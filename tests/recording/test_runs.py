@@ -124,6 +124,17 @@ def test_a_trace_of_an_earlier_run_in_the_folder_is_passed_over():
     assert len(ask("info", "capture/rank0.json")["processes"]) == 1
 
 
+def test_check_does_not_pass_a_path_that_it_left_out():
+    shell("run job 9; mv capture earlier; run job 9; stepscope digest capture -o same.digest")
+    stepscope("check", "capture", "same.digest")
+    assert "earlier was left out" in stepscope("check", "earlier", "capture", status=1).stdout
+
+
+def test_the_jobs_own_files_are_no_flaw_of_the_capture_beside_them():
+    shell("run job 9; cd capture; : > metrics.jsonl; ln -s removed best.pt; echo text | gzip | head -c 12 > log.gz")
+    assert shell("stepscope check capture --json > capture/check.json").returncode == 0
+
+
 def test_digests_of_two_runs_are_not_mixed():
     def digests(*nodes):
         return [(each["rank"], each["steps"]) for each in ask("ranks", *nodes)["ranks"]]

@@ -5,8 +5,9 @@
 #include "read/reader.h"
 
 typedef struct ss_run_choice {
-    const char *run;  /* as `stepscope run` named it; NULL for the latest */
-    bool is_one_path; /* otherwise the user has put these paths together on purpose */
+    const char *run; /* as `stepscope run` named it; NULL for the latest */
+    const char *const *paths;
+    size_t path_count; /* the user puts several together on purpose */
 } ss_run_choice;
 
 /* Call it once all the processes of a trace are known. It keeps those of one job in its latest attempt, and tells ranks

@@ -111,7 +111,28 @@ static ss_status refuse_empty_run(const ss_trace *trace, const ss_run_file *run,
                    run && run->liveness != SS_PROCESS_GONE ? "has recorded nothing yet" : "recorded nothing");
 }
 
-static ss_status remark_on_choice(ss_trace *trace, const ss_family *family, ss_error *err)
+/* The user asked about every path, so no verdict may be clean when one of them was not read. */
+static bool notice_paths_left_out(const ss_family *family, const ss_run_choice *choice)
+{
+    enum { HAS_OTHER_RUN = 1, HAS_THIS_RUN = 2 };
+    unsigned char *paths = calloc(choice->path_count, 1);
+    if (!paths)
+        return false;
+    ss_process *kept = NULL;
+    SS_VEC_EACH (const ss_member, each, &family->members) {
+        paths[each->process->operand] |= each->left_out != SS_OTHER_RUN ? HAS_THIS_RUN : each->is_rank * HAS_OTHER_RUN;
+        if (!each->left_out && (!kept || each->is_rank))
+            kept = each->process;
+    }
+    for (size_t i = 0; kept && i < choice->path_count; i++)
+        if (paths[i] == HAS_OTHER_RUN)
+            ss_process_add_flaw(kept, "%s was left out: it holds another run; give one run at a time",
+                                choice->paths[i]);
+    free(paths);
+    return true;
+}
+
+static ss_status remark_on_choice(ss_trace *trace, const ss_family *family, bool is_one_path, ss_error *err)
 {
     bool has_other_run = false;
     bool has_kept = false;
@@ -129,6 +150,8 @@ static ss_status remark_on_choice(ss_trace *trace, const ss_family *family, ss_e
         return ss_trace_add_remark(trace, err, "the job was restarted, and this is its latest attempt; " READ_EARLIER);
     if (!has_other_run)
         return SS_OK;
+    if (!is_one_path)
+        return ss_trace_add_remark(trace, err, "this is the latest run in these paths; " READ_EARLIER);
     if (is_latest)
         return ss_trace_add_remark(trace, err, "this is the latest run in %s; " READ_EARLIER, trace->path);
     return ss_trace_add_remark(trace, err, "a later run has used %s too, and is what other commands show", trace->path);
@@ -223,11 +246,11 @@ static ss_status settle(ss_trace *trace, ss_family *family, const ss_run_choice 
     }
     if (!keeps_any)
         return refuse_empty_run(trace, ss_run_file_of(family, chosen), err);
-    SS_TRY(remark_on_choice(trace, family, err));
-    if (!ss_assign_roles(family))
+    SS_TRY(remark_on_choice(trace, family, choice->path_count == 1, err));
+    if (!notice_paths_left_out(family, choice) || !ss_assign_roles(family))
         return ss_fail_nomem(err);
     ss_judge_endings(family);
-    ss_status status = keeps_capture && choice->is_one_path ? leave_out_strays(trace, family, wanted, err) : SS_OK;
+    ss_status status = keeps_capture && choice->path_count == 1 ? leave_out_strays(trace, family, wanted, err) : SS_OK;
     remove_left_out(trace, family);
     SS_TRY(status);
     if (ss_trace_has(trace) & SS_HAS_SAMPLED_OPERATORS)
