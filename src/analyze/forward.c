@@ -155,7 +155,7 @@ void ss_forward_join_see_numbered_(ss_forward_join *join, const ss_event *event)
         end_numbered(join, range);
 }
 
-ss_stack ss_forward_join_stack(const ss_forward_join *join, uint32_t thread, ss_stack own)
+ss_stack ss_forward_join_stack_in_node_(const ss_forward_join *join, uint32_t thread, ss_stack own)
 {
     const open_node *node = ss_nesting_innermost(&join->nodes, thread);
     if (!node)

@@ -22,6 +22,7 @@ typedef struct ss_forward_join {
 } ss_forward_join;
 
 void ss_forward_join_see_numbered_(ss_forward_join *join, const ss_event *event);
+ss_stack ss_forward_join_stack_in_node_(const ss_forward_join *join, uint32_t thread, ss_stack own);
 
 /* Takes every event of the process in order; only BEGIN and END matter. It remembers the latest two million
  * forward operators, so that its memory grows neither with the run nor with its threads. */
@@ -32,7 +33,11 @@ static inline void ss_forward_join_see(ss_forward_join *join, const ss_event *ev
 }
 
 /* The forward operator's stack while the thread is inside a backward node that has one; otherwise `own`. */
-ss_stack ss_forward_join_stack(const ss_forward_join *join, uint32_t thread, ss_stack own);
+static inline ss_stack ss_forward_join_stack(const ss_forward_join *join, uint32_t thread, ss_stack own)
+{
+    return join->nodes.count ? ss_forward_join_stack_in_node_(join, thread, own) : own;
+}
+
 /* Fails when memory ran out on the way. */
 ss_status ss_forward_join_release(ss_forward_join *join, ss_error *err);
 

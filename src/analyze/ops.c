@@ -128,8 +128,7 @@ SS_INLINE row_number row_of(tally *t, size_t i, known_name *name, ss_stack stack
     row_number *known = NULL;
     if (is_plain || in->keys.by == SS_BY_NAME)
         known = &name->rows[i];
-    else if (!(in->keys.by & ~SS_BY_PLACE) && stack <= t->process->frames.count &&
-             ss_vec_extend(&in->rows_by_stack, (size_t)stack + 1))
+    else if (stack < in->rows_by_stack.count)
         known = &in->rows_by_stack.items[stack];
     if (SS_LIKELY(known && *known))
         return *known;
@@ -175,7 +174,7 @@ SS_INLINE open_call *open_nested(tally *t, thread_state *thread, const ss_event 
 }
 
 /* From 1; 0 when memory runs out. */
-static uint32_t find_list(table *in, uint32_t thread, row_number row)
+static SS_APART uint32_t find_list(table *in, uint32_t thread, row_number row)
 {
     uint64_t *list = ss_map_put(&in->lists, ss_map_key(thread, row));
     if (list && !*list && ss_vec_push(&in->innermost, 0))
@@ -548,9 +547,13 @@ void ss_ops_subscribe(ss_event_scan *scan, const ss_op_tables *tables)
     bool is_plain = start.count == 1 && start.by == SS_BY_NAME && !options->flops;
     tally *t = ss_subscribe(scan, (ss_subscriber){wanted, is_plain ? see_for_plain_table : see_for_any_tables, finish},
                             &start, sizeof start);
-    for (size_t i = 0; t && i < t->count; i++)
-        if (t->tables[i].ops->takes_totals)
-            add_stated_totals(t, &t->tables[i]);
+    for (size_t i = 0; t && i < t->count; i++) {
+        table *in = &t->tables[i];
+        if (!(in->keys.by & ~SS_BY_PLACE))
+            scan->out_of_memory |= !ss_vec_extend(&in->rows_by_stack, process->frames.count + 1);
+        if (in->ops->takes_totals)
+            add_stated_totals(t, in);
+    }
     if (process->has & SS_HAS_KERNELS)
         ss_subscribe_ahead(scan, (ss_subscriber){SS_WANT_RANGES | SS_SKIP_HOST, see_device_work, sum_by_launch}, t);
 }

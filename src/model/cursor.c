@@ -310,15 +310,14 @@ const ss_event *ss_cursor_next(ss_cursor *cursor)
     return next_event(cursor);
 }
 
-void ss_cursor_send(ss_cursor *cursor, const ss_listener *listeners, size_t count,
-                    bool (*on_reply)(void *context, size_t index, ss_reply reply), void *context)
+void ss_cursor_send(ss_cursor *cursor, ss_listener *const first[SS_EVENT_KIND_COUNT],
+                    bool (*on_reply)(void *context, ss_listener *listener, ss_reply reply), void *context)
 {
-    const ss_listener *end = listeners + count;
     for (const ss_event *event; (event = next_event(cursor));) {
-        unsigned kind = 1U << event->kind;
-        for (const ss_listener *each = listeners; each < end; each++) {
-            ss_reply reply = each->kinds & kind ? each->on_event(each->state, cursor, event) : SS_REPLY_MORE;
-            if (SS_UNLIKELY(reply != SS_REPLY_MORE) && !on_reply(context, (size_t)(each - listeners), reply))
+        unsigned kind = event->kind;
+        for (ss_listener *each = first[kind]; each; each = each->next[kind]) {
+            ss_reply reply = each->on_event(each->state, cursor, event);
+            if (SS_UNLIKELY(reply != SS_REPLY_MORE) && !on_reply(context, each, reply))
                 return;
         }
     }

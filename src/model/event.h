@@ -22,7 +22,8 @@ typedef enum ss_event_kind {
     SS_EVENT_TAG,    /* block, whose owner and label have just been stated */
     SS_EVENT_OOM,    /* block: the request that failed */
     SS_EVENT_SAMPLE, /* range: only `stack` is set, to where the thread was */
-    SS_EVENT_GAP     /* events were lost here; see cursor.h */
+    SS_EVENT_GAP,    /* events were lost here; see cursor.h */
+    SS_EVENT_KIND_COUNT
 } ss_event_kind;
 
 enum {

@@ -8,17 +8,17 @@ enum {
 };
 
 typedef struct ss_subscription {
+    ss_listener listener;
     ss_subscriber subscriber;
     const bool *until;
+    unsigned kinds; /* a bit for each kind of event that it still gets */
     bool has_ended;
 } subscription;
 
 typedef struct pass {
-    ss_listener *listeners;
-    subscription *details;
-    size_t count;
+    ss_subscriptions *all;
+    ss_listener *first[SS_EVENT_KIND_COUNT];
     ss_cursor *cursor;
-    size_t listening;
     ss_status status; /* the first failure */
     ss_error *err;
 } pass;
@@ -27,9 +27,8 @@ static bool add(ss_event_scan *scan, ss_subscriptions *list, ss_subscriber subsc
 {
     unsigned kinds = (subscriber.wanted & SS_WANT_RANGES ? RANGE_KINDS : 0) |
                      (subscriber.wanted & SS_WANT_MEMORY ? MEMORY_KINDS : 0);
-    bool fits = state && ss_vec_reserve(&list->details, list->details.count + 1) &&
-                ss_vec_push(&list->listeners, (ss_listener){kinds, subscriber.on_event, state}) &&
-                ss_vec_push(&list->details, (subscription){subscriber, scan->until});
+    bool fits =
+        state && ss_vec_push(list, (subscription){{subscriber.on_event, state}, subscriber, scan->until, kinds});
     scan->out_of_memory |= !fits;
     return fits;
 }
@@ -45,45 +44,49 @@ void ss_subscribe_ahead(ss_event_scan *scan, ss_subscriber subscriber, void *sta
     add(scan, &scan->ahead, subscriber, state);
 }
 
-static void end(pass *self, size_t index)
+static void end(pass *self, subscription *ended)
 {
-    ss_listener *listener = &self->listeners[index];
-    subscription *ended = &self->details[index];
-    if (ended->has_ended)
-        return;
-    ended->has_ended = true;
-    self->listening -= listener->kinds != 0;
-    listener->kinds = 0;
     bool is_well = self->status == SS_OK;
-    ss_status status = ended->subscriber.on_end
-                           ? ended->subscriber.on_end(listener->state, self->cursor, is_well ? self->err : NULL)
-                           : SS_OK;
+    ss_status status = SS_OK;
+    if (ended->subscriber.on_end && !ended->has_ended)
+        status = ended->subscriber.on_end(ended->listener.state, self->cursor, is_well ? self->err : NULL);
     self->status = is_well ? status : self->status;
+    ended->has_ended = true;
+    ended->kinds = 0;
 }
 
-/* After a failure that is all of them. Returns whether the pass goes on. */
-static bool end_the_unneeded(pass *self)
+/* Ends those whose `until` has come, and chains the rest. Returns whether the pass goes on. */
+static bool update_chains(pass *self)
 {
-    for (size_t i = 0; i < self->count; i++)
-        if (self->listeners[i].kinds && (self->status != SS_OK || (self->details[i].until && *self->details[i].until)))
-            end(self, i);
-    return self->listening && self->status == SS_OK;
+    SS_VEC_EACH (subscription, each, self->all)
+        if (each->kinds && each->until && *each->until)
+            end(self, each);
+    memset((void *)self->first, 0, sizeof self->first);
+    for (size_t i = self->all->count; i-- > 0;) {
+        subscription *each = &self->all->items[i];
+        for (int kind = 0; kind < SS_EVENT_KIND_COUNT; kind++) {
+            each->listener.next[kind] = self->first[kind];
+            if (each->kinds >> kind & 1)
+                self->first[kind] = &each->listener;
+        }
+    }
+    return self->first[SS_EVENT_GAP] && self->status == SS_OK; /* every listener gets gaps */
 }
 
-static bool take_reply(void *context, size_t index, ss_reply reply)
+static bool take_reply(void *context, ss_listener *listener, ss_reply reply)
 {
     pass *self = context;
     if (reply == SS_REPLY_NOMEM)
         self->status = ss_fail_nomem(self->err);
-    end(self, index);
-    return end_the_unneeded(self);
+    end(self, (subscription *)listener);
+    return update_chains(self);
 }
 
-static unsigned wanted_by_all(const pass *self)
+static unsigned wanted_by_all(const ss_subscriptions *all)
 {
     unsigned wanted = SKIPS;
-    for (size_t i = 0; i < self->count; i++) {
-        unsigned own = self->listeners[i].kinds ? self->details[i].subscriber.wanted : 0;
+    SS_VEC_EACH (const subscription, each, all) {
+        unsigned own = each->kinds ? each->subscriber.wanted : 0;
         own |= own & SS_WANT_NESTING ? SS_WANT_RANGES : 0;
         wanted |= own & SS_WANT_ALL;
         if (own & SS_WANT_RANGES)
@@ -94,24 +97,21 @@ static unsigned wanted_by_all(const pass *self)
 
 static ss_status run_pass(ss_event_scan *scan, ss_subscriptions *all, ss_status status, ss_error *err)
 {
-    pass self = {all->listeners.items, all->details.items, all->details.count, .status = status, .err = err};
-    for (size_t i = 0; i < self.count; i++)
-        self.listening += self.listeners[i].kinds != 0;
-    if (end_the_unneeded(&self))
-        self.status = ss_cursor_open(scan->process, wanted_by_all(&self), &self.cursor, err);
+    pass self = {.all = all, .status = status, .err = err};
+    if (update_chains(&self))
+        self.status = ss_cursor_open(scan->process, wanted_by_all(all), &self.cursor, err);
     if (self.cursor) {
         ss_cursor_use_owners(self.cursor, scan->owners);
         if (scan->end)
             ss_cursor_narrow(self.cursor, scan->begin, scan->end);
-        ss_cursor_send(self.cursor, self.listeners, self.count, take_reply, &self);
+        ss_cursor_send(self.cursor, self.first, take_reply, &self);
     }
-    for (size_t i = 0; i < self.count; i++)
-        if (self.listeners[i].kinds)
-            end(&self, i);
-    for (size_t i = 0; i < self.count; i++)
-        end(&self, i);
-    ss_vec_release(&all->listeners);
-    ss_vec_release(&all->details);
+    SS_VEC_EACH (subscription, each, all)
+        if (each->kinds)
+            end(&self, each);
+    SS_VEC_EACH (subscription, each, all)
+        end(&self, each);
+    ss_vec_release(all);
     status = ss_cursor_close(self.cursor, self.status == SS_OK ? err : NULL);
     return self.status == SS_OK ? status : self.status;
 }

@@ -21,10 +21,7 @@ typedef struct ss_subscriber {
     ss_status (*on_end)(void *state, ss_cursor *at, ss_error *err);
 } ss_subscriber;
 
-typedef struct ss_subscriptions {
-    SS_VEC(ss_listener) listeners;
-    SS_VEC(struct ss_subscription) details; /* beside the listeners */
-} ss_subscriptions;
+typedef SS_VEC(struct ss_subscription) ss_subscriptions;
 
 /* Set `process`, and zero what you do not need. */
 typedef struct ss_event_scan {

@@ -88,7 +88,7 @@ static void begin_stretch(tracer *self, ss_time time)
     mark_fullest(self, time);
 }
 
-static void end_stretch(tracer *self)
+static SS_RARE void end_stretch(tracer *self)
 {
     ss_curve_share *shares = self->stretch.shares;
     for (size_t site = 0; site < self->sites.each.count; site++) {
@@ -105,7 +105,7 @@ static void end_stretch(tracer *self)
 }
 
 /* Before a quiet time, so that the level at which memory rests is drawn, and not the peak that came before it. */
-static void come_to_rest(tracer *self)
+static SS_RARE void come_to_rest(tracer *self)
 {
     bool rests_at_fullest = self->changes && self->stretch.bytes == self->bytes;
     if (self->changes)
@@ -116,7 +116,7 @@ static void come_to_rest(tracer *self)
     end_stretch(self);
 }
 
-static void begin_gap(tracer *self)
+static SS_RARE void begin_gap(tracer *self)
 {
     if (self->changes)
         end_stretch(self);

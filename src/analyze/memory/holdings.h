@@ -35,8 +35,18 @@ typedef struct ss_block_places {
 } ss_block_places;
 
 ss_block_places ss_block_places_start(ss_process *process);
-/* Takes every event of a cursor that has ranges and memory. False when memory runs out. */
+/* Takes every event of a cursor that has ranges and memory, or those that matter. False when memory runs out. */
 bool ss_block_places_see(ss_block_places *places, const ss_event *event);
+
+/* False for most ranges: those with no autograd number, other than a backward node and the engine's range around it. */
+static inline bool ss_block_places_need(const ss_block_places *places, const ss_event *event)
+{
+    if (event->kind > SS_EVENT_END || event->range.sequence >= 0 || event->range.category == SS_CATEGORY_BACKWARD_NODE)
+        return true;
+    return event->kind == SS_EVENT_END && event->thread < places->latest_nodes.count &&
+           places->latest_nodes.items[event->thread];
+}
+
 /* Fails when memory ran out on the way. */
 ss_status ss_block_places_release(ss_block_places *places, ss_error *err);
 

@@ -34,7 +34,7 @@ static bool changes_memory(const ss_event *event)
     return is_block && (event->block.origin != SS_ORIGIN_SEGMENT || event->kind == SS_EVENT_OOM);
 }
 
-static void mark(survey *self, device_state *state, ss_moment_kind kind, ss_time time, ss_stack stack)
+static SS_APART void mark(survey *self, device_state *state, ss_moment_kind kind, ss_time time, ss_stack stack)
 {
     ss_moment *moment = &state->result.moments[kind];
     *moment = state->now;
@@ -137,7 +137,7 @@ static ss_time pass_notes(survey *self, ss_time now)
 }
 
 /* Called before an event at `now` is applied. */
-static void pass_edges(survey *self, ss_time now)
+static SS_APART void pass_edges(survey *self, ss_time now)
 {
     ss_time next_note = pass_notes(self, now);
     self->deadline = pass_step_edges(self, now);
@@ -188,11 +188,12 @@ static void apply(survey *self, device_state *state, const ss_event *event)
     result->newest_bytes = change < 0 ? 0 : SS_MAX(result->newest_bytes, change);
     state->now.bytes = ss_wrapping_add(state->now.bytes, change);
     state->now.owners.bytes[block->owner] = ss_wrapping_add(state->now.owners.bytes[block->owner], change);
-    if (state->now.bytes > state->step.peak_bytes) {
+    if (self->has_owners && state->now.bytes > state->step.peak_bytes) {
         state->step.peak_bytes = state->now.bytes;
         state->step.at_peak = state->now.owners;
     }
-    if (change > 0 && ss_bytes_of_passes(&state->now.owners) > ss_bytes_of_passes(&state->step.at_fullest_pass))
+    if (self->has_owners && change > 0 &&
+        ss_bytes_of_passes(&state->now.owners) > ss_bytes_of_passes(&state->step.at_fullest_pass))
         state->step.at_fullest_pass = state->now.owners;
     /* Of equal peaks the last is taken: by then a leak is known for what it is, and lazy state exists. */
     const ss_moment *peak = &result->moments[SS_AT_PEAK];
@@ -332,7 +333,10 @@ static void name_surroundings(ss_moment *moment, ss_cursor *cursor, uint32_t thr
 
 static SS_APART ss_reply take_moments(moment_search *self, ss_cursor *at, const ss_event *event)
 {
-    ss_device_memory *memory = find_device(&self->devices, self->places.process, event->block.device);
+    if (!ss_block_places_see(&self->places, event))
+        return SS_REPLY_NOMEM;
+    ss_device_memory *memory =
+        changes_memory(event) ? find_device(&self->devices, self->places.process, event->block.device) : NULL;
     if (!memory)
         return SS_REPLY_MORE;
     uint64_t changes = ++self->changes.items[memory - self->devices.items];
@@ -352,9 +356,7 @@ static SS_APART ss_reply take_moments(moment_search *self, ss_cursor *at, const 
 static ss_reply see_in_search(void *state, ss_cursor *at, const ss_event *event)
 {
     moment_search *self = state;
-    if (!ss_block_places_see(&self->places, event))
-        return SS_REPLY_NOMEM;
-    return changes_memory(event) ? take_moments(self, at, event) : SS_REPLY_MORE;
+    return ss_block_places_need(&self->places, event) ? take_moments(self, at, event) : SS_REPLY_MORE;
 }
 
 static ss_status end_search(void *state, ss_cursor *at, ss_error *err)

@@ -48,6 +48,15 @@ static range_use use_of(inference *self, const ss_range *range)
     return *use;
 }
 
+static inline void follow_outermost(uint64_t *open, const ss_event *event)
+{
+    uint64_t id = event->range.id + 1;
+    if (event->kind == SS_EVENT_END && *open == id)
+        *open = 0;
+    else if (event->kind == SS_EVENT_BEGIN && !*open && !(event->range.flags & SS_RANGE_ASYNC))
+        *open = id;
+}
+
 static void see_range(inference *self, const ss_event *event)
 {
     if (self->rules.counts_turns && event->kind == SS_EVENT_BEGIN &&
@@ -60,11 +69,7 @@ static void see_range(inference *self, const ss_event *event)
         return;
     thread_work *work = &self->threads.items[event->range.thread];
     uint64_t *open = use == TENSOR_OPERATOR ? &work->operator_id : use == NODE ? &work->node_id : &work->collective_id;
-    uint64_t id = event->range.id + 1;
-    if (event->kind == SS_EVENT_END && *open == id)
-        *open = 0;
-    else if (event->kind == SS_EVENT_BEGIN && !*open && !(event->range.flags & SS_RANGE_ASYNC))
-        *open = id;
+    follow_outermost(open, event);
 }
 
 static uint32_t stretch_of_birth(inference *self, const ss_event *event, const thread_work *work)
@@ -154,7 +159,7 @@ static ss_status count_censuses(inference *self, const ss_cursor *at, ss_time no
     return SS_OK;
 }
 
-static SS_APART ss_status see_block(inference *self, const ss_cursor *at, const ss_event *event, ss_error *err)
+static ss_status see_block(inference *self, const ss_cursor *at, const ss_event *event, ss_error *err)
 {
     const ss_block *block = &event->block;
     if (event->kind == SS_EVENT_TAG)
@@ -167,9 +172,8 @@ static SS_APART ss_status see_block(inference *self, const ss_cursor *at, const 
     return is_born ? see_birth(self, event, err) : see_death(self, event, err);
 }
 
-static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
+static SS_APART ss_reply see_any(inference *self, ss_cursor *at, const ss_event *event)
 {
-    inference *self = state;
     if (!ss_vec_extend(&self->threads, (size_t)event->thread + 1))
         return SS_REPLY_NOMEM;
     if (event->kind <= SS_EVENT_END && event->range.category == SS_CATEGORY_PHASE)
@@ -179,6 +183,19 @@ static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
     else if (event->kind >= SS_EVENT_ALLOC && event->kind <= SS_EVENT_TAG)
         self->status = see_block(self, at, event, &self->error);
     return self->status == SS_OK ? SS_REPLY_MORE : SS_REPLY_ENOUGH;
+}
+
+static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
+{
+    inference *self = state;
+    const ss_range *range = &event->range;
+    /* Most events are of tensor operators, which change only the operator that the thread is in. */
+    bool is_known = event->kind <= SS_EVENT_END && range->category == SS_CATEGORY_OPERATOR &&
+                    !self->rules.counts_turns && range->name < self->uses.count && range->thread < self->threads.count;
+    if (!is_known || self->uses.items[range->name] != TENSOR_OPERATOR)
+        return see_any(self, at, event);
+    follow_outermost(&self->threads.items[range->thread].operator_id, event);
+    return SS_REPLY_MORE;
 }
 
 static ss_status judge_survivors(inference *self, const ss_cursor *at, ss_error *err)
