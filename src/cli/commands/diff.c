@@ -4,7 +4,7 @@ enum { DEFAULT_TOP = 5, DEFAULT_TOP_OF_ONE = 20 };
 
 static ss_status run(ss_call *call, ss_error *err)
 {
-    ss_diff_input a, b;
+    ss_diff_input a = {0}, b = {0};
     SS_TRY(ss_option_steps(call, &a.steps, err));
     SS_TRY(ss_option_step_range(call, "against", &b.steps, err));
     if (call->operand_count < 2 && !(a.steps.chosen && b.steps.chosen))
