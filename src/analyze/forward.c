@@ -41,17 +41,11 @@ static page *page_at(const ss_forward_join *join, uint64_t serial)
     return serial && join->pages_made - serial < MOST_PAGES ? &join->pages.items[(serial - 1) % MOST_PAGES] : NULL;
 }
 
-static uint64_t value_at(const ss_map *map, uint64_t key)
-{
-    const uint64_t *value = ss_map_get(map, key);
-    return value ? *value : 0;
-}
-
 static uint64_t find_page(const ss_forward_join *join, uint32_t thread, uint64_t number)
 {
     uint64_t serial = join->threads.items[thread].page;
     const page *last = page_at(join, serial);
-    return last && last->number == number ? serial : value_at(&join->page_index, ss_hash_pair(thread, number));
+    return last && last->number == number ? serial : ss_map_value(&join->page_index, ss_hash_pair(thread, number));
 }
 
 /* Returns its serial number, or 0 when memory runs out. */
@@ -61,7 +55,7 @@ static uint64_t add_page(ss_forward_join *join, uint32_t thread, uint64_t number
     const page *oldest = serial > MOST_PAGES ? page_at(join, serial - MOST_PAGES) : NULL;
     if (oldest) {
         ss_map_remove(&join->page_index, ss_hash_pair(oldest->thread, oldest->number), NULL);
-        if (value_at(&join->newest_pages, oldest->number) == serial - MOST_PAGES)
+        if (ss_map_value(&join->newest_pages, oldest->number) == serial - MOST_PAGES)
             ss_map_remove(&join->newest_pages, oldest->number, NULL);
     }
     uint64_t *indexed = ss_map_put(&join->page_index, ss_hash_pair(thread, number));
@@ -115,12 +109,12 @@ static ss_stack recall(const ss_forward_join *join, const ss_range *node)
         return 0;
     uint64_t sequence = (uint64_t)node->sequence;
     uint64_t number = sequence / PER_PAGE;
-    uint64_t named = node->forward_thread ? value_at(&join->autograd_threads, node->forward_thread) : 0;
+    uint64_t named = node->forward_thread ? ss_map_value(&join->autograd_threads, node->forward_thread) : 0;
     const page *best = named ? page_at(join, find_page(join, (uint32_t)named - 1, number)) : NULL;
     if (holds(best, sequence))
         return best->stacks[sequence % PER_PAGE];
     best = likelier(join, node, NULL, page_at(join, find_page(join, join->latest_thread, number)));
-    const page *rival = page_at(join, value_at(&join->newest_pages, number));
+    const page *rival = page_at(join, ss_map_value(&join->newest_pages, number));
     for (int tried = 0; rival && tried < MOST_RIVALS; tried++, rival = page_at(join, rival->rival))
         best = likelier(join, node, best, rival);
     return best ? best->stacks[sequence % PER_PAGE] : 0;

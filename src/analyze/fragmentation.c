@@ -24,9 +24,14 @@ typedef struct tracker {
     tracked_pools pools;
     uint64_t events; /* so far */
     ss_pools *out;
-    size_t first, end; /* in the second pass, the process's part of `out` */
-    size_t waiting;    /* and how many of those have not reached their peak */
 } tracker;
+
+/* The second pass, for one pool. */
+typedef struct peak_search {
+    ss_pool *pool;
+    reservation now;
+    uint64_t events;
+} peak_search;
 
 typedef struct extent {
     uint64_t begin, end;
@@ -88,9 +93,8 @@ static bool find_gaps(extents *segments, extents *blocks, ss_pool_state *state)
 }
 
 /* False when memory runs out. */
-static bool describe(const ss_cursor *cursor, const tracked_pool *tracked, ss_pool_state *state)
+static bool describe(const ss_cursor *cursor, ss_device device, const reservation *now, ss_pool_state *state)
 {
-    const reservation *now = &tracked->now;
     *state = (ss_pool_state){.reserved = now->stated < 0 && now->has_segments ? now->segment_bytes : now->stated};
     extents segments = {0};
     extents blocks = {0};
@@ -99,7 +103,7 @@ static bool describe(const ss_cursor *cursor, const tracked_pool *tracked, ss_po
     const ss_block *live = ss_cursor_live_blocks(cursor, &count);
     for (size_t i = 0; i < count && stored; i++) {
         const ss_block *block = &live[i];
-        if (block->device != tracked->pool.device)
+        if (block->device != device)
             continue;
         int64_t size = ss_wrapping_add(block->bytes, block->padding);
         extent place = {block->address, block->address + (uint64_t)size, block->flags & SS_BLOCK_EXPANDABLE};
@@ -122,17 +126,9 @@ static bool describe(const ss_cursor *cursor, const tracked_pool *tracked, ss_po
     return stored;
 }
 
-/* Applies an ALLOC or FREE to its device's pool. NULL when memory runs out. */
-static tracked_pool *track(tracked_pools *pools, const ss_event *event)
+static void follow_reservation(reservation *now, const ss_event *event)
 {
     const ss_block *block = &event->block;
-    size_t index = 0;
-    while (index < pools->count && pools->items[index].pool.device != block->device)
-        index++;
-    if (index == pools->count &&
-        !ss_vec_push(pools, (tracked_pool){.pool = {.device = block->device}, .now = nothing_reserved}))
-        return NULL;
-    reservation *now = &pools->items[index].now;
     if (block->origin == SS_ORIGIN_SEGMENT) {
         now->has_segments = true;
         now->segment_bytes =
@@ -141,22 +137,26 @@ static tracked_pool *track(tracked_pools *pools, const ss_event *event)
     /* An allocator with no cache says 0 throughout. */
     if (block->reserved > 0 || (block->reserved == 0 && now->stated > 0))
         now->stated = block->reserved;
-    return &pools->items[index];
 }
 
-static bool changes_memory(const ss_event *event)
+/* NULL when memory runs out. */
+static tracked_pool *pool_of(tracked_pools *pools, ss_device device)
 {
-    return event->kind == SS_EVENT_ALLOC || event->kind == SS_EVENT_FREE;
+    SS_VEC_EACH (tracked_pool, tracked, pools)
+        if (tracked->pool.device == device)
+            return tracked;
+    return ss_vec_push(pools, (tracked_pool){{.device = device}, nothing_reserved}) ? ss_vec_last(pools) : NULL;
 }
 
 static ss_reply find_peaks(void *state, ss_cursor *at, const ss_event *event)
 {
     tracker *self = state;
-    if (!changes_memory(event))
+    if (!ss_is_alloc_or_free(event))
         return SS_REPLY_MORE;
-    tracked_pool *tracked = track(&self->pools, event);
+    tracked_pool *tracked = pool_of(&self->pools, event->block.device);
     if (!tracked)
         return SS_REPLY_NOMEM;
+    follow_reservation(&tracked->now, event);
     self->events++;
     tracked->pool.peak_reserved = SS_MAX(tracked->pool.peak_reserved, tracked->now.stated);
     tracked->peak_segment_bytes = SS_MAX(tracked->peak_segment_bytes, tracked->now.segment_bytes);
@@ -218,7 +218,7 @@ static ss_status add_pools(void *state, ss_cursor *at, ss_error *err)
         pool->process = self->process;
         pool->rank = self->process->rank;
         take_notes(self->process, pool);
-        fits &= describe(at, tracked, &pool->at_end);
+        fits &= describe(at, pool->device, &tracked->now, &pool->at_end);
         pool->at_peak = pool->at_end;
         fits &= ss_vec_push(self->out, *pool);
     }
@@ -232,41 +232,24 @@ void ss_pools_subscribe(ss_event_scan *scan, ss_pools *pools)
     ss_subscribe(scan, (ss_subscriber){SS_WANT_MEMORY, find_peaks, add_pools}, &start, sizeof start);
 }
 
-static ss_reply describe_peaks(void *state, ss_cursor *at, const ss_event *event)
+static ss_reply describe_peak(void *state, ss_cursor *at, const ss_event *event)
 {
-    tracker *self = state;
-    if (!changes_memory(event))
+    peak_search *self = state;
+    if (!ss_is_alloc_or_free(event))
         return SS_REPLY_MORE;
-    const tracked_pool *tracked = track(&self->pools, event);
-    self->events++;
-    for (size_t i = self->first; tracked && i < self->end; i++) {
-        if (self->out->items[i].peak_event != self->events)
-            continue;
-        if (!describe(at, tracked, &self->out->items[i].at_peak))
-            return SS_REPLY_NOMEM;
-        self->waiting--;
-    }
-    return self->waiting ? ss_reply_if_fits(tracked) : SS_REPLY_ENOUGH;
-}
-
-static ss_status release_tracker(void *state, ss_cursor *at, ss_error *err)
-{
-    (void)at;
-    (void)err;
-    ss_vec_release(&((tracker *)state)->pools);
-    return SS_OK;
+    if (event->block.device == self->pool->device)
+        follow_reservation(&self->now, event);
+    if (++self->events < self->pool->peak_event)
+        return SS_REPLY_MORE;
+    return describe(at, self->pool->device, &self->now, &self->pool->at_peak) ? SS_REPLY_ENOUGH : SS_REPLY_NOMEM;
 }
 
 void ss_pools_subscribe_peaks(ss_event_scan *scan, ss_pools *pools)
 {
-    tracker start = {.process = scan->process, .out = pools};
-    while (start.first < pools->count && pools->items[start.first].process != scan->process)
-        start.first++;
-    for (start.end = start.first; start.end < pools->count && pools->items[start.end].process == scan->process;
-         start.end++)
-        start.waiting += pools->items[start.end].peak_event != 0;
-    if (start.waiting)
-        ss_subscribe(scan, (ss_subscriber){SS_WANT_MEMORY, describe_peaks, release_tracker}, &start, sizeof start);
+    ss_subscriber subscriber = {SS_WANT_MEMORY, describe_peak};
+    SS_VEC_EACH (ss_pool, pool, pools)
+        if (pool->process == scan->process && pool->peak_event)
+            ss_subscribe(scan, subscriber, &(peak_search){pool, nothing_reserved}, sizeof(peak_search));
 }
 
 double ss_pool_fragmentation(const ss_pool_state *state)

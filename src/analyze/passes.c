@@ -3,7 +3,6 @@
  * The first pass gives the time by stack, infers owners, and finds where the memory's moments are. Leaks and ranks are
  * then judged across processes. The second pass takes what needs those answers. */
 #include "analyze/kernels/kernels.h"
-#include "analyze/leaks/backward.h"
 #include "analyze/leaks/leaks.h"
 #include "analyze/memory/owners.h"
 #include "analyze/ops.h"
@@ -152,7 +151,7 @@ static ss_status start(plan *self, ss_error *err)
 {
     ss_results *results = self->results;
     size_t processes = self->trace->processes.count;
-    self->lead = ss_results_lead(results);
+    self->lead = ss_lead_timing(&results->timings);
     if (!ss_vec_extend(&results->per_rank, results->timings.count) || !ss_vec_extend(&self->site_events, processes) ||
         !ss_vec_extend(&results->owners, self->options->owners ? 0 : processes))
         return ss_fail_nomem(err);
@@ -226,7 +225,7 @@ static void subscribe_process_first(plan *self, ss_event_scan *scan, size_t inde
     const ss_steps *steps = ss_process_main_steps(process);
     ss_site_events_subscribe(scan, steps->items, steps->count, INT64_MAX, &self->site_events.items[index]);
     if (self->reads_memory)
-        ss_memory_subscribe_moments(scan, self->trace, &self->options->memory, &results->memory);
+        ss_memory_subscribe(scan, self->trace, &self->options->memory, &results->memory);
     if (wants(self, SS_FACT_POOLS))
         ss_pools_subscribe(scan, &results->pools);
 }
@@ -290,7 +289,7 @@ static void subscribe_process_second(plan *self, ss_event_scan *scan, size_t ind
     if (!self->reads_memory || process->role != SS_ROLE_RANK || !(process->has & SS_HAS_MEMORY))
         return;
     scan->owners = &(self->options->owners ? self->options->owners : &results->owners)->items[index];
-    ss_memory_subscribe_owners(scan, self->trace, &self->options->memory, &results->memory);
+    ss_memory_subscribe(scan, self->trace, &self->options->memory, &results->memory);
     if (wants(self, SS_FACT_HOLDINGS) || (wants(self, SS_FACT_EXHAUSTION) && ran_out(&results->memory, process)))
         ss_memory_subscribe_holdings(scan, &results->memory);
     ss_curves_subscribe(scan, &results->curves);

@@ -5,7 +5,7 @@ void ss_results_release(ss_results *results)
     SS_VEC_EACH (ss_rank_facts, facts, &results->per_rank) {
         ss_stalls_release(&facts->stalls);
         ss_stack_times_release(&facts->stack_times);
-        ss_pace_release(&facts->pace);
+        ss_vec_release(&facts->pace.waits);
     }
     SS_VEC_EACH (ss_owner_log, log, &results->owners)
         ss_owner_log_release(log);
@@ -34,30 +34,18 @@ const char *ss_results_why_missing(const ss_results *results, ss_fact fact)
     return results->known & fact ? NULL : why ? why : "it was not asked for";
 }
 
-const ss_timing *ss_results_lead(const ss_results *results)
-{
-    SS_VEC_EACH (const ss_timing, timing, &results->timings)
-        if (timing->steady.count)
-            return timing;
-    return NULL;
-}
-
 size_t ss_results_steps_within_limit(const ss_results *results)
 {
-    const ss_timing *lead = ss_results_lead(results);
+    const ss_timing *lead = ss_lead_timing(&results->timings);
     const ss_stack_times *read = lead ? ss_results_stack_times(results, lead->process->rank) : NULL;
     return read && read->cut_short ? read->steps.count : 0;
-}
-
-static int compare_with_rank(const void *rank, const void *timing)
-{
-    return SS_COMPARE(*(const int *)rank, ((const ss_timing *)timing)->process->rank);
 }
 
 const ss_timing *ss_results_timing(const ss_results *results, int rank)
 {
     const ss_timings *all = &results->timings;
-    return all->count ? bsearch(&rank, all->items, all->count, sizeof *all->items, compare_with_rank) : NULL;
+    size_t at = ss_bisect(i, all->count, all->items[i].process->rank < rank);
+    return at < all->count && all->items[at].process->rank == rank ? &all->items[at] : NULL;
 }
 
 #define RANK_FACT_GETTER(type, name, fact)                                                       \

@@ -106,9 +106,7 @@ void ss_results_release(ss_results *results);
 /* A clause such as "the record has no operators". NULL when the fact is known. */
 const char *ss_results_why_missing(const ss_results *results, ss_fact fact);
 
-/* The rank whose steps stand for the job: the first that has steady steps. NULL when none has. */
-const ss_timing *ss_results_lead(const ss_results *results);
-/* How many steady steps of that rank were read before the event limit. 0 when the limit was not reached. */
+/* How many steady steps of the lead rank were read before the event limit. 0 when the limit was not reached. */
 size_t ss_results_steps_within_limit(const ss_results *results);
 
 /* Each returns NULL when its fact is missing. These five also do so when there is no such rank, and all but the first

@@ -41,12 +41,9 @@ static bool read_note(const ss_process *process, const ss_note *note, ss_map *pl
     if (strcmp(note->topic, SS_NOTE_WATCH) != 0 || !ss_watch_note_decode(note->text, &decoded))
         return true;
     ss_watch_change change = change_of(process, note, &decoded);
-    if (decoded.event == SS_WATCH_BEGUN) {
-        uint64_t *slot = ss_map_put(places, (uint64_t)note->value);
-        if (slot)
-            *slot = out->count;
-        return slot && ss_vec_push(out, watch_of(process, note->value, change));
-    }
+    if (decoded.event == SS_WATCH_BEGUN)
+        return ss_map_set(places, (uint64_t)note->value, out->count) &&
+               ss_vec_push(out, watch_of(process, note->value, change));
     const uint64_t *place = ss_map_get(places, (uint64_t)note->value);
     if (!place || *place >= out->count)
         return true;

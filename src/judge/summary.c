@@ -5,14 +5,6 @@
 #include "judge/wording.h"
 #include "model/stored_digest.h"
 
-const ss_timing *ss_summary_timing(const ss_summary *summary)
-{
-    SS_VEC_EACH (const ss_timing, timing, &summary->timings)
-        if (timing->steady.count)
-            return timing;
-    return NULL;
-}
-
 static const char *copy_text(ss_findings *to, const char *text)
 {
     return text ? ss_findings_text(to, "%s", text) : NULL;
@@ -112,7 +104,7 @@ static void judge_each_rank(ss_summary *summary)
     SS_VEC_EACH (const ss_timing, timing, &summary->timings)
         if (ss_process_property_is(timing->process, "samples", "no"))
             add_unknown(summary, "the system refused stack samples, so only a DataLoader's time counts as data");
-    const ss_timing *lead = ss_results_lead(results);
+    const ss_timing *lead = ss_lead_timing(&results->timings);
     if (lead)
         summary->compiled_share = ss_stack_times_compiled_share(ss_results_stack_times(results, lead->process->rank));
     if (ss_results_peak(results)) {

@@ -24,8 +24,6 @@ ss_status ss_summarize_each_rank(ss_trace *trace, const ss_results_options *opti
                                  ss_error *err);
 void ss_summary_release(ss_summary *summary);
 
-/* The rank whose steps stand for the job: the first that has any. NULL when none has. */
-const ss_timing *ss_summary_timing(const ss_summary *summary);
 /* Copies what the summary says of the digest's rank. */
 void ss_digest_take_verdicts(ss_digest *digest, const ss_summary *summary);
 

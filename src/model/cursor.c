@@ -88,10 +88,8 @@ static SS_APART bool begin_async(ss_cursor *cursor, const ss_range *range)
 {
     if (ss_map_get(&cursor->async_index, range->id))
         return false;
-    uint64_t *index = ss_map_put(&cursor->async_index, range->id);
-    if (!index || !ss_vec_push(&cursor->async, *range))
+    if (!ss_map_set(&cursor->async_index, range->id, cursor->async.count) || !ss_vec_push(&cursor->async, *range))
         return run_out(cursor);
-    *index = cursor->async.count - 1;
     ss_vec_last(&cursor->async)->detail = NULL;
     return true;
 }
@@ -323,7 +321,7 @@ void ss_cursor_send(ss_cursor *cursor, ss_listener *const first[SS_EVENT_KIND_CO
     }
 }
 
-const ss_range *ss_cursor_inner_ranges(ss_cursor *cursor, uint32_t thread, size_t most, size_t *count)
+const ss_range *ss_cursor_open_ranges(ss_cursor *cursor, uint32_t thread, size_t most, size_t *count)
 {
     const open_range *innermost = ss_nesting_innermost(&cursor->nesting, thread);
     size_t depth = 0;
@@ -335,11 +333,6 @@ const ss_range *ss_cursor_inner_ranges(ss_cursor *cursor, uint32_t thread, size_
     for (const open_range *open = innermost; open && depth; open = ss_nesting_outer(&cursor->nesting, open))
         cursor->listed.items[--depth] = open->range;
     return cursor->listed.items;
-}
-
-const ss_range *ss_cursor_open_ranges(ss_cursor *cursor, uint32_t thread, size_t *count)
-{
-    return ss_cursor_inner_ranges(cursor, thread, SIZE_MAX, count);
 }
 
 const ss_block *ss_cursor_live_blocks(const ss_cursor *cursor, size_t *count)

@@ -44,10 +44,9 @@ void ss_cursor_send(ss_cursor *cursor, ss_listener *const first[SS_EVENT_KIND_CO
 
 /* These describe the moment just after the latest event, and last until the next one. */
 
-/* The thread's open ranges that are not async, outermost first. */
-const ss_range *ss_cursor_open_ranges(ss_cursor *cursor, uint32_t thread, size_t *count);
-/* The `most` innermost of those, for a pass that asks at every event: ranges that overlap can pile up without end. */
-const ss_range *ss_cursor_inner_ranges(ss_cursor *cursor, uint32_t thread, size_t most, size_t *count);
+/* The `most` innermost of the thread's open ranges that are not async, outermost first. A pass that asks at every event
+ * needs a limit, because ranges that overlap can pile up without end. */
+const ss_range *ss_cursor_open_ranges(ss_cursor *cursor, uint32_t thread, size_t most, size_t *count);
 enum { SS_DEEPEST_CALLS = 256 }; /* more than operators and labels really nest */
 /* In no order. Accepts NULL. */
 const ss_block *ss_cursor_live_blocks(const ss_cursor *cursor, size_t *count);

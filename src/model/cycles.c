@@ -1,7 +1,5 @@
 #include "model/cycles.h"
 
-#include "base/hash.h"
-
 /* A cycle's ids and correlations are moved past those of the earlier ones. */
 enum { CYCLE_SHIFT = 32 };
 
@@ -158,16 +156,6 @@ static void release_parts(void *state)
 
 static const ss_source joined_source = {open_reading, read_events, close_reading, release_parts};
 
-static uint32_t place_thread(ss_process *whole, ss_map *threads, ss_thread thread)
-{
-    uint64_t *number =
-        ss_map_put(threads, ss_hash_pair((uint64_t)thread.id, ss_map_key(thread.is_stream, thread.device)));
-    if (number && !*number && ss_vec_push(&whole->threads, thread))
-        *number = whole->threads.count;
-    whole->out_of_memory |= !number || !*number;
-    return whole->out_of_memory ? 0 : (uint32_t)*number - 1;
-}
-
 static bool take_dictionaries(ss_process *whole, ss_map *threads, part *into)
 {
     const ss_process *from = into->process;
@@ -186,7 +174,7 @@ static bool take_dictionaries(ss_process *whole, ss_map *threads, part *into)
     for (size_t i = 0; i < into->threads.count; i++) {
         ss_thread thread = from->threads.items[i];
         thread.name = translate(&into->names, thread.name);
-        into->threads.items[i] = place_thread(whole, threads, thread);
+        into->threads.items[i] = ss_find_thread(whole, threads, thread);
     }
     return true;
 }
@@ -215,7 +203,6 @@ static ss_process *make_whole(ss_process *first)
         ss_process_destroy(whole);
         return NULL;
     }
-    *parts = (part_list){0};
     whole->source = &joined_source;
     whole->source_state = parts;
     whole->rank = first->rank;

@@ -117,4 +117,9 @@ typedef struct ss_event {
     };
 } ss_event;
 
+static inline bool ss_is_alloc_or_free(const ss_event *event)
+{
+    return event->kind == SS_EVENT_ALLOC || event->kind == SS_EVENT_FREE;
+}
+
 #endif

@@ -1,5 +1,6 @@
 #include "model/live_blocks.h"
 
+#include "base/search.h"
 #include "base/wrapping.h"
 
 static const uint32_t ABSENT = UINT32_MAX;
@@ -29,8 +30,7 @@ static inline uint32_t find_slot(const ss_live_blocks *blocks, uint64_t id)
     uint32_t young = blocks->young[id % SS_YOUNG_BLOCKS];
     if (young && blocks->slots.items[young - 1].id == id)
         return young;
-    const uint64_t *old = id > blocks->highest_id ? NULL : ss_map_get(&blocks->old, id);
-    return old ? (uint32_t)*old : 0;
+    return id > blocks->highest_id ? 0 : (uint32_t)ss_map_value(&blocks->old, id);
 }
 
 /* From 1; 0 when memory runs out. */
@@ -40,11 +40,8 @@ static uint32_t add_slot(ss_live_blocks *blocks, uint64_t id)
         blocks->vacant = (uint32_t)blocks->slots.count;
     uint32_t number = blocks->vacant;
     uint32_t *young = &blocks->young[id % SS_YOUNG_BLOCKS];
-    uint64_t *old = number && *young ? ss_map_put(&blocks->old, blocks->slots.items[*young - 1].id) : NULL;
-    if (!number || (*young && !old))
+    if (!number || (*young && !ss_map_set(&blocks->old, blocks->slots.items[*young - 1].id, *young)))
         return 0;
-    if (old)
-        *old = *young;
     blocks->vacant = blocks->slots.items[number - 1].next_vacant;
     blocks->slots.items[number - 1] = (slot){id, ABSENT};
     blocks->highest_id = SS_MAX(blocks->highest_id, id);

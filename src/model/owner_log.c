@@ -1,6 +1,7 @@
 #include "model/owner_log.h"
 
 #include "base/file.h"
+#include "base/search.h"
 
 #include <unistd.h>
 
@@ -50,9 +51,8 @@ ss_status ss_owner_log_set(ss_owner_log *log, uint64_t place, const ss_block *bl
 
 static uint8_t owner_of(const ss_owner_log *log, const ss_block *block, uint8_t byte)
 {
-    const uint64_t *leaks =
-        byte & MAY_HAVE_LEAKED ? ss_map_get(&log->sites, ss_map_key(block->stack, block->device)) : NULL;
-    return leaks && *leaks ? SS_OWNER_LEAKED : byte & ~MAY_HAVE_LEAKED;
+    bool leaks = byte & MAY_HAVE_LEAKED && ss_map_value(&log->sites, ss_map_key(block->stack, block->device));
+    return leaks ? SS_OWNER_LEAKED : byte & ~MAY_HAVE_LEAKED;
 }
 
 ss_status ss_owner_log_read(const ss_owner_log *log, ss_owner_reader *reader, ss_block *block, ss_error *err)

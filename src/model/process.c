@@ -21,15 +21,10 @@ ss_stack ss_process_intern_frame(ss_process *process, ss_frame frame)
         frame.parent = 0;
     uint64_t key = ss_hash_pair(ss_map_key(frame.parent, frame.line), ss_map_key(frame.file, frame.function));
     for (;; key++) {
-        uint64_t *stack = ss_map_put(&process->frame_index, key);
-        if (stack && !*stack && ss_vec_push(&process->frames, frame))
-            *stack = process->frames.count;
-        if (!stack || !*stack) {
-            process->out_of_memory = true;
-            return 0;
-        }
-        if (same_frame(&process->frames.items[*stack - 1], &frame))
-            return (ss_stack)*stack;
+        const ss_frame *known = ss_vec_keyed(&process->frames, &process->frame_index, key, frame);
+        process->out_of_memory |= !known;
+        if (!known || same_frame(known, &frame))
+            return known ? (ss_stack)(known - process->frames.items) + 1 : 0;
     }
 }
 
@@ -145,21 +140,13 @@ ss_step ss_step_of_span(ss_time begin, ss_time end)
                      .descriptors = SS_UNKNOWN};
 }
 
-size_t ss_steps_ended_before(const ss_step *steps, size_t count, ss_time time)
+size_t ss_steps_ended_before(const ss_steps *steps, ss_time time)
 {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (steps[middle].end < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return ss_bisect(i, steps->count, steps->items[i].end < time);
 }
 
 int64_t ss_steps_find(const ss_steps *steps, ss_time time)
 {
-    size_t index = ss_steps_ended_before(steps->items, steps->count, time);
+    size_t index = ss_steps_ended_before(steps, time);
     return index < steps->count && steps->items[index].begin <= time ? (int64_t)index : SS_UNKNOWN;
 }

@@ -5,7 +5,7 @@
 #ifndef SS_MODEL_PROCESS_H
 #define SS_MODEL_PROCESS_H
 
-#include "base/map.h"
+#include "base/search.h"
 #include "model/event.h"
 #include "model/message.h"
 
@@ -203,6 +203,21 @@ static inline const ss_frame *ss_stack_frame(const ss_process *process, ss_stack
     return stack && stack <= process->frames.count ? &process->frames.items[stack - 1] : NULL;
 }
 
+/* The same for all frames on one source line; 0 for NULL. */
+static inline uint64_t ss_line_key(const ss_frame *frame)
+{
+    return frame ? ss_map_key(frame->file, frame->line) : 0;
+}
+
+/* The thread's index in the process, to which it is added when new. `known` starts empty. */
+static inline uint32_t ss_find_thread(ss_process *process, ss_map *known, ss_thread thread)
+{
+    uint64_t key = ss_hash_pair((uint64_t)thread.id, ss_map_key(thread.is_stream, thread.device));
+    const ss_thread *found = ss_vec_keyed(&process->threads, known, key, thread);
+    process->out_of_memory |= !found;
+    return found ? (uint32_t)(found - process->threads.items) : 0;
+}
+
 /* Whether stepscope recorded it, and so saw its first step, its workers and its compilations. */
 static inline bool ss_process_is_capture(const ss_process *process)
 {
@@ -217,7 +232,7 @@ static inline const ss_steps *ss_process_main_steps(const ss_process *process)
 
 /* A step of which only the span is known. */
 ss_step ss_step_of_span(ss_time begin, ss_time end);
-size_t ss_steps_ended_before(const ss_step *steps, size_t count, ss_time time);
+size_t ss_steps_ended_before(const ss_steps *steps, ss_time time);
 /* The index of the step whose span holds `time`, or SS_UNKNOWN. */
 int64_t ss_steps_find(const ss_steps *steps, ss_time time);
 

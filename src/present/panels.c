@@ -81,17 +81,12 @@ ss_status ss_print_progress_panel(FILE *out, ss_trace *trace, size_t columns, ss
     ss_status status = ss_timings_of(trace, NULL, &timings, err);
     if (status == SS_OK)
         status = keep_recent_steps(&timings, err);
-    const ss_timing *first = NULL;
-    double rate = 0;
-    SS_VEC_EACH (const ss_timing, timing, &timings) {
-        first = first || !timing->steady.count ? first : timing;
-        rate += timing->steady.count ? timing->steady.samples_per_second : 0;
-    }
+    const ss_timing *first = ss_lead_timing(&timings);
     if (status == SS_OK) {
         bool is_running = ss_job_is_running(trace);
         ss_print_line(out, "%s  %s", is_running ? "running" : "ended", trace->path);
         if (first)
-            print_rank(out, first, rate, timings.count > 1, columns);
+            print_rank(out, first, ss_job_samples_per_second(&timings), timings.count > 1, columns);
         else
             ss_print_line(out, "no steps%s", is_running ? " yet" : "");
         if (timings.count > 1)

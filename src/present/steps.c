@@ -205,7 +205,7 @@ static void print_ranks(FILE *out, const ss_timings *timings)
 
 ss_status ss_print_steps(FILE *out, const ss_results *results, bool each, size_t top, ss_error *err)
 {
-    const ss_timing *lead = ss_results_lead(results);
+    const ss_timing *lead = ss_lead_timing(&results->timings);
     if (!lead) {
         ss_print_line(out, "no steps were found; %s", ss_no_steps_advice(results->trace));
         return SS_OK;

@@ -41,9 +41,7 @@ static void describe_steps(ss_buffer *text, const ss_summary *summary, const ss_
                      trains ? "step" : "evaluation batch", one ? "" : (trains ? "s" : "es"),
                      ss_format_time((double)timing->steady.median).text, trains ? "step" : "batch",
                      ss_format_time((double)timing->steady.p95).text);
-    double rate = 0;
-    SS_VEC_EACH (const ss_timing, rank, &summary->timings)
-        rate += rank->steady.count ? rank->steady.samples_per_second : 0;
+    double rate = ss_job_samples_per_second(&summary->timings);
     if (!isnan(rate))
         ss_buffer_printf(text, ", %s samples/s", ss_format_rate(rate).text);
 }
@@ -51,7 +49,7 @@ static void describe_steps(ss_buffer *text, const ss_summary *summary, const ss_
 static void print_headline(FILE *out, const ss_summary *summary)
 {
     ss_buffer text = {0};
-    const ss_timing *timing = ss_summary_timing(summary);
+    const ss_timing *timing = ss_lead_timing(&summary->timings);
     if (summary->timings.count > 1)
         ss_buffer_printf(&text, "%s ranks, ", ss_format_count((int64_t)summary->timings.count).text);
     if (timing)
@@ -68,7 +66,7 @@ static void print_headline(FILE *out, const ss_summary *summary)
 
 static void print_phases(FILE *out, const ss_summary *summary)
 {
-    const ss_timing *timing = ss_summary_timing(summary);
+    const ss_timing *timing = ss_lead_timing(&summary->timings);
     if (!timing)
         return;
     ss_buffer text = {0};

@@ -24,16 +24,6 @@ static inline uint64_t *ss_slot(ss_process *process, ss_map *map, uint64_t key)
     return ss_allocated(process, slot) ? slot : memset(&spare, 0, sizeof spare);
 }
 
-/* The thread's index in the process, to which it is added when new. `known` starts empty. */
-static inline uint32_t ss_find_thread(ss_process *process, ss_map *known, ss_thread thread)
-{
-    uint64_t *number =
-        ss_slot(process, known, ss_hash_pair((uint64_t)thread.id, ss_map_key(thread.is_stream, thread.device)));
-    if (!*number && ss_allocated(process, ss_vec_push(&process->threads, thread)))
-        *number = process->threads.count;
-    return *number ? (uint32_t)(*number - 1) : 0;
-}
-
 /* What each text was parsed into, since traces repeat the same shapes and stacks. A zeroed memo is valid and empty. */
 typedef struct ss_memo {
     ss_names texts;

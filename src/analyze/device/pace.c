@@ -66,12 +66,10 @@ typedef struct wait_counter {
 static bool count_wait(ss_pace *pace, ss_map *index, const ss_process *process, ss_stack stack, ss_time duration)
 {
     const ss_frame *frame = ss_stack_user_frame(process, stack);
-    uint64_t *number = ss_map_put(index, frame ? ss_map_key(frame->file, frame->line) : ss_map_key(0, 1));
-    if (!number || (!*number && !ss_vec_push(&pace->waits, (ss_waiting_line){stack})))
+    uint64_t key = frame ? ss_line_key(frame) : ss_map_key(0, 1);
+    ss_waiting_line *line = ss_vec_keyed(&pace->waits, index, key, (ss_waiting_line){stack});
+    if (!line)
         return false;
-    if (!*number)
-        *number = pace->waits.count;
-    ss_waiting_line *line = &pace->waits.items[*number - 1];
     line->count++;
     line->total = ss_wrapping_add(line->total, duration);
     return true;
@@ -131,9 +129,4 @@ void ss_pace_subscribe(ss_event_scan *scan, const ss_timing *timing, uint64_t ev
         out, {timing->process}, .step = steps, .last = steps + timing->steady.count - 1, .event_limit = event_limit};
     if (ss_process_property(timing->process, SS_PROPERTY_WAITS))
         ss_subscribe(scan, (ss_subscriber){SS_WANT_RANGES | SS_SKIP_PYTHON, see, finish}, &start, sizeof start);
-}
-
-void ss_pace_release(ss_pace *pace)
-{
-    ss_vec_release(&pace->waits);
 }

@@ -25,10 +25,9 @@ typedef struct ss_pace {
 } ss_pace;
 
 /* The timing must have steady steps. Reads about `event_limit` of their events at most, in whole steps.
- * Release *out whatever the scan's status. */
+ * Release out->waits whatever the scan's status. */
 void ss_pace_subscribe(ss_event_scan *scan, const ss_timing *timing, uint64_t event_limit, ss_pace *out);
-void ss_pace_release(ss_pace *pace);
-/* That part alone, which reads no events. */
+/* The device time alone, which needs no events. */
 ss_device_time ss_device_time_of(const ss_timing *timing);
 
 #endif

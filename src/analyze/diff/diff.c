@@ -1,6 +1,5 @@
 #include "analyze/diff/diff.h"
 
-#include "analyze/diff/lines.h"
 #include "analyze/results.h"
 #include "analyze/time/quantile.h"
 #include "base/file.h"
@@ -29,11 +28,8 @@ static ss_name intern(comparison *self, const char *text)
 
 static void add_caveat(comparison *self, const char *first, const char *second)
 {
-    ss_buffer text = {0};
-    ss_buffer_printf(&text, "%s%s", first, second);
-    const char *kept = ss_names_text(&self->out->texts, intern(self, ss_buffer_text(&text)));
-    self->out_of_memory |= text.failed || !ss_vec_push(&self->out->caveats, kept);
-    ss_buffer_release(&text);
+    const char *text = ss_arena_printf(&self->out->texts.arena, "%s%s", first, second);
+    self->out_of_memory |= !text || !ss_vec_push(&self->out->caveats, text);
 }
 
 static void find_ambiguous_files(comparison *self, const ss_trace *trace)
@@ -65,14 +61,11 @@ static ss_diff_row *row_of(comparison *self, ss_diff_grouping grouping, const ch
 {
     ss_diff_table *table = &self->out->tables[grouping];
     ss_name key = grouping == SS_DIFF_LINES ? file_key(self, name) : intern(self, name);
-    uint64_t *place = ss_map_put(&self->rows[grouping], ss_map_key(key, line));
-    if (place && !*place && ss_vec_push(&table->rows, (ss_diff_row){.file = key, .line = line}))
-        *place = table->rows.count;
-    if (!place || !*place) {
-        self->out_of_memory = true;
+    ss_diff_row *row = ss_vec_keyed(&table->rows, &self->rows[grouping], ss_map_key(key, line),
+                                    (ss_diff_row){.file = key, .line = line});
+    self->out_of_memory |= !row;
+    if (!row)
         return &self->spare;
-    }
-    ss_diff_row *row = &table->rows.items[*place - 1];
     row->name = name ? ss_names_text(&self->out->texts, intern(self, name)) : NULL;
     return row;
 }
@@ -82,10 +75,8 @@ static ss_status describe_steps(comparison *self, int which, const ss_timings *t
     ss_diff_side *side = &self->out->sides[which];
     SS_VEC(double) times = {0};
     double total = 0;
-    double rate = 0;
     double phases[SS_PHASE_COUNT] = {0};
     SS_VEC_EACH (const ss_timing, timing, timings) {
-        rate += timing->steady.count ? timing->steady.samples_per_second : 0;
         for (size_t i = timing->first_steady; i < timing->steps->count && i < side->first_step + side->steps; i++) {
             const ss_step *step = &timing->steps->items[i];
             self->out_of_memory |= !ss_vec_push(&times, (double)step->duration);
@@ -99,7 +90,7 @@ static ss_status describe_steps(comparison *self, int which, const ss_timings *t
         side->lower_quartile = ss_quantile(times.items, times.count, 0.25);
         side->median = ss_quantile(times.items, times.count, 0.5);
         side->upper_quartile = ss_quantile(times.items, times.count, 0.75);
-        side->samples_per_second = rate;
+        side->samples_per_second = ss_job_samples_per_second(timings);
     }
     for (int phase = 0; times.count && self->has & SS_HAS_PHASES && phase < SS_PHASE_COUNT; phase++)
         row_of(self, SS_DIFF_PHASES, ss_phase_name(phase), 0)->values[SS_DIFF_SELF_TIME][which] =
@@ -276,6 +267,23 @@ static void add_caveats(comparison *self)
     }
     if (strcmp(level_of(sides[SS_DIFF_A].trace), level_of(sides[SS_DIFF_B].trace)) != 0 && self->has & SS_HAS_OPERATORS)
         add_caveat(self, "A and B were recorded in different ways, and their times include that", "");
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const ss_diff_row *a = left;
+    const ss_diff_row *b = right;
+    ss_diff_measure measure = *(const ss_diff_measure *)context;
+    int result = SS_COMPARE(fabs(ss_diff_change(b, measure)), fabs(ss_diff_change(a, measure)));
+    if (!result)
+        result = strcmp(a->name ? a->name : "", b->name ? b->name : "");
+    return result ? result : SS_COMPARE(a->line, b->line);
+}
+
+void ss_diff_sort(ss_diff_table *table, ss_diff_measure measure)
+{
+    if (table->rows.count)
+        qsort_r(table->rows.items, table->rows.count, sizeof *table->rows.items, compare_rows, &measure);
 }
 
 static void finish_tables(comparison *self)

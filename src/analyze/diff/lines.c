@@ -1,6 +1,6 @@
 /* A record has no source text. So each function's lines are aligned, in their order, by the operators that they ran and
  * the memory that they held. */
-#include "analyze/diff/lines.h"
+#include "analyze/diff/diff.h"
 
 #include "analyze/ops.h"
 #include "base/file.h"
@@ -8,6 +8,11 @@
 #include "model/stack.h"
 
 enum { MOST_PAIRS = 1 << 22 }; /* within one function; past that its lines are paired by number */
+
+/* The likeness of two lines counts their operators most, then their bytes, then their number. */
+static const float same_operators = 4, same_bytes = 1, same_number = 0.25F;
+/* Between lines with no operators, one size in common must not outweigh two lines that kept their numbers. */
+static const float same_number_alone = 0.6F;
 
 /* One line on one side. */
 typedef struct line {
@@ -25,21 +30,16 @@ typedef struct stretch {
     size_t count;
 } stretch;
 
-static uint64_t hash_of(const char *text)
-{
-    return ss_hash_bytes(text, strlen(text));
-}
-
 static uint64_t place_key(const char *file, uint32_t number)
 {
-    return ss_hash_pair(hash_of(ss_path_base(file)), number);
+    return ss_hash_pair(ss_text_key(ss_path_base(file)), number);
 }
 
 /* Without its class, which Python 3.10 does not give. */
 static uint64_t function_key(const char *name)
 {
     const char *dot = strrchr(name, '.');
-    return hash_of(dot ? dot + 1 : name);
+    return ss_text_key(dot ? dot + 1 : name);
 }
 
 static bool is_on_side(const ss_diff_row *row, int side)
@@ -78,7 +78,7 @@ static ss_status find_operators(ss_trace *trace, ss_map *operators, ss_error *er
         ss_op_key key = ops.rows.items[i].key;
         uint64_t *bits = ss_map_put(operators, place_key(ss_names_text(&ops.names, key.file), key.line));
         if (bits)
-            *bits |= UINT64_C(1) << hash_of(ss_names_text(&ops.names, key.name)) % 64;
+            *bits |= UINT64_C(1) << ss_text_key(ss_names_text(&ops.names, key.name)) % 64;
         else
             status = ss_fail_nomem(err);
     }
@@ -99,12 +99,6 @@ static int by_place(const void *left, const void *right)
     return by_function(a, b) ? by_function(a, b) : SS_COMPARE(a->row->line, b->row->line);
 }
 
-static uint64_t value_at(const ss_map *map, uint64_t key)
-{
-    const uint64_t *value = ss_map_get(map, key);
-    return value ? *value : 0;
-}
-
 static ss_status list_lines(const ss_diff_table *table, ss_trace *trace, int side, line_list *out, ss_error *err)
 {
     ss_map functions = {0};
@@ -116,7 +110,8 @@ static ss_status list_lines(const ss_diff_table *table, ss_trace *trace, int sid
         if (status != SS_OK || !is_on_side(row, side))
             continue;
         uint64_t key = row->name ? place_key(row->name, row->line) : 0;
-        line each = {row, value_at(&functions, key), value_at(&operators, key), row->values[SS_DIFF_PEAK_BYTES][side]};
+        line each = {row, ss_map_value(&functions, key), ss_map_value(&operators, key),
+                     row->values[SS_DIFF_PEAK_BYTES][side]};
         status = ss_vec_push(out, each) ? SS_OK : ss_fail_nomem(err);
     }
     ss_vec_sort(out, by_place);
@@ -130,13 +125,12 @@ static float likeness(const line *a, const line *b)
 {
     int shared = __builtin_popcountll(a->operators & b->operators);
     int all = __builtin_popcountll(a->operators | b->operators);
-    float score = shared && 2 * shared >= all ? 4.0F * (float)shared / (float)all : 0;
+    float score = shared && 2 * shared >= all ? same_operators * (float)shared / (float)all : 0;
     if ((score > 0 || !all) && a->bytes > 0 && a->bytes == b->bytes)
-        score += 1;
+        score += same_bytes;
     if (a->row->line != b->row->line)
         return score;
-    /* With only sizes to go by, one size in common is no reason to move two lines. */
-    return all ? (score > 0 ? score + 0.25F : 0) : score + 0.6F;
+    return all ? (score > 0 ? score + same_number : 0) : score + same_number_alone;
 }
 
 static void pair(line *a, line *b)
@@ -207,12 +201,8 @@ static bool pair_renamed(const line_list *in_a, const line_list *in_b)
 {
     ss_map unmatched = {0};
     bool fits = true;
-    for (size_t i = 0; fits && i < in_b->count; i++) {
-        uint64_t *index = in_b->items[i].match ? NULL : ss_map_put(&unmatched, (uintptr_t)in_b->items[i].row);
-        fits = index || in_b->items[i].match;
-        if (index)
-            *index = i;
-    }
+    for (size_t i = 0; fits && i < in_b->count; i++)
+        fits = in_b->items[i].match || ss_map_set(&unmatched, (uintptr_t)in_b->items[i].row, i);
     SS_VEC_EACH (line, a, in_a) {
         const uint64_t *index = a->match ? NULL : ss_map_get(&unmatched, (uintptr_t)a->row);
         if (index && in_b->items[*index].function != a->function)

@@ -103,20 +103,17 @@ static bool begin_work(loader *load, const ss_event *event)
 {
     ss_device_activity *activity = load->activity;
     const ss_range *range = &event->range;
-    uint64_t *index = activity->work.count < INT32_MAX ? ss_map_put(&load->open_work, range->id) : NULL;
-    ss_work *work = index ? ss_vec_add(&activity->work) : NULL;
-    if (!work)
-        return false;
-    *index = activity->work.count - 1;
-    *work = (ss_work){.begin = bounded(event->time),
-                      .end = bounded(event->time),
-                      .bytes = range->detail ? range->detail->bytes : SS_UNKNOWN,
-                      .name = facts_of(load, range->name)->shown,
-                      .group = range->detail && range->detail->group ? facts_of(load, range->detail->group)->shown : 0,
-                      .stream = range->thread,
-                      .launch = SS_NO_INDEX,
-                      .category = range->category};
-    return !range->correlation || ss_vec_push(&load->correlations, (ss_pair){range->correlation, *index});
+    size_t index = activity->work.count;
+    ss_work work = {.begin = bounded(event->time),
+                    .end = bounded(event->time),
+                    .bytes = range->detail ? range->detail->bytes : SS_UNKNOWN,
+                    .name = facts_of(load, range->name)->shown,
+                    .group = range->detail && range->detail->group ? facts_of(load, range->detail->group)->shown : 0,
+                    .stream = range->thread,
+                    .launch = SS_NO_INDEX,
+                    .category = range->category};
+    return index < INT32_MAX && ss_map_set(&load->open_work, range->id, index) && ss_vec_push(&activity->work, work) &&
+           (!range->correlation || ss_vec_push(&load->correlations, (ss_pair){range->correlation, index}));
 }
 
 static bool end_work(loader *load, const ss_event *event)
@@ -164,7 +161,7 @@ typedef struct surroundings {
 static surroundings look_around(loader *load, uint32_t thread)
 {
     size_t count;
-    const ss_range *open = ss_cursor_inner_ranges(load->cursor, thread, SS_DEEPEST_CALLS, &count);
+    const ss_range *open = ss_cursor_open_ranges(load->cursor, thread, SS_DEEPEST_CALLS, &count);
     surroundings around = {0};
     for (size_t i = 0; i < count; i++) {
         const ss_range *range = &open[i];
@@ -326,18 +323,6 @@ static ss_reply see_in_second_pass(void *state, ss_cursor *at, const ss_event *e
     return ss_reply_if_fits(!load->has_failed);
 }
 
-typedef struct timed_step {
-    ss_time duration;
-    size_t index;
-} timed_step;
-
-static int compare_steps(const void *left, const void *right)
-{
-    const timed_step *a = left;
-    const timed_step *b = right;
-    return a->duration != b->duration ? SS_COMPARE(a->duration, b->duration) : SS_COMPARE(a->index, b->index);
-}
-
 /* `run --kernels` traces only a few of a capture's steps. */
 static bool was_traced(const ss_device_activity *activity, const ss_step *step)
 {
@@ -345,26 +330,25 @@ static bool was_traced(const ss_device_activity *activity, const ss_step *step)
                                                 step->begin < ss_vec_last(&activity->work)->begin);
 }
 
-/* The median of the chosen steps stands for them all. A last step is often the stump of one, so the upper median. */
+/* The median of the chosen steps stands for them all. It is the upper one, since a last step is often cut short. */
 static bool choose_path_step(ss_device_activity *activity)
 {
     const ss_steps *steps = ss_process_main_steps(activity->process);
-    SS_VEC(timed_step) chosen = {0};
-    if (!ss_vec_reserve(&chosen, steps->count))
-        return false;
+    ss_pairs chosen = {0}; /* indexes by duration */
+    bool fits = true;
     for (size_t i = 0; i < steps->count; i++)
         if (ss_window_holds(activity->window, steps->items[i].begin) && was_traced(activity, &steps->items[i]))
-            chosen.items[chosen.count++] = (timed_step){steps->items[i].duration, i};
-    ss_vec_sort(&chosen, compare_steps);
+            fits &= ss_vec_push(&chosen, (ss_pair){(uint64_t)SS_MAX(steps->items[i].duration, 0), i});
+    fits &= ss_pairs_sort(&chosen);
     if (chosen.count) {
-        size_t index = chosen.items[chosen.count / 2].index;
+        size_t index = chosen.items[chosen.count / 2].value;
         activity->path_step = (int64_t)(activity->process->cycle.steps_before + index);
         activity->path_window = (ss_window){bounded(steps->items[index].begin), bounded(steps->items[index].end)};
     } else if (!steps->count) {
         activity->path_window = (ss_window){bounded(activity->process->begin), bounded(activity->process->end)};
     }
     ss_vec_release(&chosen);
-    return true;
+    return fits;
 }
 
 static bool settle_work(loader *load)
@@ -486,16 +470,9 @@ ss_status ss_device_activity_release(ss_device_activity *activity, ss_error *err
 ss_time ss_activity_fetching(const ss_device_activity *activity, ss_time begin, ss_time end)
 {
     const ss_window *fetches = activity->fetches.items;
-    size_t low = 0;
-    for (size_t high = activity->fetches.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (fetches[middle].end <= begin)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t next = ss_bisect(i, activity->fetches.count, fetches[i].end <= begin);
     ss_time time = 0;
-    for (; begin < end && low < activity->fetches.count && fetches[low].begin < end; low++)
-        time += SS_MIN(end, fetches[low].end) - SS_MAX(begin, fetches[low].begin);
+    for (; begin < end && next < activity->fetches.count && fetches[next].begin < end; next++)
+        time += SS_MIN(end, fetches[next].end) - SS_MAX(begin, fetches[next].begin);
     return time;
 }

@@ -2,7 +2,7 @@
  *
  * A collective's kernels end together, so the shortest one started last. That needs no common clock. The n-th kernel
  * of a name and group is matched with the n-th on the other ranks, and only where all have equally many. */
-#include "analyze/kernels/parts.h"
+#include "analyze/kernels/kernels.h"
 
 #include "base/wrapping.h"
 

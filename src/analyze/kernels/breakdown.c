@@ -1,5 +1,5 @@
 /* Which kinds of work were running, for a whole rank and for each step. */
-#include "analyze/kernels/parts.h"
+#include "analyze/kernels/kernels.h"
 
 enum { KINDS = 3 };
 

@@ -2,7 +2,7 @@
  *
  * Its ranges have made-up times and no correlation. It makes one per launch, in order, so the n-th range is the n-th
  * launch's; when their numbers differ, no range gets an operator. */
-#include "analyze/kernels/parts.h"
+#include "analyze/kernels/kernels.h"
 
 #include "base/wrapping.h"
 
@@ -32,7 +32,7 @@ static bool see_begin(pairing *p, ss_cursor *cursor, const ss_range *range)
     if (range->category != SS_CATEGORY_RUNTIME || !strstr(ss_text(p->keys.process, range->name), "LaunchKernel"))
         return true;
     size_t count;
-    const ss_range *open = ss_cursor_inner_ranges(cursor, range->thread, SS_DEEPEST_CALLS, &count);
+    const ss_range *open = ss_cursor_open_ranges(cursor, range->thread, SS_DEEPEST_CALLS, &count);
     kernel_launch launch = {range->begin};
     for (size_t i = 0; i < count; i++) {
         if (open[i].category > SS_CATEGORY_BACKWARD_NODE)

@@ -2,7 +2,7 @@
  *
  * The walk starts where the step ends and keeps asking what the current thing waited for last. It only moves back in
  * time and names every instant on the way, so the parts add up to the step. */
-#include "analyze/kernels/parts.h"
+#include "analyze/kernels/kernels.h"
 
 /* Looking further back than this for work on another stream finds only coincidences. */
 enum { MAX_CANDIDATES = 64 };
@@ -56,16 +56,9 @@ static void retreat_on_host(walk *w, ss_time time)
 static const ss_work *last_ended(const ss_device_activity *activity, ss_time after, ss_time until, ss_time issued)
 {
     const int32_t *order = activity->work_by_end.items;
-    size_t low = 0;
-    for (size_t high = activity->work_by_end.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (activity->work.items[order[middle]].end <= until)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (size_t tried = 0; low-- > 0 && tried < MAX_CANDIDATES; tried++) {
-        const ss_work *work = &activity->work.items[order[low]];
+    size_t ended = ss_bisect(i, activity->work_by_end.count, activity->work.items[order[i]].end <= until);
+    for (size_t tried = 0; ended-- > 0 && tried < MAX_CANDIDATES; tried++) {
+        const ss_work *work = &activity->work.items[order[ended]];
         if (work->end <= after)
             break;
         if (work->begin < until && (work->launch == SS_NO_INDEX || work->issued <= issued))

@@ -3,7 +3,7 @@
  * A wait costs nothing while it lasts, as the device is busy then. It costs the lead that the host would have had:
  * the device runs dry afterwards. So each wait earns a credit as long as it blocked, and later gaps that the host
  * caused are charged to it until the credit is spent. */
-#include "analyze/kernels/parts.h"
+#include "analyze/kernels/kernels.h"
 
 typedef struct blame {
     ss_device_activity *activity;

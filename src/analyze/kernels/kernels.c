@@ -54,11 +54,18 @@ static int compare_streams(const void *left, const void *right)
     return a->busy != b->busy ? SS_COMPARE(b->busy, a->busy) : SS_COMPARE(a->id, b->id);
 }
 
+static int compare_sequences(const void *left, const void *right)
+{
+    const ss_sequence *a = left;
+    const ss_sequence *b = right;
+    return a->count != b->count ? SS_COMPARE(b->count, a->count) : SS_COMPARE(b->device_time, a->device_time);
+}
+
 static void put_in_order(ss_kernels *kernels)
 {
     for (int by = 0; by < SS_KERNEL_GROUPING_COUNT; by++)
         ss_kernel_table_sort(&kernels->tables[by], &kernels->names);
-    ss_sort_sequences(kernels);
+    ss_vec_sort(&kernels->sequences, compare_sequences);
     ss_kernel_table_sort(&kernels->counters, &kernels->names);
     ss_kernel_table_sort(&kernels->unclassified, &kernels->names);
     SS_VEC_EACH (ss_rank_kernels, rank, &kernels->ranks) {

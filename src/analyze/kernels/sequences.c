@@ -1,5 +1,5 @@
 /* Operators that launch the same run of kernels again and again: the candidates for fusion. */
-#include "analyze/kernels/parts.h"
+#include "analyze/kernels/kernels.h"
 
 #include "base/wrapping.h"
 
@@ -98,16 +98,4 @@ bool ss_add_sequences(const ss_device_activity *activity, ss_names *index, ss_ke
     }
     ss_vec_release(&members);
     return fine;
-}
-
-static int compare_sequences(const void *left, const void *right)
-{
-    const ss_sequence *a = left;
-    const ss_sequence *b = right;
-    return a->count != b->count ? SS_COMPARE(b->count, a->count) : SS_COMPARE(b->device_time, a->device_time);
-}
-
-void ss_sort_sequences(ss_kernels *kernels)
-{
-    ss_vec_sort(&kernels->sequences, compare_sequences);
 }

@@ -1,11 +1,16 @@
 /* Each stream's gaps, and how many launches were queued on it. */
-#include "analyze/kernels/parts.h"
+#include "analyze/kernels/kernels.h"
 
 #include "base/hash.h"
 #include "base/pairs.h"
 
-/* Of one stream: when each launch was queued (the key), and when its work began. */
-typedef SS_VEC(ss_pairs) stream_queues;
+/* The launches of one stream. Work begins in order, so only `queued` needs sorting. */
+typedef struct launch_queue {
+    ss_pairs queued; /* the keys are the times */
+    SS_VEC(uint64_t) begun;
+} launch_queue;
+
+typedef SS_VEC(launch_queue) stream_queues;
 
 static uint64_t stream_key(ss_device device, int64_t id)
 {
@@ -15,21 +20,16 @@ static uint64_t stream_key(ss_device device, int64_t id)
 static ss_stream_use *find_stream(ss_rank_kernels *rank, ss_map *index, const ss_process *process, uint32_t thread)
 {
     ss_thread stream = thread < process->threads.count ? process->threads.items[thread] : (ss_thread){.id = thread};
-    uint64_t *number = ss_map_put(index, stream_key(stream.device, stream.id));
-    if (number && !*number && ss_vec_push(&rank->streams, (ss_stream_use){stream.device, stream.id}))
-        *number = rank->streams.count;
-    return number && *number ? &rank->streams.items[*number - 1] : NULL;
+    return ss_vec_keyed(&rank->streams, index, stream_key(stream.device, stream.id),
+                        (ss_stream_use){stream.device, stream.id});
 }
 
 /* An earlier process of the same rank may have used some. */
 static bool index_streams(const ss_rank_kernels *rank, ss_map *index)
 {
-    for (size_t i = 0; i < rank->streams.count; i++) {
-        uint64_t *number = ss_map_put(index, stream_key(rank->streams.items[i].device, rank->streams.items[i].id));
-        if (!number)
+    for (size_t i = 0; i < rank->streams.count; i++)
+        if (!ss_map_set(index, stream_key(rank->streams.items[i].device, rank->streams.items[i].id), i + 1))
             return false;
-        *number = i + 1;
-    }
     return true;
 }
 
@@ -51,32 +51,17 @@ static void add_work(const ss_device_activity *activity, const ss_work *work, ss
         use->unknown_wait += gap;
 }
 
-/* Work begins in order, so the launches only need sorting by when they were queued, apart from their values. */
-static bool sort_keys_alone(ss_pairs *queue)
+static bool measure_queue(launch_queue *queue, ss_stream_use *use)
 {
-    ss_time *begins = malloc((queue->count + 1) * sizeof *begins);
-    if (!begins)
+    if (!ss_pairs_sort(&queue->queued))
         return false;
-    size_t count = queue->count;
-    for (size_t i = 0; i < count; i++)
-        begins[i] = (ss_time)queue->items[i].value;
-    bool sorted = ss_pairs_sort(queue);
-    for (size_t i = 0; i < count; i++)
-        queue->items[i].value = (uint64_t)begins[i];
-    free(begins);
-    return sorted;
-}
-
-static bool measure_queue(ss_pairs *queue, ss_stream_use *use)
-{
-    if (!sort_keys_alone(queue))
-        return false;
-    const ss_pair *times = queue->items;
-    uint64_t now = queue->count ? times->key : 0;
-    for (size_t queued = 0, begun = 0; begun < queue->count;) {
+    size_t count = queue->queued.count;
+    const ss_pair *calls = queue->queued.items;
+    uint64_t now = count ? calls->key : 0;
+    for (size_t queued = 0, begun = 0; begun < count;) {
         int64_t length = (int64_t)(queued - begun);
-        bool grows = queued < queue->count && times[queued].key <= times[begun].value;
-        uint64_t next = grows ? times[queued++].key : times[begun++].value;
+        bool grows = queued < count && calls[queued].key <= queue->begun.items[begun];
+        uint64_t next = grows ? calls[queued++].key : queue->begun.items[begun++];
         ss_time lasts = (ss_time)(next - now);
         use->longest_queue = SS_MAX(use->longest_queue, length);
         use->queue_area += (double)length * (double)lasts;
@@ -89,8 +74,9 @@ static bool measure_queue(ss_pairs *queue, ss_stream_use *use)
 
 static bool add_to_queue(stream_queues *queues, size_t stream, const ss_launch *launch, const ss_work *work)
 {
-    ss_pair times = {(uint64_t)SS_MIN(launch->begin, work->begin), (uint64_t)work->begin};
-    return ss_vec_extend(queues, stream + 1) && queues->items && ss_vec_push(&queues->items[stream], times);
+    return ss_vec_extend(queues, stream + 1) && queues->items &&
+           ss_vec_push(&queues->items[stream].begun, (uint64_t)work->begin) &&
+           ss_vec_push(&queues->items[stream].queued, (ss_pair){(uint64_t)SS_MIN(launch->begin, work->begin)});
 }
 
 bool ss_add_streams(const ss_device_activity *activity, ss_rank_kernels *rank)
@@ -111,7 +97,8 @@ bool ss_add_streams(const ss_device_activity *activity, ss_rank_kernels *rank)
     }
     for (size_t i = 0; i < queues.count; i++) {
         fine = fine && measure_queue(&queues.items[i], &rank->streams.items[i]);
-        ss_vec_release(&queues.items[i]);
+        ss_vec_release(&queues.items[i].queued);
+        ss_vec_release(&queues.items[i].begun);
     }
     ss_vec_release(&queues);
     ss_map_release(&index);

@@ -1,6 +1,6 @@
 /* Events on a device's streams that the trace does not call kernels, copies or fills, such as all of MTIA's. Some are
  * work and some are waiting, so they are listed by name and are in no total. */
-#include "analyze/kernels/parts.h"
+#include "analyze/kernels/kernels.h"
 
 #include "base/wrapping.h"
 

@@ -1,5 +1,5 @@
 /* Work by name and by who launched it; the launches; the copies. */
-#include "analyze/kernels/parts.h"
+#include "analyze/kernels/kernels.h"
 
 #include "base/wrapping.h"
 

@@ -1,6 +1,11 @@
-#include "analyze/leaks/backward.h"
+/* Charges a leak in an accelerator's backward pass to the forward lines that caused it.
+ *
+ * That pass runs on a thread with no Python stack, so all that it allocates has one site: the call of backward(). The
+ * events of a few steps show which forward lines the blocks that stay belong to. */
+#include "analyze/leaks/context.h"
 
 #include "analyze/forward.h"
+#include "analyze/leaks/leaks.h"
 #include "analyze/memory/stack_hints.h"
 #include "model/stack.h"
 
@@ -37,7 +42,7 @@ static bool is_watched(const watch *self, const ss_event *event)
         event->time > growth->watched.last_birth)
         return false;
     const ss_frame *frame = ss_stack_user_frame(growth->process, event->block.stack);
-    return frame && frame->file == self->whole.frame->file && frame->line == self->whole.frame->line;
+    return frame && ss_line_key(frame) == ss_line_key(self->whole.frame);
 }
 
 static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
@@ -53,10 +58,8 @@ static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
     if (event->kind != SS_EVENT_ALLOC || !is_watched(self, event))
         return SS_REPLY_MORE;
     stack = ss_forward_join_stack(&self->join, event->thread, event->block.stack);
-    uint64_t *slot = ss_vec_extend(&self->kept, stack + 1) ? ss_map_put(&self->blocks, event->block.id) : NULL;
-    if (!slot)
+    if (!ss_vec_extend(&self->kept, stack + 1) || !ss_map_set(&self->blocks, event->block.id, stack))
         return SS_REPLY_NOMEM;
-    *slot = stack;
     self->kept.items[stack] += event->block.bytes;
     return SS_REPLY_MORE;
 }
@@ -64,8 +67,7 @@ static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
 static bool add_share(ss_growth *growth, ss_growth_line share)
 {
     SS_VEC_EACH (ss_growth_line, line, &growth->lines) {
-        if (line->in_backward && share.in_backward && line->frame->file == share.frame->file &&
-            line->frame->line == share.frame->line) {
+        if (line->in_backward && share.in_backward && ss_line_key(line->frame) == ss_line_key(share.frame)) {
             line->stack = share.bytes > line->bytes ? share.stack : line->stack;
             line->bytes_per_step += share.bytes_per_step;
             line->bytes += share.bytes;

@@ -1,5 +1,4 @@
 /* One cause is one finding, however many sites feed it. */
-#include "analyze/leaks/backward.h"
 #include "analyze/leaks/groups.h"
 
 enum { CURVE_POINTS = 240 };
@@ -32,10 +31,9 @@ void ss_leak_decide(ss_leak_context *context, ss_growth *growth, ss_traits trait
 
 double ss_leak_host_rate(const ss_leak_context *context, const ss_process *process)
 {
-    const uint64_t *bits = ss_map_get(&context->leaks->host_rates, (uintptr_t)process);
-    double rate = 0;
-    if (bits)
-        memcpy(&rate, bits, sizeof rate);
+    uint64_t bits = ss_map_value(&context->leaks->host_rates, (uintptr_t)process);
+    double rate;
+    memcpy(&rate, &bits, sizeof rate);
     return rate;
 }
 
@@ -71,12 +69,10 @@ static int by_precedence(const void *left, const void *right)
 
 static bool add_to_line(ss_growth *growth, ss_map *numbers, const ss_growing_site *growing)
 {
-    uint64_t *number = ss_map_put(numbers, ss_growing_site_line(growing));
-    if (number && !*number && ss_vec_push(&growth->lines, (ss_growth_line){growing->frame, growing->site->stack}))
-        *number = growth->lines.count;
-    if (!number || !*number || !growth->lines.items)
+    ss_growth_line *line = ss_vec_keyed(&growth->lines, numbers, ss_line_key(growing->frame),
+                                        (ss_growth_line){growing->frame, growing->site->stack});
+    if (!line)
         return false;
-    ss_growth_line *line = &growth->lines.items[*number - 1];
     line->bytes_per_step += growing->trend.bytes_per_step;
     line->bytes += growing->trend.most_bytes;
     return true;

@@ -1,6 +1,5 @@
-#include "analyze/leaks/conclusion.h"
-
-#include "analyze/leaks/trend.h"
+/* What can be said of a run as a whole, once its growth has been judged. */
+#include "analyze/leaks/context.h"
 #include "analyze/leaks/wording.h"
 #include "base/units.h"
 #include "model/stored_digest.h"

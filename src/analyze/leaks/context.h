@@ -6,7 +6,6 @@
 #include "analyze/leaks/site_events.h"
 #include "analyze/leaks/trend.h"
 #include "analyze/leaks/workers.h"
-#include "base/hash.h"
 #include "capture/holder_note.h"
 #include "model/stack.h"
 
@@ -29,16 +28,10 @@ typedef struct ss_growing_site {
     bool is_grouped;                          /* growing sites of one group become one finding */
 } ss_growing_site;
 
-/* The same for all growing sites on one line. */
-static inline uint64_t ss_growing_site_line(const ss_growing_site *growing)
-{
-    return growing->frame ? ss_map_key(growing->frame->file, growing->frame->line) : 0;
-}
-
 /* The same for all growing sites with one holder. It must have a holder. */
 static inline uint64_t ss_growing_site_holder(const ss_growing_site *growing)
 {
-    return ss_hash_bytes(growing->snapshot.holder.identity, strlen(growing->snapshot.holder.identity));
+    return ss_text_key(growing->snapshot.holder.identity);
 }
 
 typedef struct ss_leak_context {
@@ -95,6 +88,12 @@ void ss_leak_decide(ss_leak_context *context, ss_growth *growth, ss_traits trait
 void ss_leak_add_growth(ss_leak_context *context, ss_growth *growth);
 /* Bytes per step of the growth on the host that was already added for a process. */
 double ss_leak_host_rate(const ss_leak_context *context, const ss_process *process);
+
+/* backward.c: marks the lines that call backward(), and chooses the steps to watch. It reads no events. */
+void ss_growth_find_backward_calls(ss_growth *growth, const ss_step *steps);
+
+/* conclusion.c: once all growth is judged, fills in `missing` and `headline`, and completes `doubts`. */
+ss_status ss_leaks_conclude(const ss_trace *trace, ss_leaks *leaks, ss_error *err);
 
 /* untracked.c: growth of the process and of its workers that tensors do not explain. */
 void ss_leak_report_untracked(ss_leak_context *context);

@@ -1,11 +1,6 @@
 /* Which growing sites have one cause. A leader looks only at those that share its holder, its line or its pace. */
 #include "analyze/leaks/groups.h"
 
-static bool same_line(const ss_frame *a, const ss_frame *b)
-{
-    return a && b ? a->file == b->file && a->line == b->line : a == b;
-}
-
 int ss_chain_name_length(const char *chain)
 {
     const char *arrow = strstr(chain, " -> ");
@@ -50,7 +45,7 @@ static bool same_cause(const ss_growing_site *leader, const ss_growing_site *oth
     const ss_trend *a = &leader->trend;
     const ss_trend *b = &other->trend;
     bool in_step = a->period == b->period && llabs(a->first_step - b->first_step) <= a->period + 1;
-    return a->shape == b->shape && (in_step || same_line(leader->frame, other->frame));
+    return a->shape == b->shape && (in_step || ss_line_key(leader->frame) == ss_line_key(other->frame));
 }
 
 static uint64_t key_of(const ss_growing_site *growing, char sort, uint64_t value)
@@ -65,7 +60,7 @@ static uint64_t holder_key(const ss_growing_site *growing)
 
 static uint64_t line_key(const ss_growing_site *growing)
 {
-    return key_of(growing, 'l', ss_hash_pair(growing->trend.shape, ss_growing_site_line(growing)));
+    return key_of(growing, 'l', ss_hash_pair(growing->trend.shape, ss_line_key(growing->frame)));
 }
 
 /* Sites that grow in step began in the same stretch of steps, or in the one beside it. */

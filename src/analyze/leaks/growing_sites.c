@@ -59,15 +59,17 @@ static void find_trends(ss_leak_context *context)
     }
 }
 
-static int by_line(const void *left, const void *right)
+static int by_line(const ss_growing_site *a, const ss_growing_site *b)
+{
+    int order = SS_COMPARE(a->site->device, b->site->device);
+    return order ? order : SS_COMPARE(ss_line_key(a->frame), ss_line_key(b->frame));
+}
+
+static int by_line_and_site(const void *left, const void *right)
 {
     const ss_growing_site *a = left;
     const ss_growing_site *b = right;
-    if (a->site->device != b->site->device)
-        return SS_COMPARE(a->site->device, b->site->device);
-    return ss_growing_site_line(a) != ss_growing_site_line(b)
-               ? SS_COMPARE(ss_growing_site_line(a), ss_growing_site_line(b))
-               : SS_COMPARE(a->site, b->site);
+    return by_line(a, b) ? by_line(a, b) : SS_COMPARE(a->site, b->site);
 }
 
 /* A site that only ever gains blocks, but too seldom or too unevenly to be judged alone. */
@@ -103,12 +105,10 @@ static void pool_sparse_sites(ss_leak_context *context, ss_growing_site *first, 
 void ss_leak_find_growing_sites(ss_leak_context *context)
 {
     find_trends(context);
-    ss_vec_sort(&context->growing_sites, by_line);
+    ss_vec_sort(&context->growing_sites, by_line_and_site);
     ss_growing_site *growing_sites = context->growing_sites.items;
     for (size_t first = 0, end = 0; first < context->growing_sites.count; first = end) {
-        while (end < context->growing_sites.count &&
-               ss_growing_site_line(&growing_sites[end]) == ss_growing_site_line(&growing_sites[first]) &&
-               growing_sites[end].site->device == growing_sites[first].site->device)
+        while (end < context->growing_sites.count && by_line(&growing_sites[end], &growing_sites[first]) == 0)
             end++;
         if (end - first > 1)
             pool_sparse_sites(context, &growing_sites[first], &growing_sites[end]);

@@ -11,7 +11,7 @@ typedef struct ss_growth_line {
     double bytes_per_step;
     int64_t bytes;
     bool in_backward;    /* allocated by the backward pass of what this line did */
-    bool calls_backward; /* to be replaced by such lines: see backward.h */
+    bool calls_backward; /* to be replaced by such lines: see backward.c */
 } ss_growth_line;
 
 /* The most that was held as a step ended, in each run of `stride` steps. */
@@ -38,7 +38,7 @@ typedef struct ss_growth {
     ss_growth_curve curve;         /* empty when `lines` is */
     struct {
         ss_time first_birth, last_birth, end;
-    } watched; /* for backward.h: its blocks count when they are born between the first two and outlast `end` */
+    } watched; /* for backward.c: its blocks count when they are born between the first two and outlast `end` */
 } ss_growth;
 
 typedef SS_VEC(ss_growth) ss_growths;

@@ -1,6 +1,5 @@
 #include "analyze/leaks/leaks.h"
 
-#include "analyze/leaks/conclusion.h"
 #include "analyze/leaks/context.h"
 
 static double rate_on_device(const ss_growths *leaks, size_t first, ss_device device)

@@ -10,4 +10,7 @@
  * Release *out even after a failure. */
 ss_status ss_leaks_analyze(ss_trace *trace, const ss_site_events *events, ss_leaks *out, ss_error *err);
 
+/* Splits each growth's call of backward() into the forward lines that caused it. See backward.c. */
+void ss_leaks_subscribe_backward(ss_event_scan *scan, ss_leaks *leaks);
+
 #endif

@@ -8,33 +8,18 @@ const char *ss_leak_keep(ss_leak_context *context, const char *text)
     return text ? text : "";
 }
 
-static uint64_t hash_of(const char *text)
-{
-    return ss_hash_bytes(text, strlen(text));
-}
-
-/* Returns what the map held before. */
-static size_t note_latest(ss_leak_context *context, ss_map *latest, uint64_t key, size_t index)
-{
-    uint64_t *slot = ss_map_put(latest, key);
-    context->out_of_memory |= !slot;
-    size_t before = slot ? *slot : 0;
-    if (slot)
-        *slot = index + 1;
-    return before;
-}
-
 void ss_leak_index_notes(ss_leak_context *context)
 {
     ss_map alike = {0};
     for (size_t i = 0; i < context->process->notes.count; i++) {
         const ss_note *note = &context->process->notes.items[i];
-        size_t earlier = note_latest(context, &alike, ss_hash_pair(hash_of(note->topic), note->stack), i);
-        context->out_of_memory |= !ss_vec_push(&context->earlier_notes, earlier);
+        uint64_t key = ss_hash_pair(ss_text_key(note->topic), note->stack);
+        bool fits = ss_vec_push(&context->earlier_notes, ss_map_value(&alike, key)) && ss_map_set(&alike, key, i + 1);
         if (strcmp(note->topic, SS_NOTE_HOLDER) == 0)
-            note_latest(context, &context->holder_notes, note->stack, i);
+            fits &= ss_map_set(&context->holder_notes, note->stack, i + 1);
         else if (strcmp(note->topic, SS_NOTE_MEMORY_LEFT) == 0)
-            note_latest(context, &context->room_notes, hash_of(note->text), i);
+            fits &= ss_map_set(&context->room_notes, ss_text_key(note->text), i + 1);
+        context->out_of_memory |= !fits;
     }
     ss_map_release(&alike);
 }
@@ -167,7 +152,7 @@ int64_t ss_leak_steps_left(const ss_leak_context *context, ss_device device, dou
 {
     static const double FOR_EVER = 1e15;
     const uint64_t *number =
-        bytes_per_step > 0 ? ss_map_get(&context->room_notes, hash_of(ss_device_name(device).text)) : NULL;
+        bytes_per_step > 0 ? ss_map_get(&context->room_notes, ss_text_key(ss_device_name(device).text)) : NULL;
     if (!number)
         return SS_UNKNOWN;
     const ss_note *note = &context->process->notes.items[*number - 1];

@@ -8,10 +8,7 @@ static const int64_t LARGEST_TOTAL = (int64_t)1 << 46;
 
 static ss_site_series *find_site(ss_memory_series *series, ss_stack stack, ss_device device)
 {
-    uint64_t *slot = ss_map_put(&series->index, ss_map_key(stack, device));
-    if (slot && !*slot && ss_vec_push(&series->sites, (ss_site_series){.stack = stack, .device = device}))
-        *slot = series->sites.count;
-    return slot && *slot ? &series->sites.items[*slot - 1] : NULL;
+    return ss_vec_keyed(&series->sites, &series->index, ss_map_key(stack, device), (ss_site_series){stack, device});
 }
 
 static ss_live_total latest(const ss_live_totals *levels)
@@ -77,7 +74,7 @@ static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
     (void)at;
     block_counter *self = state;
     bool allocates = event->kind == SS_EVENT_ALLOC;
-    if ((!allocates && event->kind != SS_EVENT_FREE) || event->block.origin == SS_ORIGIN_SEGMENT)
+    if (!ss_is_alloc_or_free(event) || event->block.origin == SS_ORIGIN_SEGMENT)
         return SS_REPLY_MORE;
     self->step = advance(self->series, self->step, event->time);
     self->last_active = allocates ? self->step : self->last_active;
@@ -120,20 +117,13 @@ void ss_memory_series_release(ss_memory_series *series)
 
 int64_t ss_memory_series_step_at(const ss_memory_series *series, ss_time time)
 {
-    return (int64_t)ss_steps_ended_before(series->steps, (size_t)series->step_count, time);
+    return (int64_t)ss_bisect(i, (size_t)series->step_count, series->steps[i].end < time);
 }
 
 ss_live_total ss_live_totals_at(const ss_live_totals *levels, int64_t step)
 {
-    size_t low = 0;
-    for (size_t high = levels->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (levels->items[middle].step <= step)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? levels->items[low - 1] : (ss_live_total){0};
+    size_t count = ss_bisect(i, levels->count, levels->items[i].step <= step);
+    return count ? levels->items[count - 1] : (ss_live_total){0};
 }
 
 bool ss_live_totals_add_changes(ss_live_totals *changes, const ss_live_totals *levels)

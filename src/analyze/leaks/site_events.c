@@ -32,7 +32,7 @@ typedef struct gatherer {
 static bool is_in_concatenation(const ss_process *process, ss_cursor *at, uint32_t thread)
 {
     size_t count;
-    const ss_range *ranges = ss_cursor_inner_ranges(at, thread, SS_DEEPEST_CALLS, &count);
+    const ss_range *ranges = ss_cursor_open_ranges(at, thread, SS_DEEPEST_CALLS, &count);
     size_t outermost = 0;
     while (outermost < count && ranges[outermost].category != SS_CATEGORY_OPERATOR)
         outermost++;
@@ -61,7 +61,7 @@ static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
     gatherer *self = state;
     if (event->time > self->until)
         return SS_REPLY_ENOUGH;
-    if (event->kind != SS_EVENT_ALLOC && event->kind != SS_EVENT_FREE)
+    if (!ss_is_alloc_or_free(event))
         return SS_REPLY_MORE;
     ss_stack stack = ss_stack_without_label(self->process, event->block.stack);
     if (!ss_vec_extend(&self->stacks, (size_t)stack + 1))

@@ -140,12 +140,8 @@ static void join_known_leaks(ss_leak_context *context)
     ss_map leaks = {0}; /* indexes by holder */
     for (size_t i = 0; i < context->growing_sites.count; i++) {
         const ss_growing_site *leak = &context->growing_sites.items[i];
-        if (!leak->snapshot.note || ss_verdict_row_of(leak->traits.set)->verdict != SS_VERDICT_LEAK)
-            continue;
-        uint64_t *index = ss_map_put(&leaks, ss_growing_site_holder(leak));
-        context->out_of_memory |= !index;
-        if (index)
-            *index = i;
+        if (leak->snapshot.note && ss_verdict_row_of(leak->traits.set)->verdict == SS_VERDICT_LEAK)
+            context->out_of_memory |= !ss_map_set(&leaks, ss_growing_site_holder(leak), i);
     }
     SS_VEC_EACH (ss_growing_site, brief, &context->growing_sites) {
         if (brief->traits.set != SS_BRIEF || !brief->snapshot.note)

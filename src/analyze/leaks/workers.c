@@ -9,15 +9,10 @@
 /* A worker's lead over its rank comes and goes, and blurs its measured pace by up to this share. */
 static const double LEAD_ALLOWANCE = 0.35;
 
-static size_t count_ended(const ss_steps *steps, ss_time time)
-{
-    return ss_steps_ended_before(steps->items, steps->count, time);
-}
-
 static bool is_lasting(const ss_steps *steps, const ss_process *worker)
 {
-    size_t first = count_ended(steps, worker->begin);
-    size_t end = count_ended(steps, worker->end);
+    size_t first = ss_steps_ended_before(steps, worker->begin);
+    size_t end = ss_steps_ended_before(steps, worker->end);
     while (end < steps->count && steps->items[end].begin <= worker->end)
         end++;
     size_t lived = end - SS_MIN(first, end);
@@ -66,11 +61,11 @@ bool ss_batches_by_step(const ss_lasting_workers *workers, const ss_process *ran
 {
     const ss_steps *steps = ss_process_main_steps(rank);
     const ss_steps *batches = &worker->batches;
-    size_t first = count_ended(steps, worker->begin);
-    size_t end = SS_MIN(count_ended(steps, ss_vec_last(batches)->end) + 1, steps->count);
+    size_t first = ss_steps_ended_before(steps, worker->begin);
+    size_t end = SS_MIN(ss_steps_ended_before(steps, ss_vec_last(batches)->end) + 1, steps->count);
     if (end <= first)
         return true;
-    double made = (double)count_ended(batches, steps->items[end - 1].end);
+    double made = (double)ss_steps_ended_before(batches, steps->items[end - 1].end);
     double pace = batches_per_step((double)workers->with_batches, made / (double)(end - first));
     for (size_t step = 0; step < steps->count; step++) {
         size_t batch = step < first ? 0 : (size_t)((double)(step - first) * pace + 1e-6);

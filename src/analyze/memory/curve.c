@@ -22,7 +22,7 @@ typedef struct tallies {
 typedef struct tracer {
     const ss_process *process;
     ss_curve *curve;
-    ss_map lines, site_of_line, site_of_stack; /* each gives a number from 1 */
+    ss_map site_of_line, site_of_stack; /* each gives a number from 1 */
     SS_VEC(size_t) site_of_slot;
     tallies sites, stacks; /* marked at the stretch's fullest moment, and at the peak */
     ss_by_owner owners;
@@ -59,13 +59,9 @@ static size_t find_site(tracer *self, const ss_block *block)
         return known ? *known : 0;
     const ss_frame *frame = ss_stack_user_frame(self->process, block->stack);
     ss_curve_site site = {frame ? frame->file : 0, frame ? frame->line : 0, block->owner};
-    uint64_t *line = ss_map_put(&self->lines, ss_map_key(site.file, site.line));
-    if (line && !*line)
-        *line = self->lines.count + 1;
-    uint64_t *number = line ? ss_map_put(&self->site_of_line, ss_map_key((uint32_t)*line, block->owner)) : NULL;
-    if (number && !*number && ss_vec_push(&self->curve->sites, site))
-        *number = self->curve->sites.count;
-    return *known = number ? *number : 0;
+    uint64_t key = ss_hash_pair(ss_line_key(frame), block->owner);
+    const ss_curve_site *found = ss_vec_keyed(&self->curve->sites, &self->site_of_line, key, site);
+    return *known = found ? (size_t)(found - self->curve->sites.items) + 1 : 0;
 }
 
 static void mark_fullest(tracer *self, ss_time time)
@@ -191,8 +187,7 @@ static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
 {
     (void)at;
     tracer *self = state;
-    bool is_change = event->kind == SS_EVENT_ALLOC || event->kind == SS_EVENT_FREE;
-    if (!is_change || event->block.device != self->curve->memory->device)
+    if (!ss_is_alloc_or_free(event) || event->block.device != self->curve->memory->device)
         return SS_REPLY_MORE;
     if (event->block.origin != SS_ORIGIN_SEGMENT)
         see_change(self, event);
@@ -208,7 +203,6 @@ static ss_status finish(void *state, ss_cursor *at, ss_error *err)
     tracer *self = state;
     come_to_rest(self);
     self->out_of_memory |= !sum_stacks(self);
-    ss_map_release(&self->lines);
     ss_map_release(&self->site_of_line);
     ss_map_release(&self->site_of_stack);
     ss_vec_release(&self->site_of_slot);

@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+static const double ANY_BATCH_FITS = 1e15; /* samples */
+
 typedef struct batch_size {
     int64_t samples;
     double bytes;
@@ -149,7 +151,7 @@ static void estimate_batch(const ss_device_memory *memory, ss_exhaustion *found)
         fits = fmin(fits, fit_of_step(memory, found, step));
     /* If the last batch should have fitted, something that is not on record took the room. */
     bool is_explained = found->leak_led_there || fits < (double)found->batch;
-    if (is_explained && fits < 1e15)
+    if (is_explained && fits < ANY_BATCH_FITS)
         found->largest_batch = (int64_t)fits;
     found->extrapolated = !step;
 }

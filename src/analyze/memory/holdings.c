@@ -77,9 +77,8 @@ static uint64_t line_key(const ss_block_places *places, ss_user_frames *known, c
 {
     /* An accelerator's backward pass has no Python stack of its own. */
     bool has_own = block->stack && !block->device;
-    const ss_frame *frame =
-        ss_recall_user_frame(known, places->process, has_own ? block->stack : forward_stack(places, block));
-    return frame ? ss_map_key(frame->file, frame->line) : 0;
+    ss_stack stack = has_own ? block->stack : forward_stack(places, block);
+    return ss_line_key(ss_recall_user_frame(known, places->process, stack));
 }
 
 static ss_name module_of(const ss_block_places *places, const ss_block *block)
@@ -102,17 +101,12 @@ static ss_name label_of(const ss_block_places *places, const ss_block *block)
 
 static void add_block(ss_block_places *places, ss_holding_list *list, ss_map *rows, uint64_t key, const ss_block *block)
 {
-    uint64_t *row = ss_map_put(rows, key);
-    if (row && !*row) {
-        ss_name name = (ss_name)(key >> 32);
-        if (ss_vec_push(list, (ss_holding){name ? ss_text(places->process, name) : NULL, (uint32_t)key}))
-            *row = list->count;
-    }
-    if (!row || !*row) {
-        places->out_of_memory = true;
+    ss_name name = (ss_name)(key >> 32);
+    ss_holding *holding =
+        ss_vec_keyed(list, rows, key, (ss_holding){name ? ss_text(places->process, name) : NULL, (uint32_t)key});
+    places->out_of_memory |= !holding;
+    if (!holding)
         return;
-    }
-    ss_holding *holding = &list->items[*row - 1];
     holding->bytes = ss_wrapping_add(holding->bytes, block->bytes);
     holding->owners.bytes[block->owner] = ss_wrapping_add(holding->owners.bytes[block->owner], block->bytes);
     holding->blocks++;

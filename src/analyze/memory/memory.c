@@ -30,8 +30,7 @@ typedef struct survey {
 
 static bool changes_memory(const ss_event *event)
 {
-    bool is_block = event->kind == SS_EVENT_ALLOC || event->kind == SS_EVENT_FREE || event->kind == SS_EVENT_OOM;
-    return is_block && (event->block.origin != SS_ORIGIN_SEGMENT || event->kind == SS_EVENT_OOM);
+    return event->kind == SS_EVENT_OOM || (ss_is_alloc_or_free(event) && event->block.origin != SS_ORIGIN_SEGMENT);
 }
 
 static SS_APART void mark(survey *self, device_state *state, ss_moment_kind kind, ss_time time, ss_stack stack)
@@ -282,8 +281,7 @@ static ss_status finish(void *opaque, ss_cursor *at, ss_error *err)
     return self->out_of_memory ? ss_fail_nomem(err) : SS_OK;
 }
 
-static void subscribe(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options, ss_memory *out,
-                      bool has_owners)
+void ss_memory_subscribe(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options, ss_memory *out)
 {
     ss_process *process = scan->process;
     survey start = {.process = process,
@@ -294,20 +292,8 @@ static void subscribe(ss_event_scan *scan, const ss_trace *trace, const ss_memor
                     .deadline = INT64_MIN,
                     .latest = process->begin,
                     .out = out,
-                    .has_owners = has_owners};
+                    .has_owners = scan->owners != NULL};
     ss_subscribe(scan, (ss_subscriber){SS_WANT_MEMORY, see, finish}, &start, sizeof start);
-}
-
-void ss_memory_subscribe_moments(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options,
-                                 ss_memory *out)
-{
-    subscribe(scan, trace, options, out, false);
-}
-
-void ss_memory_subscribe_owners(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options,
-                                ss_memory *memory)
-{
-    subscribe(scan, trace, options, memory, true);
 }
 
 /* The search for the moments that the first pass found. */
@@ -321,7 +307,7 @@ typedef struct moment_search {
 static void name_surroundings(ss_moment *moment, ss_cursor *cursor, uint32_t thread)
 {
     size_t count;
-    const ss_range *open = ss_cursor_open_ranges(cursor, thread, &count);
+    const ss_range *open = ss_cursor_open_ranges(cursor, thread, SIZE_MAX, &count);
     for (size_t i = 0; i < count; i++) {
         bool is_operator = open[i].category == SS_CATEGORY_OPERATOR || open[i].category == SS_CATEGORY_BACKWARD_NODE;
         if (open[i].category == SS_CATEGORY_PHASE)
@@ -395,14 +381,7 @@ void ss_memory_sort(ss_memory *memory)
 
 ss_memory ss_memory_of_rank(const ss_memory *memory, int rank)
 {
-    size_t first = 0;
-    for (size_t high = memory->count; first < high;) {
-        size_t middle = first + (high - first) / 2;
-        if (memory->items[middle].process->rank < rank)
-            first = middle + 1;
-        else
-            high = middle;
-    }
+    size_t first = ss_bisect(i, memory->count, memory->items[i].process->rank < rank);
     size_t end = first;
     while (end < memory->count && memory->items[end].process->rank == rank)
         end++;

@@ -61,13 +61,11 @@ typedef struct ss_memory_options {
 /* By rank, and then largest peak first. */
 typedef SS_VEC(ss_device_memory) ss_memory;
 
-/* The first pass finds the moments, and adds the process's devices to *out. Sort that after the last process. */
-void ss_memory_subscribe_moments(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options,
-                                 ss_memory *out);
+/* Takes two scans. The first has no owners: it finds the moments, and adds the process's devices to *out. Sort that
+ * after the last process. The second has the owners, and adds the totals by owner. */
+void ss_memory_subscribe(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options, ss_memory *out);
 void ss_memory_sort(ss_memory *memory);
-/* These two complete the process's devices in a second pass, which must have the owners. */
-void ss_memory_subscribe_owners(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options,
-                                ss_memory *memory);
+/* Adds the moments' holdings, in the second scan. */
 void ss_memory_subscribe_holdings(ss_event_scan *scan, ss_memory *memory);
 /* The devices of one rank in a sorted list, as a part of that list. */
 ss_memory ss_memory_of_rank(const ss_memory *memory, int rank);

@@ -32,7 +32,7 @@ static uint64_t kind_of(const ss_block *block)
 
 static size_t steps_ended_by(const ss_steps *steps, ss_time time)
 {
-    return time == INT64_MAX ? steps->count : ss_steps_ended_before(steps->items, steps->count, time + 1);
+    return time == INT64_MAX ? steps->count : ss_steps_ended_before(steps, time + 1);
 }
 
 static bool is_from_setup(const ss_owner_rules *rules, const ss_block *block)
@@ -84,14 +84,6 @@ bool ss_owner_rules_see_birth(ss_owner_rules *rules, const ss_block *block, ss_l
     return block->owner == SS_OWNER_OTHER || ss_owner_rules_see_tag(rules, block, life);
 }
 
-static bool put(ss_map *map, uint64_t key, uint64_t value)
-{
-    uint64_t *slot = ss_map_put(map, key);
-    if (slot)
-        *slot = value;
-    return slot != NULL;
-}
-
 bool ss_owner_rules_see_tag(ss_owner_rules *rules, const ss_block *block, const ss_life *life)
 {
     if (!rules->stated || block->origin == SS_ORIGIN_EARLIER)
@@ -100,12 +92,12 @@ bool ss_owner_rules_see_tag(ss_owner_rules *rules, const ss_block *block, const 
         if (ss_phase_clock_phase(&rules->clock, life->stretch) != SS_PHASE_OTHER)
             return true;
         start_feeding(rules, block, life);
-        return !block->stack || put(&rules->input_sites, site_of(block), 1);
+        return !block->stack || ss_map_set(&rules->input_sites, site_of(block), 1);
     }
     if (!ss_owner_is_model_state(block->owner) || is_from_setup(rules, block))
         return true;
-    return put(&rules->kinds, kind_of(block), block->owner) &&
-           put(&rules->named_blocks, ss_map_key(block->owner, block->label), block->id);
+    return ss_map_set(&rules->kinds, kind_of(block), block->owner) &&
+           ss_map_set(&rules->named_blocks, ss_map_key(block->owner, block->label), block->id);
 }
 
 bool ss_owner_rules_see_census(ss_owner_rules *rules, const ss_block *block, const ss_life *life)
@@ -113,7 +105,7 @@ bool ss_owner_rules_see_census(ss_owner_rules *rules, const ss_block *block, con
     ss_phase phase = ss_phase_clock_phase(&rules->clock, life->stretch);
     bool could_be_state = phase == SS_PHASE_BACKWARD || phase == SS_PHASE_OPTIMIZER;
     return !could_be_state || block->owner != SS_OWNER_OTHER || ss_map_get(&rules->kinds, kind_of(block)) ||
-           put(&rules->kinds, kind_of(block), NOT_STATED);
+           ss_map_set(&rules->kinds, kind_of(block), NOT_STATED);
 }
 
 static void tell_by_turns(const ss_owner_rules *rules, story *told)

@@ -10,8 +10,7 @@ static ss_reply add_up_to_peak(void *state, ss_cursor *at, const ss_event *event
 {
     ss_peak *peak = *(ss_peak **)state;
     const ss_block *block = &event->block;
-    bool is_change = event->kind == SS_EVENT_ALLOC || event->kind == SS_EVENT_FREE;
-    if (!is_change || block->device != peak->device || block->origin == SS_ORIGIN_SEGMENT)
+    if (!ss_is_alloc_or_free(event) || block->device != peak->device || block->origin == SS_ORIGIN_SEGMENT)
         return SS_REPLY_MORE;
     int64_t *bytes = &peak->owners.bytes[block->owner];
     *bytes = ss_wrapping_add(*bytes, event->kind == SS_EVENT_ALLOC ? block->bytes : -block->bytes);
@@ -22,7 +21,7 @@ static ss_reply add_up_to_peak(void *state, ss_cursor *at, const ss_event *event
 ss_status ss_peak_find_owners(ss_peak *peak, ss_process *process, ss_time time, const ss_leaks *leaks, ss_error *err)
 {
     const ss_steps *steps = ss_process_main_steps(process);
-    size_t step = ss_steps_ended_before(steps->items, steps->count, time);
+    size_t step = ss_steps_ended_before(steps, time);
     ss_time begin = step > STEPS_BEFORE ? steps->items[step - STEPS_BEFORE].begin : INT64_MIN;
     ss_time end = step + STEPS_AFTER < steps->count ? steps->items[step + STEPS_AFTER].end : INT64_MAX;
     ss_owner_log owners = {0};

@@ -12,15 +12,10 @@ static uint64_t address_key(ss_device device, uint64_t address)
     return address ^ (uint64_t)device << 48;
 }
 
-static ss_tracked_block *find(const ss_waits *waits, const ss_map *map, uint64_t key)
-{
-    const uint64_t *index = ss_map_get(map, key);
-    return index ? &waits->blocks.items[*index] : NULL;
-}
-
 ss_tracked_block *ss_waits_find(const ss_waits *waits, uint64_t id)
 {
-    return find(waits, &waits->by_id, id);
+    const uint64_t *index = ss_map_get(&waits->by_id, id);
+    return index ? &waits->blocks.items[*index] : NULL;
 }
 
 ss_tracked_block *ss_waits_find_address(const ss_waits *waits, ss_device device, uint64_t address)
@@ -52,9 +47,8 @@ static bool add_site(ss_waits *waits, ss_device device, const ss_frame *frame)
 /* The index + 1, or 0. Gradients and the like have fixes of their own, apart from the rest of their line. */
 static uint64_t site_of(ss_waits *waits, const ss_block *block, const ss_frame *frame)
 {
-    uint64_t line = frame ? ss_map_key(frame->file, frame->line) : 0;
     uint64_t sort = ss_map_key(block->device, ss_owner_is_model_state(block->owner) ? block->owner : 0);
-    uint64_t *known = ss_map_put(&waits->site_index, ss_hash_pair(line, sort));
+    uint64_t *known = ss_map_put(&waits->site_index, ss_hash_pair(ss_line_key(frame), sort));
     if (known && !*known && add_site(waits, block->device, frame))
         *known = waits->sites.count;
     return known ? *known : 0;

@@ -2,6 +2,7 @@
  * later one. Instead of visiting those, the amount is left on the next piece, to hold from there on. */
 #include "analyze/memory/what_if.h"
 
+#include "base/search.h"
 #include "base/wrapping.h"
 
 static const int64_t NO_LEVEL = INT64_MIN / 2;
@@ -38,15 +39,8 @@ void ss_high_marks_release(ss_high_marks *levels)
 
 static int64_t highest_since(const ss_high_marks *levels, uint64_t index)
 {
-    size_t low = 0;
-    for (size_t high = levels->highs.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (levels->highs.items[middle].index < index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < levels->highs.count ? levels->highs.items[low].bytes : NO_LEVEL;
+    size_t first = ss_bisect(i, levels->highs.count, levels->highs.items[i].index < index);
+    return first < levels->highs.count ? levels->highs.items[first].bytes : NO_LEVEL;
 }
 
 static piece *piece_of(const ss_high_marks *levels, ss_absence absence)

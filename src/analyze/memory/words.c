@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+static const double smallest_share_shown = 0.001;
+
 void ss_describe_owners(ss_buffer *text, const ss_by_owner *owners, size_t most, const char *separator)
 {
     ss_owner order[SS_OWNER_COUNT];
@@ -13,7 +15,7 @@ void ss_describe_owners(ss_buffer *text, const ss_by_owner *owners, size_t most,
     double total = (double)ss_by_owner_total(owners);
     for (size_t i = 0; i < SS_MIN(count, most); i++) {
         double share = (double)owners->bytes[order[i]] / total;
-        if (i && share < 0.001)
+        if (i && share < smallest_share_shown)
             break;
         ss_buffer_printf(text, "%s%s", i ? separator : "", ss_owner_in_words(order[i]));
         if (count > 1)

@@ -24,11 +24,9 @@ typedef struct matching {
 static bool gather(matching *self, const ss_rank *rank, bool is_reference)
 {
     SS_VEC_EACH (const ss_sampled_collective, collective, &rank->digest.collectives) {
-        uint64_t *index = ss_map_put(&self->index, (uint64_t)collective->key);
-        if (!index || (!*index && !ss_vec_add(&self->matches)))
+        match *found = ss_vec_keyed(&self->matches, &self->index, (uint64_t)collective->key, (match){0});
+        if (!found)
             return false;
-        *index = *index ? *index : self->matches.count;
-        match *found = &self->matches.items[*index - 1];
         if (!found->ranks++ || collective->duration < found->shortest) {
             found->shortest = collective->duration;
             found->last = rank;

@@ -27,20 +27,14 @@ static double measure(const ss_sampled_step *step, int what)
     return (double)(what == WORK ? work : SS_MAX(work - step->delay, 0));
 }
 
-static int compare_indexes(const void *left, const void *right)
-{
-    return SS_COMPARE(((const ss_sampled_step *)left)->index, ((const ss_sampled_step *)right)->index);
-}
-
 static const ss_sampled_step *find_step(const ss_digest *digest, int64_t index)
 {
-    if (!digest->steps.count)
-        return NULL;
-    return bsearch(&(ss_sampled_step){.index = index}, digest->steps.items, digest->steps.count,
-                   sizeof(ss_sampled_step), compare_indexes);
+    const ss_sampled_step *steps = digest->steps.items;
+    size_t at = ss_bisect(i, digest->steps.count, steps[i].index < index);
+    return at < digest->steps.count && steps[at].index == index ? &steps[at] : NULL;
 }
 
-/* Of two middle values the faster rank's, so that with two ranks the other one is typical. */
+/* Takes the faster of two middle values, so that a slow rank of two is compared with the other one. */
 static typical_step describe_typical(const ss_sampled_step *steps, size_t count, double *values)
 {
     typical_step typical = {.index = steps->index, .transfer = INFINITY};

@@ -60,7 +60,7 @@ static bool add_owners(ss_aliases *aliases, const char *text)
     return fits;
 }
 
-bool ss_aliases_learn(ss_aliases *aliases, const ss_process *process)
+static bool learn_process(ss_aliases *aliases, const ss_process *process)
 {
     const char *host = process->host;
     const char *user = getenv("USER");
@@ -74,6 +74,14 @@ bool ss_aliases_learn(ss_aliases *aliases, const ss_process *process)
     for (ss_name name = 1; name <= process->names.entries.count; name++)
         fits &= add_owners(aliases, ss_text(process, name));
     return fits;
+}
+
+bool ss_aliases_learn(ss_aliases *aliases, const ss_trace *trace)
+{
+    for (size_t i = 0; i < trace->processes.count; i++)
+        if (!learn_process(aliases, trace->processes.items[i]))
+            return false;
+    return true;
 }
 
 void ss_append_alias(ss_aliases *aliases, ss_alias_kind kind, ss_word text, ss_buffer *out)

@@ -8,7 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/words.h"
-#include "model/process.h"
+#include "model/trace.h"
 
 #include <pthread.h>
 
@@ -27,9 +27,9 @@ typedef struct ss_aliases {
 ss_aliases *ss_aliases_create(void);
 ss_aliases *ss_aliases_hold(ss_aliases *aliases);
 void ss_aliases_release(ss_aliases *aliases);
-/* Adds the process's host, whoever runs this program, and the owners of the home folders that the process names. False
+/* Adds the trace's hosts, whoever runs this program, and the owners of the home folders that the trace names. False
  * when memory runs out. */
-bool ss_aliases_learn(ss_aliases *aliases, const ss_process *process);
+bool ss_aliases_learn(ss_aliases *aliases, const ss_trace *trace);
 
 void ss_append_alias(ss_aliases *aliases, ss_alias_kind kind, ss_word text, ss_buffer *out);
 /* For text that may stay, but for the hosts and users that it names. */

@@ -302,14 +302,6 @@ static ss_status redact_remarks(ss_trace *trace, ss_error *err)
     return failed ? ss_fail_nomem(err) : SS_OK;
 }
 
-static ss_status learn_names(const ss_trace *trace, ss_aliases *aliases, ss_error *err)
-{
-    for (size_t i = 0; trace && i < trace->processes.count; i++)
-        if (!ss_aliases_learn(aliases, trace->processes.items[i]))
-            return ss_fail_nomem(err);
-    return SS_OK;
-}
-
 static ss_status redact_one(ss_trace *trace, ss_aliases *aliases, ss_error *err)
 {
     trace->path = "PATH";
@@ -319,18 +311,13 @@ static ss_status redact_one(ss_trace *trace, ss_aliases *aliases, ss_error *err)
     return redact_remarks(trace, err);
 }
 
-static ss_status redact_both(ss_trace *trace, ss_trace *baseline, ss_aliases *aliases, ss_error *err)
-{
-    SS_TRY(learn_names(trace, aliases, err));
-    SS_TRY(learn_names(baseline, aliases, err));
-    SS_TRY(redact_one(trace, aliases, err));
-    return baseline ? redact_one(baseline, aliases, err) : SS_OK;
-}
-
 ss_status ss_trace_redact(ss_trace *trace, ss_trace *baseline, ss_error *err)
 {
     ss_aliases *aliases = ss_aliases_create();
-    ss_status status = aliases ? redact_both(trace, baseline, aliases, err) : ss_fail_nomem(err);
+    bool fits = aliases && ss_aliases_learn(aliases, trace) && (!baseline || ss_aliases_learn(aliases, baseline));
+    ss_status status = fits ? redact_one(trace, aliases, err) : ss_fail_nomem(err);
+    if (status == SS_OK && baseline)
+        status = redact_one(baseline, aliases, err);
     ss_aliases_release(aliases);
     return status;
 }

@@ -38,10 +38,10 @@ bool ss_costs_by_line(const ss_stack_times *stack_times, ss_measure measure, ss_
         const ss_frame *frame = ss_stack_user_frame(stack_times->timing->process, cost->stack);
         if (!frame)
             continue;
-        uint64_t *row = ss_map_put(&rows, ss_map_key(frame->file, frame->line));
-        fits = row && (*row || (ss_vec_add(out) && (*row = out->count)));
-        if (fits && out->items)
-            add_cost(&out->items[*row - 1], &heaviest[*row - 1], cost, measure);
+        ss_cost *line = ss_vec_keyed(out, &rows, ss_line_key(frame), (ss_cost){0});
+        fits = line;
+        if (line)
+            add_cost(line, &heaviest[line - out->items], cost, measure);
     }
     free(heaviest);
     ss_map_release(&rows);

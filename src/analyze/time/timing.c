@@ -112,12 +112,6 @@ static bool ends_with_stub(const ss_process *process, const ss_steps *steps)
            last->duration < last[-1].duration / TIMES_SHORTER;
 }
 
-static void choose_steps(const ss_steps *steps, ss_step_range range, size_t *first, size_t *end)
-{
-    *first = ss_step_range_resolve(range.first, steps->count);
-    *end = SS_MAX(*first, ss_step_range_resolve(range.end, steps->count));
-}
-
 ss_status ss_timing_of(ss_process *process, const ss_timing_options *options, ss_timing *out, ss_error *err)
 {
     const ss_timing_options chosen = options ? *options : (ss_timing_options){0};
@@ -130,8 +124,10 @@ ss_status ss_timing_of(ss_process *process, const ss_timing_options *options, ss
     size_t first = count_warm_up(process, &whole);
     size_t warm_up = first;
     size_t end = whole.count;
-    if (chosen.steps.chosen)
-        choose_steps(steps, chosen.steps, &first, &end);
+    if (chosen.steps.chosen) {
+        first = ss_step_range_resolve(chosen.steps.first, steps->count);
+        end = SS_MAX(first, ss_step_range_resolve(chosen.steps.end, steps->count));
+    }
     *out = (ss_timing){.process = process, .steps = steps, .first_steady = first};
     out->step_count = steps->count;
     out->own_pauses = ss_own_pauses_of(process);
@@ -172,6 +168,22 @@ ss_status ss_timings_of(ss_trace *trace, const ss_timing_options *options, ss_ti
         SS_TRY(ss_timing_of(process, options, ss_vec_last(out), err));
     }
     return SS_OK;
+}
+
+const ss_timing *ss_lead_timing(const ss_timings *timings)
+{
+    SS_VEC_EACH (const ss_timing, timing, timings)
+        if (timing->steady.count)
+            return timing;
+    return NULL;
+}
+
+double ss_job_samples_per_second(const ss_timings *timings)
+{
+    double rate = 0;
+    SS_VEC_EACH (const ss_timing, timing, timings)
+        rate += timing->steady.count ? timing->steady.samples_per_second : 0;
+    return rate;
 }
 
 const char *ss_no_steps_advice(const ss_trace *trace)

@@ -44,6 +44,10 @@ ss_status ss_timing_of(ss_process *process, const ss_timing_options *options, ss
  * the one that made most steps. Release the vector whatever the status. */
 ss_status ss_timings_of(ss_trace *trace, const ss_timing_options *options, ss_timings *out, ss_error *err);
 
+/* The rank whose steps stand for the job: the first that has steady steps. NULL when none has. */
+const ss_timing *ss_lead_timing(const ss_timings *timings);
+/* Of all ranks together. NaN when one saw no batch size. */
+double ss_job_samples_per_second(const ss_timings *timings);
 /* What to do when a trace has no steps, as a clause. */
 const char *ss_no_steps_advice(const ss_trace *trace);
 

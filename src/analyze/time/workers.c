@@ -48,7 +48,7 @@ static void name_busiest_line(const ss_process *worker, const worker_tally *tall
     ss_map lines = {0};
     for (ss_stack stack = 0; stack < tally->by_stack.count; stack++) {
         const ss_frame *frame = tally->by_stack.items[stack] > 0 ? ss_stack_user_frame(worker, stack) : NULL;
-        uint64_t *samples = frame ? ss_map_put(&lines, ss_map_key(frame->file, frame->line)) : NULL;
+        uint64_t *samples = frame ? ss_map_put(&lines, ss_line_key(frame)) : NULL;
         if (!samples)
             continue;
         *samples += (uint64_t)tally->by_stack.items[stack];

@@ -24,7 +24,8 @@ static void write_pace(ss_json *json, const ss_summary *summary, const ss_timing
     ss_pace pace = measured ? *measured : (ss_pace){0};
     pace.waits.count = SS_MIN(pace.waits.count, (size_t)MOST_WAITS);
     ss_buffer remarks = {0};
-    ss_describe_timing_remarks(&remarks, timing, timing == ss_summary_timing(summary) ? summary->compiled_share : 0);
+    ss_describe_timing_remarks(&remarks, timing,
+                               timing == ss_lead_timing(&summary->timings) ? summary->compiled_share : 0);
     ss_json_string(json, "remarks", ss_buffer_text(&remarks));
     ss_write_pace(json, timing->process, &pace);
     ss_buffer_release(&remarks);
