@@ -51,14 +51,20 @@ int main(void)
 {
     puts("# Rules\n\n"
          "<!-- Generated from src/judge/rules. To refresh it: cmake --build BUILD --target rules-page -->\n\n"
-         "Each rule makes one kind of [finding](findings.md). Its table has every number that decides it.\n\n"
+         "Each rule makes one kind of [finding](findings.md). Its table has the thresholds that decide it.\n"
+         "The rules for [warm-up](steps.md#warm-up-evaluation-and-throughput) and for "
+         "[stack samples](steps.md#stack-samples) apply first.\n\n"
          "A rule *yields* to another that explains the same time. When both fire on one rank, only the other is "
          "reported.\nA finding that yields to `straggler` is its likely cause, so it stays and is listed after it.");
     for (size_t i = 0; ss_rules[i]; i++)
         print_rule(names[i], ss_rules[i]);
-    puts("\n## Verdicts on growth\n\n"
-         "[Growing memory](leaks.md) gets the verdict of the first row whose reason holds.\n\n"
-         "| Verdict | Reason |\n|---|---|");
+    puts(
+        "\n## Verdicts on growth\n\n"
+        "[Growing memory](leaks.md) gets the verdict of the first row that fits it. `leaks` prints that row's reason.\n"
+        "Some rows share a reason, and the [thresholds](#leak) choose between them. For example, growth that has "
+        "stopped\n"
+        "is `warm-up` if it stopped within `WARM_UP_STEPS`, and otherwise `bounded`.\n\n"
+        "| Verdict | Reason |\n|---|---|");
     const ss_verdict_row *row = ss_verdict_table;
     do
         printf("| `%s` | %s |\n", ss_verdict_name(row->verdict), row->reason);

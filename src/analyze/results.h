@@ -42,7 +42,7 @@ typedef enum ss_fact {
     SS_FACT_HOLDINGS = 1 << 14, /* the memory's moments also have their blocks by line, module and label */
     SS_FACT_CURVES = 1 << 15,
     SS_FACT_POOLS = 1 << 16,
-    SS_FACT_PEAK = 1 << 17, /* past the event limit it comes from the step log, and has no owners */
+    SS_FACT_PEAK = 1 << 17, /* past the event limit it comes from the step log */
     SS_FACT_EXHAUSTION = 1 << 18,
     SS_FACT_WATCHES = 1 << 19,
     SS_FACT_RANKS = 1 << 20,       /* missing for a process that is no part of a job */

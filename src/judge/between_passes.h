@@ -4,15 +4,15 @@
 
 #include "judge/rule.h"
 
-#define SS_BETWEEN_PASSES_THRESHOLDS(X)                                                                            \
-    X(LEAST_BETWEEN_SHARE, 0.4, SHARE,                                                                             \
-      "Of the median step, between passes. Healthy loops also log and move data there.")                           \
-    X(SHORTEST_BETWEEN, 1000000, NS, "Per step. Less is the loop's own overhead, even in a very short step.")      \
-    X(EARLY_STEPS, 0.25, SHARE, "This much of the run counts as its start.")                                       \
-    X(LEAST_EARLY_SHARE, 0.3, SHARE,                                                                               \
-      "The share at the start. With less, the work grows, which is for `drift` to judge.")                         \
-    X(PLACED_SHARE, 0.5, SHARE, "Of that time. If less has a line and operators are missing, the rule is unseen.") \
-    X(PYTHON_SHARE, 0.5, SHARE,                                                                                    \
+#define SS_BETWEEN_PASSES_THRESHOLDS(X)                                                                       \
+    X(LEAST_BETWEEN_SHARE, 0.4, SHARE,                                                                        \
+      "Of the median step, between passes. Healthy loops also log and move data there.")                      \
+    X(SHORTEST_BETWEEN, 1000000, NS, "Per step. Less is the loop's own overhead, even in a very short step.") \
+    X(EARLY_STEPS, 0.25, SHARE, "This much of the run counts as its start.")                                  \
+    X(LEAST_EARLY_SHARE, 0.3, SHARE,                                                                          \
+      "The share at the start. With less, the work grows, which is for `drift` to judge.")                    \
+    X(PLACED_SHARE, 0.5, SHARE, "Without operators, this much of the time between passes must have a line.")  \
+    X(PYTHON_SHARE, 0.5, SHARE,                                                                               \
       "A line with less of its time outside operators may be training, or waiting for a device.")
 
 SS_DECLARE_THRESHOLDS(SS_BETWEEN_PASSES_THRESHOLDS)

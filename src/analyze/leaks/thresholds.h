@@ -22,10 +22,10 @@
     X(LONGEST_PERIOD, 32, STEPS, "The longest period that is tried for an exact rate.")                                \
     X(WINDOW_PER_EXACT_RATE, 3, COUNT, "An exact rate must hold for one part in this many of the growth.")             \
     X(SHORTEST_TOOTH, 3, COUNT, "Rises before a fall that make a sawtooth. Fewer are ordinary variation.")             \
-    X(VARYING_FALLS, 0.25, SHARE, "A block with more falls per rise follows the batch. A history never shrinks.")      \
-    X(BATCH_MARGIN, 1.1, RATIO, "Growing batches explain this times the square of their growth, as in attention.")     \
+    X(VARYING_FALLS, 0.25, SHARE, "Falls per rise. A block that shrinks more often is sized by its batch.")            \
+    X(BATCH_MARGIN, 1.1, RATIO, "Batches n times as large explain this times n² the memory, as in attention.")         \
     X(OUTGROWN_LIMIT, 2, RATIO, "A container that has reached this many times its limit does not keep to it.")         \
-    X(WHOLE_HOLDER_SHARE, 0.9, SHARE, "A holder with this much of a site has all of it. The newest block has none.")   \
+    X(WHOLE_HOLDER_SHARE, 0.9, SHARE, "A holder with this share counts for the whole site. New blocks have none yet.") \
     X(REFILL_MARGIN, 0.15, SHARE, "A site refills a buffer when another loses the same bytes, to within this.")        \
     X(REFILL_BLOCKS, 2, COUNT, "Or when their counts of blocks differ by less than this, for items of varying size.")  \
     X(UNCOLLECTED_STEPS, 100, STEPS, "With the collector off, garbage is a leak in a run this long.")                  \
@@ -34,21 +34,21 @@
     X(SLOW_LEAK_SHARE, 0.5, SHARE, "It must also hold more than this of all tensors: it has then doubled the job.")    \
     X(SMALLEST_REMARK, 64 << 10, BYTES, "Growth that is no leak is listed only from this size.")
 
-#define SS_HOST_GROWTH_THRESHOLDS(X)                                                                                   \
-    X(STRETCHES, 5, COUNT, "The run is cut into this many stretches, and each must lie above the one before.")         \
-    X(UNEVENNESS, 4, RATIO, "The slowest stretch may grow this many times less than the mean. A heap grows in jumps.") \
-    X(RUN_PER_WARM_UP, 6, COUNT, "The first part in this many of the run is warm-up, and is left out.")                \
-    X(LONG_SERIES, 60, STEPS, "In a run this long, the second half alone may show it. malloc's spare room hides it.")  \
-    X(SMALLEST_GROWTH, 4 << 20, BYTES, "Less in all is within what malloc keeps for itself.")                          \
-    X(SMALLEST_EXPLAINED_GROWTH, 64 << 10, BYTES, "Enough to give a rate, once a growing autograd graph was seen.")    \
-    X(BEYOND_TENSORS, 2, RATIO, "It must be this many times the growth of tensors, which strand space between them.")  \
-    X(STRANDING, 20, RATIO, "Likewise for a rising peak, and for tensors if no cause is named. Each can pin a hole.")  \
-    X(SETTLING_STEPS, 100, STEPS, "With no cause to name, it must last this long, because a heap settles slowly.")     \
-    X(SETTLED_PEAKS, 3, COUNT, "Or it must reach this many times the tensors' peak, where a heap has settled.")        \
-    X(SETTLED_WORKER_PEAKS, 20, COUNT, "The same in a worker, whose heap keeps room for many batches in turn.")        \
-    X(RUN_PER_SEARCH, 3, COUNT, "A search in the first part in this many of the run says nothing about its end.")      \
-    X(LASTING_SHARE, 0.5, SHARE, "A holder must have grown for this much of the run, or it is emptied now and then.")  \
-    X(EXPLAINED_SHARE, 0.5, SHARE, "A holder's growth and that of RSS must agree this far to be the same growth.")     \
+#define SS_HOST_GROWTH_THRESHOLDS(X)                                                                                  \
+    X(STRETCHES, 5, COUNT, "The run is cut into this many stretches, and each must lie above the one before.")        \
+    X(UNEVENNESS, 4, RATIO, "The mean rate over that of the slowest stretch, at most. A heap grows in jumps.")        \
+    X(RUN_PER_WARM_UP, 6, COUNT, "The first part in this many of the run is warm-up, and is left out.")               \
+    X(LONG_SERIES, 60, STEPS, "From here the second half is also tested alone. Free heap can hide early growth.")     \
+    X(SMALLEST_GROWTH, 4 << 20, BYTES, "Less in all is within what malloc keeps for itself.")                         \
+    X(SMALLEST_EXPLAINED_GROWTH, 64 << 10, BYTES, "Enough to give a rate, once a growing autograd graph was seen.")   \
+    X(BEYOND_TENSORS, 2, RATIO, "RSS must grow this many times as fast as tensors, which leave gaps in the heap.")    \
+    X(STRANDING, 20, RATIO, "That factor for a rising peak, or when no holder is found. Gaps can be large.")          \
+    X(SETTLING_STEPS, 100, STEPS, "With no cause to name, it must last this long, because a heap settles slowly.")    \
+    X(SETTLED_PEAKS, 3, COUNT, "Or it must reach this many times the tensors' peak, where a heap has settled.")       \
+    X(SETTLED_WORKER_PEAKS, 20, COUNT, "The same in a worker, whose heap keeps room for many batches in turn.")       \
+    X(RUN_PER_SEARCH, 3, COUNT, "A search for holders is out of date once the run is this many times as long.")       \
+    X(LASTING_SHARE, 0.5, SHARE, "A holder must have grown for this much of the run, or it is emptied now and then.") \
+    X(EXPLAINED_SHARE, 0.5, SHARE, "A holder's growth and that of RSS must agree this far to be the same growth.")    \
     X(FEWEST_DESCRIPTORS, 16, COUNT, "A steady rise of open descriptors by this many leaves the run with no verdict.")
 
 SS_DECLARE_THRESHOLDS(SS_LEAK_THRESHOLDS)

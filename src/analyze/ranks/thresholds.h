@@ -9,8 +9,8 @@
     X(LEAST_LATENESS, 200000, NS, "Per step. Less is the jitter of waking up.")                                     \
     X(LEAST_MEDIAN_LATENESS, 0.2, SHARE, "Of the median step. Healthy ranks on a shared machine differ by less.")   \
     X(MOST_STEPS, 0.75, SHARE, "It must also be late in this many of the steps, so that it is no stall.")           \
-    X(LEAST_USUAL_LATENESS, 0.12, SHARE, "Of each of those steps.")                                                 \
-    X(OFTEN, 0.35, SHARE, "Or it has the median's lateness in this many of the steps. Less often is a stall.")      \
+    X(LEAST_USUAL_LATENESS, 0.12, SHARE, "In each of those steps, it must be late by this much of the step.")       \
+    X(OFTEN, 0.35, SHARE, "Or it is very late in this many of the steps. Less often is a stall.")                   \
     X(LEAST_TOTAL_LATENESS, 0.3, SHARE, "That rank must be late by this much of the whole run.")                    \
     X(TIMES_LATER, 6, COUNT, "And this many times as late as the next rank. Otherwise the ranks take turns.")       \
     X(LEAST_DEVICE_LATENESS, 0.15, SHARE, "Of a step, when the collectives are kernels and the host sees no wait.") \

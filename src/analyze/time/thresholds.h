@@ -23,8 +23,8 @@
     X(SMALLEST_STALL_SHARE, 0.125, SHARE, "Of the second largest stall. Smaller ones would hide the rhythm.")         \
     X(RHYTHM_CANDIDATES, 16, COUNT, "The distances between this many first stalls are tried as the period.")          \
     X(RHYTHM_SHARE, 2.0 / 3, SHARE, "Of the lost time, in stalls that keep the period. The rest may be strays.")      \
-    X(RHYTHM_COVERAGE, 0.5, SHARE, "Of the run's periods, those that have their stall.")                              \
-    X(SHORTER_RHYTHM, 0.8, SHARE, "A period that divides another replaces it if it explains this much as well.")
+    X(RHYTHM_COVERAGE, 0.5, SHARE, "This many of the run's periods must have a stall, or it is no rhythm.")           \
+    X(SHORTER_RHYTHM, 0.8, SHARE, "A period of 5 replaces one of 10 if it explains this much of the same time.")
 
 #define SS_SMALL_OPERATOR_THRESHOLDS(X)                                                                         \
     X(SS_SMALL_OPERATOR_NS, 30000, NS, "An outermost operator is small up to this, with the Python before it.") \

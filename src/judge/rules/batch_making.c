@@ -1,8 +1,7 @@
 #include "judge/between_passes.h"
 
-#define THRESHOLDS(X)                    \
-    X(LEAST_PREPARING_SHARE, 0.5, SHARE, \
-      "Of that time, above the forward pass. With less, making the batch is not the cause.")
+#define THRESHOLDS(X) \
+    X(LEAST_PREPARING_SHARE, 0.5, SHARE, "Of the time between passes, this much must come before the forward pass.")
 SS_DECLARE_THRESHOLDS(THRESHOLDS)
 
 static void check(ss_rule_context *context)
@@ -24,7 +23,7 @@ static void check(ss_rule_context *context)
 
 const ss_rule ss_batch_making_rule = {
     .kind = "input",
-    .when = "Your own loop spends much of each step above the forward pass, where it makes the batch. The line is the "
+    .when = "Your own loop spends much of each step before the forward pass, where it makes the batch. The line is the "
             "costliest one there.",
     .urgency = SS_URGENCY_SLOW,
     .scope = SS_EACH_RANK,

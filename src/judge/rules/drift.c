@@ -1,17 +1,17 @@
 #include "judge/rule.h"
 
-#define THRESHOLDS(X)                                                                                                 \
-    X(FEWEST_STEPS, SS_FEWEST_STEPS_FOR_TRENDS, STEPS, "A shorter run shows no pattern.")                             \
-    X(PARTS, 5, COUNT, "The run is cut into this many parts, which are compared.")                                    \
-    X(TELLING_QUANTILE, 0.3, SHARE,                                                                                   \
-      "The quantile that stands for a part. Noise only adds time, so faster steps tell more.")                        \
-    X(LEAST_RISE, 2, RATIO, "The last part over the first. A neighbour on the same core can add more than half.")     \
-    X(SMALLEST_RISE, 500000, NS, "A smaller rise is within the noise of a short step.")                               \
-    X(LEAST_RISE_PER_PART, 1.04, RATIO, "Each part over the one before. Noise may hide one of these rises.")          \
-    X(DEEPEST_FALL, 0.9, RATIO, "That part may fall to this much of the one before, and no lower.")                   \
-    X(LARGEST_JUMP, 0.6, SHARE, "Of the whole rise, in one of the others. More is a change such as unfrozen layers.") \
-    X(MORE_OPERATORS, 1.2, RATIO,                                                                                     \
-      "A steady rise of operators per step, beyond that of the input, that cannot be noise.")                         \
+#define THRESHOLDS(X)                                                                                             \
+    X(FEWEST_STEPS, SS_FEWEST_STEPS_FOR_TRENDS, STEPS, "A shorter run shows no pattern.")                         \
+    X(PARTS, 5, COUNT, "The run is cut into this many parts, which are compared.")                                \
+    X(TELLING_QUANTILE, 0.3, SHARE,                                                                               \
+      "The quantile that stands for a part. Noise only adds time, so faster steps tell more.")                    \
+    X(LEAST_RISE, 2, RATIO, "The last part over the first. Another job on the same core can add over 50%.")       \
+    X(SMALLEST_RISE, 500000, NS, "A smaller rise is within the noise of a short step.")                           \
+    X(LEAST_RISE_PER_PART, 1.04, RATIO, "Each part over the one before. Noise may hide one of these rises.")      \
+    X(DEEPEST_FALL, 0.9, RATIO, "That part may fall to this much of the one before, and no lower.")               \
+    X(LARGEST_JUMP, 0.6, SHARE, "No part may then add more of the rise. That is one change, such as unfreezing.") \
+    X(MORE_OPERATORS, 1.2, RATIO,                                                                                 \
+      "A steady rise of operators per step, beyond that of the input, that cannot be noise.")                     \
     X(LEAST_RISE_WITH_OPERATORS, 1.3, RATIO, "With ever more operators, this rise in time is enough.")
 SS_DECLARE_THRESHOLDS(THRESHOLDS)
 

@@ -1,7 +1,7 @@
 #include "judge/between_passes.h"
 
 #define THRESHOLDS(X) \
-    X(LEAST_LINE_SHARE, 0.25, SHARE, "Of that time, at one line. With less, there is no one place to fix.")
+    X(LEAST_LINE_SHARE, 0.25, SHARE, "Of the time between passes, at one line. Less is no one place to fix.")
 SS_DECLARE_THRESHOLDS(THRESHOLDS)
 
 static void check(ss_rule_context *context)
