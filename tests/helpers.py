@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -39,8 +40,14 @@ def shared(relative):
     return path
 
 
+def unchecked_kinds(summary):
+    """The kinds of finding that the summary says it could not check."""
+    lists = re.findall(r"\(not checked: (.*)\)$", "\n".join(summary["unseen"]), re.MULTILINE)
+    return {kind for each in lists for kind in each.split(", ")}
+
+
 def unseen_in(summary):
-    """Less the line that every capture of level `light` has."""
+    """Less the line that every capture of level `light` has. That line may name kinds; see unchecked_kinds()."""
     return [reason for reason in summary["unseen"] if not reason.startswith("operators were recorded on a few steps")]
 
 

@@ -37,6 +37,12 @@ def test_a_wrong_verdict_would_be_noticed(change, expected):
     assert [fault for fault, _ in faults(case, stored_capture("checkpoints"))] == expected
 
 
+def test_a_rule_that_level_light_cannot_check_does_not_pass_for_healthy():
+    name = "small_operators_only_in_the_sampled_steps"
+    case = dataclasses.replace(CASES[name], only="drift")
+    assert [fault for fault, _ in faults(case, stored_capture(name))] == ["not judged"]
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_steps_agree_with_the_loops_own_clock(name):
     ranks = ask("steps", stored_capture(name), "--each")["ranks"]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from helpers import ask, unseen_in
+from helpers import ask, unchecked_kinds, unseen_in
 from stored import truth_of
 
 MISS, FALSE_ALARM, WRONG_DETAIL, NOT_JUDGED = FAULTS = "miss", "false alarm", "wrong detail", "not judged"
@@ -41,8 +41,9 @@ def faults(case, capture):
     if steps != {case.steps} or not summary["complete"]:
         yield NOT_JUDGED, f"{steps} steps of {case.steps}, with flaws {summary['flaws']}"
     unseen = [reason for reason in unseen_in(summary) if not reason.startswith("leaks:")]
-    if unseen and not case.kind:
-        yield NOT_JUDGED, f"unseen: {unseen}"
+    unchecked = [kind for kind in unchecked_kinds(summary) if case.only in (None, kind)]
+    if (unseen or unchecked) and not case.kind:
+        yield NOT_JUDGED, f"unseen: {summary['unseen']}"
     findings = [
         each for each in summary["findings"] if each["gain_us"] is not None and case.only in (None, each["kind"])
     ]
