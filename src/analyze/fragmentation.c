@@ -216,7 +216,6 @@ static ss_status add_pools(void *state, ss_cursor *at, ss_error *err)
         if (!pool->peak_reserved)
             continue;
         pool->process = self->process;
-        pool->rank = self->process->rank;
         take_notes(self->process, pool);
         fits &= describe(at, pool->device, &tracked->now, &pool->at_end);
         pool->at_peak = pool->at_end;

@@ -22,7 +22,6 @@ typedef struct ss_pool_snapshot {
 
 typedef struct ss_pool {
     const ss_process *process;
-    int rank;
     ss_device device;
     int64_t peak_reserved;
     ss_pool_state at_peak; /* when the requested bytes were highest */

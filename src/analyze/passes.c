@@ -97,7 +97,7 @@ static void apply_event_limit(plan *self)
     const ss_timings *timings = &self->results->timings;
     if (!wants(self, SS_FACT_STACK_TIMES))
         return;
-    self->at_limit = &self->results->per_rank.items[self->lead - timings->items].stack_times.cut_short;
+    self->at_limit = &ss_results_of_rank(self->results, self->lead)->stack_times.cut_short;
     self->peak_may_be_logged = self->lead->process->peaks.count;
     for (size_t i = 0; i < self->trace->processes.count; i++) {
         const ss_process *process = self->trace->processes.items[i];

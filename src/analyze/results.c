@@ -37,7 +37,7 @@ const char *ss_results_why_missing(const ss_results *results, ss_fact fact)
 size_t ss_results_steps_within_limit(const ss_results *results)
 {
     const ss_timing *lead = ss_lead_timing(&results->timings);
-    const ss_stack_times *read = lead ? ss_results_stack_times(results, lead->process->rank) : NULL;
+    const ss_stack_times *read = lead ? &ss_results_of_rank(results, lead)->stack_times : NULL;
     return read && read->cut_short ? read->steps.count : 0;
 }
 
@@ -47,16 +47,3 @@ const ss_timing *ss_results_timing(const ss_results *results, int rank)
     size_t at = ss_bisect(i, all->count, all->items[i].process->rank < rank);
     return at < all->count && all->items[at].process->rank == rank ? &all->items[at] : NULL;
 }
-
-#define RANK_FACT_GETTER(type, name, fact)                                                       \
-    const type *ss_results_##name(const ss_results *results, int rank)                           \
-    {                                                                                            \
-        const ss_timing *timing = ss_results_timing(results, rank);                              \
-        bool is_known = results->known & (fact) && timing && timing->steady.count;               \
-        return is_known ? &results->per_rank.items[timing - results->timings.items].name : NULL; \
-    }
-
-RANK_FACT_GETTER(ss_stalls, stalls, SS_FACT_STALLS)
-RANK_FACT_GETTER(ss_stack_times, stack_times, SS_FACT_STACK_TIMES)
-RANK_FACT_GETTER(ss_worker_activity, workers, SS_FACT_WORKERS)
-RANK_FACT_GETTER(ss_pace, pace, SS_FACT_PACE)

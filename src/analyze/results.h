@@ -75,7 +75,7 @@ typedef struct ss_rank_facts {
     ss_pace pace;
 } ss_rank_facts;
 
-/* Read it through the functions below. A test of a rule may fill one in by hand. */
+/* A fact that is missing is empty. A test of a rule may fill one in by hand. */
 typedef struct ss_results {
     ss_trace *trace;
     ss_fact_set known;
@@ -109,14 +109,16 @@ const char *ss_results_why_missing(const ss_results *results, ss_fact fact);
 /* How many steady steps of the lead rank were read before the event limit. 0 when the limit was not reached. */
 size_t ss_results_steps_within_limit(const ss_results *results);
 
-/* Each returns NULL when its fact is missing. These five also do so when there is no such rank, and all but the first
- * when the rank has no steady steps. */
+/* NULL when there is no such rank. */
 const ss_timing *ss_results_timing(const ss_results *results, int rank);
-const ss_stalls *ss_results_stalls(const ss_results *results, int rank);
-const ss_stack_times *ss_results_stack_times(const ss_results *results, int rank);
-const ss_worker_activity *ss_results_workers(const ss_results *results, int rank);
-const ss_pace *ss_results_pace(const ss_results *results, int rank);
 
+/* `timing` is one of the results' own. */
+static inline const ss_rank_facts *ss_results_of_rank(const ss_results *results, const ss_timing *timing)
+{
+    return &results->per_rank.items[timing - results->timings.items];
+}
+
+/* Each of these returns NULL when its fact is missing. */
 #define SS_FACT_GETTER(type, name, fact)                                   \
     static inline const type *ss_results_##name(const ss_results *results) \
     {                                                                      \

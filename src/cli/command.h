@@ -33,6 +33,7 @@ typedef struct ss_call {
     const char *values[SS_MAX_OPTIONS];
     char **operands; /* ends with NULL */
     size_t operand_count;
+    size_t top; /* the rows of each table to show; SIZE_MAX for all */
     bool wants_help;
     FILE *out;
     int exit_status; /* used if the command returns SS_OK */
@@ -53,6 +54,7 @@ typedef struct ss_command {
     const char *example;      /* opens --help */
     const ss_option *options; /* ends with a zeroed one */
     size_t max_operands;
+    int64_t top;        /* the default of --top */
     bool wraps_command; /* options end at the first operand */
     bool reads_digests; /* which hold no events and no single steps */
     /* It should check its options before it reads anything, so that a typo is refused at once. */
@@ -79,7 +81,7 @@ ss_json *ss_call_answer(ss_call *call, const ss_trace *trace);
 /* Does what `stepscope run` does. If the job dies of a signal, so does this process. */
 ss_status ss_call_record(ss_call *call, ss_launch_options options, bool prints_summary, ss_error *err);
 
-/* Fills in the call's options and operands. It stops at --help. */
+/* Fills in the call's options, operands and `top`. It stops at --help. */
 ss_status ss_options_parse(ss_call *call, char **words, ss_error *err);
 /* The option's value, "" for a switch that was given, or NULL. */
 const char *ss_option_text(const ss_call *call, const char *name);
@@ -89,8 +91,6 @@ int ss_option_choice(const ss_call *call, const char *name);
 ss_status ss_option_one_of(const ss_call *call, const char *name, const char *choices, int *place, ss_error *err);
 /* Leaves *value alone when the option is absent. Negative numbers are refused. */
 ss_status ss_option_number(const ss_call *call, const char *name, int64_t *value, ss_error *err);
-/* Reads --top. *top is SIZE_MAX for all rows. */
-ss_status ss_option_top(const ss_call *call, int64_t by_default, size_t *top, ss_error *err);
 /* Reads a step or a slice. *range is zeroed when the option is absent. */
 ss_status ss_option_step_range(const ss_call *call, const char *name, ss_step_range *range, ss_error *err);
 /* Reads --steps or --window. */

@@ -33,19 +33,14 @@ void ss_print_help(FILE *out, const ss_command *command)
         print_option(out, option);
 }
 
-static const ss_command *find_command(const char *name)
-{
-    for (const ss_command *const *command = ss_commands; *command; command++)
-        if (strcmp((*command)->name, name) == 0)
-            return *command;
-    return NULL;
-}
-
-static ss_status refuse_command(const char *name, ss_error *err)
+static ss_status find_command(const char *name, const ss_command **out, ss_error *err)
 {
     ss_suggestion guess = {.typed = name, .length = strlen(name)};
-    for (const ss_command *const *command = ss_commands; *command; command++)
+    for (const ss_command *const *command = ss_commands; (*out = *command); command++) {
+        if (strcmp((*command)->name, name) == 0)
+            return SS_OK;
         ss_suggestion_offer(&guess, (*command)->name);
+    }
     if (ss_ends_with(name, ".py"))
         return ss_fail(err, SS_ERR_USAGE, "unknown command '%s'; to record it, use stepscope run %s", name, name);
     if (guess.best)
@@ -69,10 +64,10 @@ static int dispatch(int argc, char **argv)
         return SS_EXIT_DONE;
     }
     ss_error err;
-    const char *name = argv[asks_help ? 2 : 1];
-    const ss_command *command = find_command(name);
-    if (!command)
-        return ss_report_error(refuse_command(name, &err), &err);
+    const ss_command *command;
+    ss_status status = find_command(argv[asks_help ? 2 : 1], &command, &err);
+    if (status != SS_OK)
+        return ss_report_error(status, &err);
     if (!asks_help)
         return ss_call_command(command, argv + 2, stdout);
     ss_print_help(stdout, command);

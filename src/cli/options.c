@@ -102,6 +102,9 @@ ss_status ss_options_parse(ss_call *call, char **words, ss_error *err)
     if (call->operand_count > command->max_operands)
         return ss_fail(err, SS_ERR_USAGE, "unexpected argument '%s'; see stepscope %s --help",
                        words[command->max_operands], command->name);
+    int64_t top = command->top;
+    SS_TRY(ss_option_number(call, "top", &top, err));
+    call->top = top ? (size_t)top : SIZE_MAX;
     return SS_OK;
 }
 
@@ -125,39 +128,26 @@ ss_status ss_option_one_of(const ss_call *call, const char *name, const char *ch
                               : SS_OK;
 }
 
-ss_status ss_option_number(const ss_call *call, const char *name, int64_t *value, ss_error *err)
-{
-    const char *text = ss_option_text(call, name);
-    if (!text)
-        return SS_OK;
-    char *end;
-    errno = 0;
-    long long number = strtoll(text, &end, 10);
-    if (errno || end == text || *end || number < 0)
-        return ss_fail(err, SS_ERR_USAGE, "--%s needs a whole number of 0 or more, not '%s'", name, text);
-    *value = number;
-    return SS_OK;
-}
-
-ss_status ss_option_top(const ss_call *call, int64_t by_default, size_t *top, ss_error *err)
-{
-    int64_t rows = by_default;
-    SS_TRY(ss_option_number(call, "top", &rows, err));
-    *top = rows ? (size_t)rows : SIZE_MAX;
-    return SS_OK;
-}
-
-/* Leaves *bound alone when no number stands at *at. */
-static bool take_bound(const char **at, int64_t *bound)
+/* Leaves *value alone when no number stands at *at. */
+static bool take_number(const char **at, int64_t *value)
 {
     char *end;
     errno = 0;
     long long number = strtoll(*at, &end, 10);
     if (errno || end == *at)
         return false;
-    *bound = number;
+    *value = number;
     *at = end;
     return true;
+}
+
+ss_status ss_option_number(const ss_call *call, const char *name, int64_t *value, ss_error *err)
+{
+    const char *text = ss_option_text(call, name);
+    const char *at = text;
+    if (text && (!take_number(&at, value) || *at || *value < 0))
+        return ss_fail(err, SS_ERR_USAGE, "--%s needs a whole number of 0 or more, not '%s'", name, text);
+    return SS_OK;
 }
 
 ss_status ss_option_step_range(const ss_call *call, const char *name, ss_step_range *range, ss_error *err)
@@ -168,10 +158,10 @@ ss_status ss_option_step_range(const ss_call *call, const char *name, ss_step_ra
         return SS_OK;
     *range = (ss_step_range){.chosen = true, .end = INT64_MAX};
     const char *at = text;
-    bool has_first = take_bound(&at, &range->first);
+    bool has_first = take_number(&at, &range->first);
     if (*at == ':') {
         at++;
-        take_bound(&at, &range->end);
+        take_number(&at, &range->end);
     } else if (has_first && range->first != -1 && range->first != INT64_MAX) {
         range->end = range->first + 1;
     }

@@ -13,19 +13,20 @@ static const double spreads_of_noise = 1.5;
 /* It takes about nine stalls to move the mean by three standard errors, so a few by chance fail nothing. */
 static const double errors_of_noise = 3;
 
-static ss_check *add_check(ss_checks *checks, const char *kind, ss_outcome outcome, const char *message)
+/* With no figures. */
+static void add_check(ss_checks *checks, const char *kind, ss_outcome outcome, const char *message)
 {
     ss_check check = {kind, outcome, ss_findings_text(&checks->texts, "%s", message), SS_UNKNOWN, SS_UNKNOWN};
     checks->texts.out_of_memory |= !ss_vec_push(&checks->list, check);
-    return checks->texts.out_of_memory ? NULL : ss_vec_last(&checks->list);
 }
 
-static void set_figures(ss_check *check, int64_t value, int64_t limit)
+/* What is over a limit fails whatever else is missing. What is under it passes only without a doubt. */
+static void add_limit(ss_checks *checks, ss_check check, bool is_over, const char *doubt)
 {
-    if (check) {
-        check->value = value;
-        check->limit = limit;
-    }
+    check.outcome = is_over ? SS_CHECK_FAILED : doubt ? SS_CHECK_UNKNOWN : SS_CHECK_PASSED;
+    if (check.outcome == SS_CHECK_UNKNOWN)
+        check.message = ss_findings_text(&checks->texts, "%s; but %s", check.message, doubt);
+    checks->texts.out_of_memory |= !ss_vec_push(&checks->list, check);
 }
 
 /* Returns how many there are. `kind` is the check's, and NULL leaves each finding its own. */
@@ -35,24 +36,16 @@ static size_t fail_on_findings(ss_checks *checks, const ss_summary *summary, ss_
     SS_VEC_EACH (const ss_finding, finding, &summary->findings.list) {
         if (finding->urgency != urgency)
             continue;
-        const char *text = finding->message;
+        const char *text = ss_findings_text(&checks->texts, "%s", finding->message);
         if (summary->timings.count > 1 && !ss_starts_with(text, "rank"))
             text = ss_findings_text(&checks->texts, "rank %d: %s", finding->rank, text);
         if (finding->file)
             text = ss_findings_text(&checks->texts, "%s (%s:%" PRIu32 ")", text, finding->file, finding->line);
         const char *name = ss_findings_text(&checks->texts, "%s", kind ? kind : finding->kind);
-        set_figures(add_check(checks, name, SS_CHECK_FAILED, text), finding->bytes_per_step, SS_UNKNOWN);
+        add_limit(checks, (ss_check){name, .message = text, finding->bytes_per_step, SS_UNKNOWN}, true, NULL);
         count++;
     }
     return count;
-}
-
-/* What is over a limit fails whatever else is missing. What is under it passes only without a doubt. */
-static ss_check *add_limit(ss_checks *checks, const char *kind, bool is_over, const char *text, const char *doubt)
-{
-    if (is_over || !doubt)
-        return add_check(checks, kind, is_over ? SS_CHECK_FAILED : SS_CHECK_PASSED, text);
-    return add_check(checks, kind, SS_CHECK_UNKNOWN, ss_findings_text(&checks->texts, "%s; but %s", text, doubt));
 }
 
 static void check_leaks(ss_checks *checks, ss_summary *summary)
@@ -87,7 +80,7 @@ static void check_peak(ss_checks *checks, ss_summary *summary, int64_t limit)
                                         ss_format_bytes((double)peak->bytes).text, ss_device_name(peak->device).text,
                                         peak->rank, ss_format_bytes((double)limit).text);
     const char *doubt = ss_doubts_explain(&summary->doubts, summary->trace, SS_DOUBT_PEAK);
-    set_figures(add_limit(checks, "peak", peak->bytes > limit, text, doubt), peak->bytes, limit);
+    add_limit(checks, (ss_check){"peak", .message = text, peak->bytes, limit}, peak->bytes > limit, doubt);
 }
 
 typedef struct pace {
@@ -150,7 +143,8 @@ static void compare_paces(ss_checks *checks, pace now, pace before, double toler
             ss_format_time(now.mean).text, ss_format_time(before.mean).text, 100 * (now.mean / before.mean - 1),
             100 * mean_noise / before.mean);
     }
-    set_figures(add_limit(checks, "step", is_slower, text, doubt), llround(now.median), llround(before.median + noise));
+    ss_check check = {"step", .message = text, llround(now.median), llround(before.median + noise)};
+    add_limit(checks, check, is_slower, doubt);
 }
 
 static ss_status check_step(ss_checks *checks, ss_summary *summary, const ss_limits *limits, ss_error *err)

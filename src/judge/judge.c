@@ -20,8 +20,8 @@ static void check_rank(ss_rule_context context, const ss_timing *timing)
     context.process = timing->process;
     context.steps = ss_steady_steps(timing);
     context.count = timing->steady.count;
-    context.stalls = ss_results_stalls(context.results, timing->process->rank);
-    context.stack_times = ss_results_stack_times(context.results, timing->process->rank);
+    context.stalls = &ss_results_of_rank(context.results, timing)->stalls;
+    context.stack_times = &ss_results_of_rank(context.results, timing)->stack_times;
     context.scratch = malloc(context.count * sizeof *context.scratch);
     context.findings->out_of_memory |= !context.scratch;
     if (context.scratch)

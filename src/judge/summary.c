@@ -106,7 +106,7 @@ static void judge_each_rank(ss_summary *summary)
             add_unknown(summary, "the system refused stack samples, so only a DataLoader's time counts as data");
     const ss_timing *lead = ss_lead_timing(&results->timings);
     if (lead)
-        summary->compiled_share = ss_stack_times_compiled_share(ss_results_stack_times(results, lead->process->rank));
+        summary->compiled_share = ss_stack_times_compiled_share(&ss_results_of_rank(results, lead)->stack_times);
     if (ss_results_peak(results)) {
         summary->peak = *ss_results_peak(results);
         ss_doubts_copy(&summary->doubts, &ss_results_leaks(results)->doubts);

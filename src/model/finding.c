@@ -17,12 +17,6 @@ const char *ss_findings_text(ss_findings *findings, const char *format, ...)
     return kept ? kept : "";
 }
 
-bool ss_finding_is_same_on_other_rank(const ss_finding *a, const ss_finding *b)
-{
-    return a->rank != b->rank && strcmp(a->kind, b->kind) == 0 && a->line == b->line &&
-           strcmp(a->file ? a->file : "", b->file ? b->file : "") == 0;
-}
-
 void ss_findings_release(ss_findings *findings)
 {
     ss_vec_release(&findings->list);

@@ -36,7 +36,6 @@ typedef struct ss_findings {
 
 /* Text that lasts as long as the list. Never NULL. */
 const char *ss_findings_text(ss_findings *findings, const char *format, ...) SS_PRINTF(2);
-bool ss_finding_is_same_on_other_rank(const ss_finding *a, const ss_finding *b);
 void ss_findings_release(ss_findings *findings);
 
 #endif

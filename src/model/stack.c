@@ -99,6 +99,23 @@ const ss_frame *ss_recall_user_frame(ss_user_frames *known, const ss_process *pr
     return ss_stack_frame(process, *answer - 1);
 }
 
+bool ss_stack_has_frame(const ss_process *process, ss_stack stack,
+                        bool (*is_it)(const char *file, const char *function))
+{
+    for (const ss_frame *frame; (frame = ss_stack_frame(process, stack)); stack = frame->parent)
+        if (is_it(ss_text(process, frame->file), ss_text(process, frame->function)))
+            return true;
+    return false;
+}
+
+bool ss_stack_has_file(const ss_process *process, ss_stack stack, const char *part)
+{
+    for (const ss_frame *frame; (frame = ss_stack_frame(process, stack)); stack = frame->parent)
+        if (strstr(ss_text(process, frame->file), part))
+            return true;
+    return false;
+}
+
 static ss_name innermost_of_kind(const ss_process *process, ss_stack stack, ss_frame_kind kind)
 {
     for (const ss_frame *frame = ss_stack_frame(process, stack); frame; frame = ss_stack_frame(process, frame->parent))

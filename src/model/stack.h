@@ -20,6 +20,11 @@ bool ss_is_user_file(const ss_process *process, const char *file);
 /* Code that we or PyTorch run for the user, wherever it is installed. */
 bool ss_is_framework_file(const ss_process *process, const char *file);
 
+bool ss_stack_has_frame(const ss_process *process, ss_stack stack,
+                        bool (*is_it)(const char *file, const char *function));
+/* Whether the path of some frame's file contains `part`. */
+bool ss_stack_has_file(const ss_process *process, ss_stack stack, const char *part);
+
 /* The innermost module's path, and the innermost label; 0 when there is none. */
 ss_name ss_stack_module(const ss_process *process, ss_stack stack);
 ss_name ss_stack_label(const ss_process *process, ss_stack stack);

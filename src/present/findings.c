@@ -35,12 +35,18 @@ void ss_print_finding(FILE *out, const ss_finding *finding, const char *who)
         ss_print_line(out, "       saves at most %s per step", ss_format_time((double)finding->gain).text);
 }
 
+static bool is_same_on_other_rank(const ss_finding *a, const ss_finding *b)
+{
+    return a->rank != b->rank && strcmp(a->kind, b->kind) == 0 && a->line == b->line &&
+           strcmp(a->file ? a->file : "", b->file ? b->file : "") == 0;
+}
+
 size_t ss_share_findings(const ss_findings *findings, ss_shared_finding *out, size_t most, size_t *left_out)
 {
     size_t count = *left_out = 0;
     SS_VEC_EACH (const ss_finding, finding, &findings->list) {
         size_t i = 0;
-        while (i < count && !ss_finding_is_same_on_other_rank(out[i].finding, finding))
+        while (i < count && !is_same_on_other_rank(out[i].finding, finding))
             i++;
         if (i < count)
             out[i].ranks++;

@@ -71,7 +71,7 @@ static void print_holdings(FILE *out, const ss_moment *moment, ss_grouping by, c
 {
     static const char *const nouns[SS_GROUPING_COUNT] = {"line", "module", "label"};
     const ss_holding_list *list = &moment->holdings.groups[by];
-    if (view->groupings ? !(view->groupings & 1U << by) : !has_names(list))
+    if (view->grouping >= 0 ? view->grouping != (int)by : !has_names(list))
         return;
     char headings[96];
     snprintf(headings, sizeof headings, ">%s\t>share\t>blocks\t%s\towners", moment_words[view->moment], nouns[by]);

@@ -72,12 +72,12 @@ void ss_add_op_key_cells(ss_table *table, const ss_names *names, const ss_op_key
     ss_buffer_release(&text);
 }
 
-void ss_write_op_row(ss_json *json, const ss_ops *ops, unsigned by, const ss_op_row *row)
+void ss_write_op_row(ss_json *json, const ss_ops *ops, const ss_op_row *row)
 {
-    ss_write_op_key(json, &ops->names, &row->key, by);
-    if (by & SS_BY_NAME)
+    ss_write_op_key(json, &ops->names, &row->key, ops->by);
+    if (ops->by & SS_BY_NAME)
         ss_json_string(json, "category", ss_category_name(row->category));
-    if (by & SS_BY_CALL) {
+    if (ops->by & SS_BY_CALL) {
         ss_json_int(json, "id", row->key.call);
         ss_json_count(json, "parent", row->call.parent ? (int64_t)row->call.parent : SS_UNKNOWN);
         ss_json_micros(json, "begin_us", row->call.begin);
@@ -117,12 +117,12 @@ static void write_call_stacks(ss_json *json, const ss_ops *ops)
     free(written);
 }
 
-void ss_write_ops(ss_json *json, const ss_ops *ops, unsigned by)
+void ss_write_ops(ss_json *json, const ss_ops *ops)
 {
     ss_json_micros(json, "self_us", ops->self.time);
     SS_JSON_EACH (json, "ops", const ss_op_row, row, &ops->rows)
-        ss_write_op_row(json, ops, by, row);
-    if (by & SS_BY_CALL && by & SS_BY_STACK)
+        ss_write_op_row(json, ops, row);
+    if (ops->by & SS_BY_CALL && ops->by & SS_BY_STACK)
         write_call_stacks(json, ops);
 }
 
@@ -149,8 +149,9 @@ static void add_figures(ss_table *table, const ss_ops *ops, const ss_op_row *row
         ss_table_cell_if(table, row->flops > 0, "%.3f", row->flops / 1e6);
 }
 
-void ss_print_ops(FILE *out, const ss_ops *ops, unsigned by, size_t top)
+void ss_print_ops(FILE *out, const ss_ops *ops, size_t top)
 {
+    unsigned by = ops->by;
     bool cpu_bytes = false;
     bool device_bytes = false;
     SS_VEC_EACH (const ss_op_row, row, &ops->rows) {

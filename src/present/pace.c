@@ -8,7 +8,7 @@ void ss_write_pace(ss_json *json, const ss_process *process, const ss_pace *pace
         ss_json_micros(json, "mean_us", pace->device.mean);
         ss_write_phases(json, pace->device.phases);
     }
-    if (!pace->knows_waits) {
+    if (!pace->steps_covered) {
         ss_json_null(json, "synchronisations");
         return;
     }

@@ -53,7 +53,7 @@ size_t ss_share_findings(const ss_findings *findings, ss_shared_finding *out, si
 
 /* Always writes "name": the operator, else the module, else file:line. */
 void ss_write_op_key(ss_json *json, const ss_names *names, const ss_op_key *key, unsigned by);
-void ss_write_op_row(ss_json *json, const ss_ops *ops, unsigned by, const ss_op_row *row);
+void ss_write_op_row(ss_json *json, const ss_ops *ops, const ss_op_row *row);
 /* One cell for each bit of `by`, in the order name, module, line, shapes, stack. */
 void ss_add_op_key_cells(ss_table *table, const ss_names *names, const ss_op_key *key, unsigned by);
 

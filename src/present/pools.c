@@ -3,7 +3,7 @@
 static const ss_pool *find_pool(const ss_pools *pools, int rank, ss_device device)
 {
     SS_VEC_EACH (const ss_pool, pool, pools)
-        if (pool->rank == rank && pool->device == device)
+        if (pool->process->rank == rank && pool->device == device)
             return pool;
     return NULL;
 }

@@ -28,9 +28,8 @@ void ss_print_summary(FILE *out, const ss_summary *summary);
 void ss_write_steps(ss_json *json, const ss_results *results, bool each);
 ss_status ss_print_steps(FILE *out, const ss_results *results, bool each, size_t top, ss_error *err);
 
-/* `by` is the set of SS_BY_ bits that made the rows. */
-void ss_write_ops(ss_json *json, const ss_ops *ops, unsigned by);
-void ss_print_ops(FILE *out, const ss_ops *ops, unsigned by, size_t top);
+void ss_write_ops(ss_json *json, const ss_ops *ops);
+void ss_print_ops(FILE *out, const ss_ops *ops, size_t top);
 
 void ss_write_leaks(ss_json *json, const ss_leaks *leaks);
 void ss_print_leaks(FILE *out, const ss_trace *trace, const ss_leaks *leaks, size_t top);
@@ -40,7 +39,7 @@ void ss_write_survivors(ss_json *json, const ss_trace *trace, const ss_survivors
 void ss_print_survivors(FILE *out, const ss_trace *trace, const ss_survivors *found, int64_t first);
 
 typedef struct ss_memory_view {
-    unsigned groupings;    /* a bit for each ss_grouping to show; 0 for the usual ones */
+    int grouping;          /* the only ss_grouping to show, or negative for the usual ones */
     ss_moment_kind moment; /* whose holdings are shown */
     bool moment_is_chosen; /* if not, the moment when memory ran out comes before the peak */
     size_t top;            /* rows of each table */

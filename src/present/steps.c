@@ -214,7 +214,7 @@ ss_status ss_print_steps(FILE *out, const ss_results *results, bool each, size_t
         print_ranks(out, &results->timings);
         fprintf(out, "\nrank %d in detail; --rank chooses another\n", lead->process->rank);
     }
-    const ss_rank_facts *rank = &results->per_rank.items[lead - results->timings.items];
+    const ss_rank_facts *rank = ss_results_of_rank(results, lead);
     print_series(out, lead);
     print_phases(out, &rank->stack_times);
     ss_print_pace(out, lead->process, &rank->pace, top);

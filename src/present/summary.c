@@ -20,8 +20,7 @@ void ss_write_summary(ss_json *json, const ss_summary *summary)
             for (int owner = 0; owner < SS_OWNER_COUNT; owner++)
                 ss_json_int(json, ss_owner_name(owner), peak->owners.bytes[owner]);
     }
-    const ss_ops *ops = ss_results_steady_operators(&summary->results);
-    ops = ops ? ops : &(ss_ops){0};
+    const ss_ops *ops = &summary->results.steady_operators;
     SS_JSON_EACH (json, "top_ops", const ss_op_row, row, SS_VEC_FIRST(&ops->rows, JSON_OPERATORS)) {
         ss_json_string(json, "name", ss_names_text(&ops->names, row->key.name));
         ss_json_int(json, "count", row->count);
@@ -83,9 +82,7 @@ static void print_phases(FILE *out, const ss_summary *summary)
 
 static void print_operators(FILE *out, const ss_summary *summary)
 {
-    const ss_ops *ops = ss_results_steady_operators(&summary->results);
-    if (!ops)
-        return;
+    const ss_ops *ops = &summary->results.steady_operators;
     size_t steps = ss_results_steps_within_limit(&summary->results);
     ss_buffer text = {0};
     double total = (double)(ops->has_device_time ? ops->self.device_time : ops->self.time);

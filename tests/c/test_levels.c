@@ -109,7 +109,7 @@ static void test_stalls_at_a_busy_line(level chosen)
         step->phases[SS_PHASE_FORWARD] += 9 * MS;
     }
     CHECK_TEXT(verdict(), "none");
-    CHECK_EQUAL(ss_results_stalls(&summary.results, 0)->pattern.count, 3);
+    CHECK_EQUAL(summary.results.per_rank.items->stalls.pattern.count, 3);
 }
 
 int main(void)

@@ -115,7 +115,6 @@ static ss_status finish(void *state, ss_cursor *at, ss_error *err)
 {
     (void)at;
     wait_counter *self = state;
-    self->pace->knows_waits = self->pace->steps_covered > 0;
     ss_vec_sort(&self->pace->waits, by_total);
     ss_map_release(&self->index);
     return ss_forward_join_release(&self->join, err);

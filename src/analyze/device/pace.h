@@ -19,8 +19,7 @@ typedef struct ss_waiting_line {
 
 typedef struct ss_pace {
     ss_device_time device;
-    bool knows_waits;
-    size_t steps_covered;          /* by `waits` */
+    size_t steps_covered;          /* by `waits`; 0 when they are not known */
     SS_VEC(ss_waiting_line) waits; /* longest first */
 } ss_pace;
 

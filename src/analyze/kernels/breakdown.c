@@ -61,7 +61,7 @@ bool ss_add_breakdown(const ss_device_activity *activity, ss_rank_kernels *rank)
     sweep *by_step = calloc(steps->count + 1, sizeof *by_step);
     if (!by_step)
         return false;
-    sweep whole = {0};
+    sweep whole = {rank->breakdown}; /* an earlier process of the rank may have left some */
     SS_VEC_EACH (const ss_work, work, &activity->work) {
         if (!work->chosen)
             continue;
@@ -71,10 +71,7 @@ bool ss_add_breakdown(const ss_device_activity *activity, ss_rank_kernels *rank)
         if (step >= 0)
             add_work(&by_step[step], work);
     }
-    ss_breakdown breakdown = finish(&whole);
-    for (unsigned set = 0; set <= SS_WORK_ANY; set++)
-        rank->breakdown.in[set] += breakdown.in[set];
-    rank->breakdown.copies_apart += breakdown.copies_apart;
+    rank->breakdown = finish(&whole);
     bool fine = true;
     size_t earlier = activity->process->cycle.steps_before;
     for (size_t i = 0; fine && i < steps->count; i++)

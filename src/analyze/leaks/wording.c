@@ -1,5 +1,6 @@
 #include "analyze/leaks/wording.h"
 
+#include "base/file.h"
 #include "base/units.h"
 #include "model/stack.h"
 
@@ -38,10 +39,8 @@ void ss_growth_place(const ss_growth *growth, const ss_growth_line *line, ss_buf
                          could_have ? "; give torch.profiler with_stack=True" : "");
         return;
     }
-    const char *file = ss_text(growth->process, line->frame->file);
-    const char *slash = strrchr(file, '/');
-    ss_buffer_printf(out, "%s:%" PRIu32 "%s", slash ? slash + 1 : file, line->frame->line,
-                     line->in_backward ? ", in backward" : "");
+    ss_buffer_printf(out, "%s:%" PRIu32 "%s", ss_path_base(ss_text(growth->process, line->frame->file)),
+                     line->frame->line, line->in_backward ? ", in backward" : "");
 }
 
 void ss_growth_origin(const ss_growth *growth, ss_buffer *out)

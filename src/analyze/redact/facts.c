@@ -9,10 +9,7 @@
 static void redact_recompile(ss_redactor *redactor, const char *text)
 {
     ss_word function = {text, strcspn(text, "\n")};
-    if (ss_is_spelt_with(function, ".<>"))
-        ss_append_without_names(redactor->aliases, function, &redactor->out);
-    else
-        ss_append_alias(redactor->aliases, SS_ALIAS_LABEL, function, &redactor->out);
+    ss_keep_if(redactor, ss_is_spelt_with(function, ".<>"), function);
 }
 
 static void redact_exception(ss_redactor *redactor, const char *text)

@@ -16,10 +16,8 @@ static void keep_base_name(ss_redactor *redactor, const char *path)
     for (const char *at = path; *at; at++)
         base = *at == '/' || *at == '\\' ? at + 1 : base;
     ss_word name = ss_whole_text(base);
-    if (*base && ss_is_spelt_with(name, " .-+()"))
-        ss_append_without_names(redactor->aliases, name, &redactor->out);
-    else
-        ss_append_alias(redactor->aliases, SS_ALIAS_LABEL, ss_whole_text(path), &redactor->out);
+    bool stays = *base && ss_is_spelt_with(name, " .-+()");
+    ss_keep_if(redactor, stays, stays ? name : ss_whole_text(path));
 }
 
 /* A library's folders are the names of packages. Other folders hold data or a cache. */

@@ -5,7 +5,7 @@
 
 static const char in_signatures[] = " :.<>()[]{},*&#$~=+-!?@";
 
-static void keep_if(ss_redactor *redactor, bool stays, ss_word text)
+void ss_keep_if(ss_redactor *redactor, bool stays, ss_word text)
 {
     if (stays)
         ss_append_without_names(redactor->aliases, text, &redactor->out);
@@ -15,7 +15,7 @@ static void keep_if(ss_redactor *redactor, bool stays, ss_word text)
 
 void ss_redact_label(ss_redactor *redactor, const char *text)
 {
-    keep_if(redactor, ss_is_common_label(text), ss_whole_text(text));
+    ss_keep_if(redactor, ss_is_common_label(text), ss_whole_text(text));
 }
 
 /* Returns false unless PyTorch or a device's tools made the name. What follows the prefix is from code. */
@@ -73,7 +73,7 @@ static bool keep_framework_name(ss_redactor *redactor, const char *text)
             continue;
         ss_word rest = ss_whole_text(text + strlen(known[i].prefix));
         ss_buffer_append_string(&redactor->out, known[i].prefix);
-        keep_if(redactor, ss_is_spelt_with(rest, known[i].others), rest);
+        ss_keep_if(redactor, ss_is_spelt_with(rest, known[i].others), rest);
         return true;
     }
     return false;
@@ -105,19 +105,19 @@ void ss_redact_operator(ss_redactor *redactor, const char *text)
     if (ss_is_spelt_with(ss_whole_text(text), ":.<>") &&
         (ss_process_is_capture(process) || strstr(text, "::") || strstr(text, "Backward") ||
          has_name(process, "", text, "Backward") || has_name(process, "Dequeue@", text, "")))
-        keep_if(redactor, true, ss_whole_text(text));
+        ss_keep_if(redactor, true, ss_whole_text(text));
     else
         ss_redact_label(redactor, text);
 }
 
 void ss_redact_function(ss_redactor *redactor, const char *text)
 {
-    keep_if(redactor, ss_is_spelt_with(ss_whole_text(text), ".<>"), ss_whole_text(text));
+    ss_keep_if(redactor, ss_is_spelt_with(ss_whole_text(text), ".<>"), ss_whole_text(text));
 }
 
 void ss_redact_symbol(ss_redactor *redactor, const char *text)
 {
-    keep_if(redactor, ss_is_spelt_with(ss_whole_text(text), in_signatures), ss_whole_text(text));
+    ss_keep_if(redactor, ss_is_spelt_with(ss_whole_text(text), in_signatures), ss_whole_text(text));
 }
 
 void ss_redact_call(ss_redactor *redactor, const char *text)
@@ -143,7 +143,7 @@ void ss_redact_module(ss_redactor *redactor, const char *text)
 {
     for (;;) {
         ss_word part = {text, strcspn(text, ".")};
-        keep_if(redactor, ss_is_spelt_with(part, "#"), part);
+        ss_keep_if(redactor, ss_is_spelt_with(part, "#"), part);
         text += part.length;
         if (!*text)
             return;
@@ -174,5 +174,5 @@ void ss_redact_group(ss_redactor *redactor, const char *text)
 void ss_redact_thread(ss_redactor *redactor, const char *text)
 {
     if (ss_is_common_label(text))
-        keep_if(redactor, true, ss_whole_text(text));
+        ss_keep_if(redactor, true, ss_whole_text(text));
 }

@@ -17,6 +17,8 @@ typedef struct ss_redactor {
 typedef void ss_redaction_rule(ss_redactor *redactor, const char *text);
 
 /* names.c */
+/* Keeps the text, but for the hosts and users in it, or else gives it an alias. */
+void ss_keep_if(ss_redactor *redactor, bool stays, ss_word text);
 ss_redaction_rule ss_redact_label;       /* any text that the user chose */
 ss_redaction_rule ss_redact_annotation;  /* a range or a mark, which may also be PyTorch's own */
 ss_redaction_rule ss_redact_operator;    /* or a backward node */

@@ -566,13 +566,8 @@ void ss_stack_times_release(ss_stack_times *stack_times)
 /* Compiled code has a range of its own only when it takes part in autograd. */
 static bool is_compiled(const ss_process *process, ss_stack stack)
 {
-    for (const ss_frame *frame = ss_stack_frame(process, stack); frame;
-         frame = ss_stack_frame(process, frame->parent)) {
-        const char *file = ss_text(process, frame->file);
-        if (strstr(file, "/torchinductor_") || ss_ends_with(file, "/_aot_autograd/runtime_wrappers.py"))
-            return true;
-    }
-    return false;
+    return ss_stack_has_file(process, stack, "/torchinductor_") ||
+           ss_stack_has_file(process, stack, "/_aot_autograd/runtime_wrappers.py");
 }
 
 double ss_stack_times_compiled_share(const ss_stack_times *stack_times)

@@ -16,14 +16,6 @@ typedef struct worker_tally {
     SS_VEC(double) by_stack;
 } worker_tally;
 
-static bool is_making_batch(const ss_process *process, ss_stack stack)
-{
-    for (const ss_frame *frame = ss_stack_frame(process, stack); frame; frame = ss_stack_frame(process, frame->parent))
-        if (ss_ends_with(ss_text(process, frame->file), "/data/_utils/fetch.py"))
-            return true;
-    return false;
-}
-
 static ss_reply count_sample(void *state, ss_cursor *at, const ss_event *event)
 {
     (void)at;
@@ -34,7 +26,7 @@ static ss_reply count_sample(void *state, ss_cursor *at, const ss_event *event)
         return SS_REPLY_MORE;
     tally->samples++;
     ss_stack stack = event->range.stack;
-    if (!is_making_batch(tally->worker, stack))
+    if (!ss_stack_has_file(tally->worker, stack, "/data/_utils/fetch.py")) /* it is not making a batch */
         return SS_REPLY_MORE;
     if (!ss_vec_extend(&tally->by_stack, (size_t)stack + 1))
         return SS_REPLY_NOMEM;

@@ -1,14 +1,18 @@
 #include "cli/command.h"
 
-static bool has_choices(const char *value)
-{
-    return value && strchr(value, '|') && !strchr(value, ' ');
-}
+typedef struct words {
+    char text[128];
+} words;
 
-static void print_choices(const char *value)
+/* With spaces between them. Empty for a value that is no list of choices. */
+static words choices_of(const char *value)
 {
-    for (const char *at = value; *at; at++)
-        putchar(*at == '|' ? ' ' : *at);
+    words choices = {""};
+    if (value && strchr(value, '|') && !strchr(value, ' '))
+        snprintf(choices.text, sizeof choices.text, "%s", value);
+    for (char *bar; (bar = strchr(choices.text, '|'));)
+        *bar = ' ';
+    return choices;
 }
 
 /* For the inside of single quotes. The characters in `special` get a backslash. */
@@ -31,16 +35,12 @@ static void print_bash_command(const ss_command *command)
         printf("        --%s", option->name);
         if (option->letter)
             printf("|-%c", option->letter);
-        fputs(") words='", stdout);
-        print_choices(has_choices(option->value) ? option->value : "");
-        puts("' ;;");
+        printf(") words='%s' ;;\n", choices_of(option->value).text);
     }
     fputs("        *) [[ $current == -* ]] && words='--help", stdout);
     for (const ss_option *option = command->options; option->name; option++)
         printf(" --%s", option->name);
-    fputs("' || words='", stdout);
-    print_choices(has_choices(command->operands) ? command->operands : "");
-    puts("' ;;\n        esac ;;");
+    printf("' || words='%s' ;;\n        esac ;;\n", choices_of(command->operands).text);
 }
 
 static void print_bash(void)
@@ -60,13 +60,10 @@ static void print_bash(void)
 
 static void print_zsh_values(const char *value)
 {
-    if (!has_choices(value)) {
+    if (*choices_of(value).text)
+        printf("(%s)", choices_of(value).text);
+    else
         fputs("_files", stdout);
-        return;
-    }
-    putchar('(');
-    print_choices(value);
-    putchar(')');
 }
 
 static void print_zsh_command(const ss_command *command)
@@ -100,29 +97,20 @@ static void print_zsh(void)
     puts("    esac\n}\nif [[ $funcstack[1] == _stepscope ]]; then _stepscope; else compdef _stepscope stepscope; fi");
 }
 
-static void print_fish_values(const char *value)
-{
-    fputs(" -x -a '", stdout);
-    print_choices(value);
-    putchar('\'');
-}
-
 static void print_fish_command(const ss_command *command)
 {
     printf("complete -c stepscope -n __fish_use_subcommand -f -a %s -d '", command->name);
     print_quoted(command->purpose, "\\");
     puts("'");
-    if (has_choices(command->operands)) {
-        printf("complete -c stepscope -n '__fish_seen_subcommand_from %s'", command->name);
-        print_fish_values(command->operands);
-        putchar('\n');
-    }
+    if (*choices_of(command->operands).text)
+        printf("complete -c stepscope -n '__fish_seen_subcommand_from %s' -x -a '%s'\n", command->name,
+               choices_of(command->operands).text);
     for (const ss_option *option = command->options; option->name; option++) {
         printf("complete -c stepscope -n '__fish_seen_subcommand_from %s' -l %s", command->name, option->name);
         if (option->letter)
             printf(" -s %c", option->letter);
-        if (has_choices(option->value))
-            print_fish_values(option->value);
+        if (*choices_of(option->value).text)
+            printf(" -x -a '%s'", choices_of(option->value).text);
         else if (option->value)
             fputs(" -r", stdout);
         fputs(" -d '", stdout);

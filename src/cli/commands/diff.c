@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-enum { DEFAULT_TOP = 5, DEFAULT_TOP_OF_ONE = 20 };
+enum { DEFAULT_TOP_OF_ONE = 20 };
 
 static ss_status run(ss_call *call, ss_error *err)
 {
@@ -12,8 +12,7 @@ static ss_status run(ss_call *call, ss_error *err)
     if (!b.steps.chosen)
         b.steps = a.steps;
     int only = ss_option_choice(call, "by"); /* the choices are in the order of ss_diff_grouping */
-    size_t top;
-    SS_TRY(ss_option_top(call, only < 0 ? DEFAULT_TOP : DEFAULT_TOP_OF_ONE, &top, err));
+    size_t top = only >= 0 && !ss_option_text(call, "top") ? DEFAULT_TOP_OF_ONE : call->top;
     SS_TRY(ss_call_open_path(call, call->operands[0], &call->trace, err));
     if (call->operand_count == 2)
         SS_TRY(ss_call_open_path(call, call->operands[1], &call->other_trace, err));
@@ -46,5 +45,6 @@ const ss_command ss_command_diff = {
                                    SS_OPTION_JSON,
                                    {0}},
     .max_operands = 2,
+    .top = 5,
     .run = run,
 };

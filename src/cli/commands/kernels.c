@@ -1,8 +1,6 @@
 #include "cli/command.h"
 #include "read/open.h"
 
-enum { DEFAULT_TOP = 10 };
-
 static ss_status choose_sections(const char *list, const ss_kernels_options *options, unsigned *sections, ss_error *err)
 {
     if (!list && options->path_of)
@@ -51,8 +49,6 @@ static ss_status run(ss_call *call, ss_error *err)
     unsigned sections;
     SS_TRY(choose_sections(ss_option_text(call, "show"), &options, &sections, err));
     SS_TRY(ss_option_number(call, "instance", &options.path_instance, err));
-    size_t top;
-    SS_TRY(ss_option_top(call, DEFAULT_TOP, &top, err));
     SS_TRY(ss_option_steps(call, &options.steps, err));
     SS_TRY(ss_call_open(call, err));
     ss_trace *trace = call->trace;
@@ -70,7 +66,7 @@ static ss_status run(ss_call *call, ss_error *err)
         ss_json_string(json, "missing", missing);
         ss_write_kernels(json, kernels);
     } else {
-        ss_print_kernels(call->out, kernels, sections, top);
+        ss_print_kernels(call->out, kernels, sections, call->top);
         if (missing)
             ss_print_line(call->out, "%s", missing);
     }
@@ -98,5 +94,6 @@ const ss_command ss_command_kernels = {
             {0},
         },
     .max_operands = SIZE_MAX,
+    .top = 10,
     .run = run,
 };

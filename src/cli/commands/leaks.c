@@ -1,7 +1,5 @@
 #include "cli/command.h"
 
-enum { DEFAULT_TOP = 10 };
-
 static ss_status list_survivors(ss_call *call, const char *mark, ss_error *err)
 {
     int64_t first = 0;
@@ -35,15 +33,13 @@ static ss_status run(ss_call *call, ss_error *err)
         return list_survivors(call, mark, err);
     if (ss_option_text(call, "from"))
         return ss_fail(err, SS_ERR_USAGE, "--from goes with --between");
-    size_t top;
-    SS_TRY(ss_option_top(call, DEFAULT_TOP, &top, err));
     SS_TRY(ss_call_open(call, err));
     SS_TRY(ss_results_compute(call->trace, NULL, SS_FACT_LEAKS, &call->results, err));
     ss_json *json = ss_call_answer(call, call->trace);
     if (json)
         ss_write_leaks(json, ss_results_leaks(&call->results));
     else
-        ss_print_leaks(call->out, call->trace, ss_results_leaks(&call->results), top);
+        ss_print_leaks(call->out, call->trace, ss_results_leaks(&call->results), call->top);
     return SS_OK;
 }
 
@@ -60,5 +56,6 @@ const ss_command ss_command_leaks = {
                                    SS_OPTION_JSON,
                                    {0}},
     .max_operands = SIZE_MAX,
+    .top = 10,
     .run = run,
 };

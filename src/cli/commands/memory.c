@@ -1,7 +1,5 @@
 #include "cli/command.h"
 
-enum { DEFAULT_TOP = 10 };
-
 static bool parse_time(const char *text, ss_time *time)
 {
     static const struct {
@@ -41,13 +39,13 @@ static ss_status parse_moment(const char *text, ss_memory_view *view, ss_memory_
 static ss_status run(ss_call *call, ss_error *err)
 {
     const char *at = ss_option_text(call, "at");
-    int by = ss_option_choice(call, "by");
     ss_results_options options = {0};
-    ss_memory_view view = {
-        .groupings = by < 0 ? 0 : 1U << by, .moment_is_chosen = at, .per_step = ss_option_text(call, "per-step")};
+    ss_memory_view view = {.grouping = ss_option_choice(call, "by"),
+                           .moment_is_chosen = at,
+                           .top = call->top,
+                           .per_step = ss_option_text(call, "per-step")};
     if (at)
         SS_TRY(parse_moment(at, &view, &options.memory, err));
-    SS_TRY(ss_option_top(call, DEFAULT_TOP, &view.top, err));
     SS_TRY(ss_option_steps(call, &view.steps, err));
     options.memory.steps = view.steps;
     SS_TRY(ss_call_open(call, err));
@@ -78,5 +76,6 @@ const ss_command ss_command_memory = {
             {0},
         },
     .max_operands = SIZE_MAX,
+    .top = 10,
     .run = run,
 };

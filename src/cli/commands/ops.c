@@ -1,8 +1,6 @@
 #include "analyze/ops.h"
 #include "cli/command.h"
 
-enum { DEFAULT_TOP = 20 };
-
 static ss_status read_options(const ss_call *call, ss_ops_options *options, ss_error *err)
 {
     const char *by = ss_option_text(call, "by");
@@ -30,16 +28,14 @@ static ss_status run(ss_call *call, ss_error *err)
 {
     ss_ops_options options;
     SS_TRY(read_options(call, &options, err));
-    size_t top;
-    SS_TRY(ss_option_top(call, DEFAULT_TOP, &top, err));
     SS_TRY(ss_call_open(call, err));
     ss_ops ops;
     ss_status status = ss_ops_analyze(call->trace, &options, &ops, err);
     ss_json *json = status == SS_OK ? ss_call_answer(call, call->trace) : NULL;
     if (json)
-        ss_write_ops(json, &ops, options.by);
+        ss_write_ops(json, &ops);
     else if (status == SS_OK)
-        ss_print_ops(call->out, &ops, options.by, top);
+        ss_print_ops(call->out, &ops, call->top);
     ss_ops_release(&ops);
     return status;
 }
@@ -66,5 +62,6 @@ const ss_command ss_command_ops = {
             {0},
         },
     .max_operands = SIZE_MAX,
+    .top = 20,
     .run = run,
 };

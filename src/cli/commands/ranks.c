@@ -1,12 +1,8 @@
 #include "cli/command.h"
 #include "judge/judge.h"
 
-enum { DEFAULT_TOP = 16 };
-
 static ss_status run(ss_call *call, ss_error *err)
 {
-    size_t top;
-    SS_TRY(ss_option_top(call, DEFAULT_TOP, &top, err));
     SS_TRY(ss_call_open(call, err));
     SS_TRY(ss_results_compute(call->trace, NULL, SS_FACT_DIGESTS, &call->results, err));
     const ss_ranks *ranks = ss_results_ranks(&call->results);
@@ -16,7 +12,7 @@ static ss_status run(ss_call *call, ss_error *err)
     if (json)
         ss_write_ranks(json, ranks, &findings);
     else
-        ss_print_ranks(call->out, ranks, &findings, top);
+        ss_print_ranks(call->out, ranks, &findings, call->top);
     ss_status status = findings.out_of_memory ? ss_fail_nomem(err) : SS_OK;
     ss_findings_release(&findings);
     return status;
@@ -29,6 +25,7 @@ const ss_command ss_command_ranks = {
     .example = "stepscope ranks node0/ node1/",
     .options = (const ss_option[]){SS_OPTION_TOP, SS_OPTION_JSON, {0}},
     .max_operands = SIZE_MAX,
+    .top = 16,
     .run = run,
     .reads_digests = true,
 };

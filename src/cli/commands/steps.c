@@ -1,11 +1,9 @@
 #include "cli/command.h"
 
-enum { DEFAULT_TOP = 10, EVENT_LIMIT = 20000000 };
+enum { EVENT_LIMIT = 20000000 };
 
 static ss_status run(ss_call *call, ss_error *err)
 {
-    size_t top;
-    SS_TRY(ss_option_top(call, DEFAULT_TOP, &top, err));
     ss_results_options options = {0};
     SS_TRY(ss_option_timing(call, &options.timing, err));
     SS_TRY(ss_call_open(call, err));
@@ -15,7 +13,7 @@ static ss_status run(ss_call *call, ss_error *err)
     bool each = ss_option_text(call, "each");
     ss_json *json = ss_call_answer(call, call->trace);
     if (!json)
-        return ss_print_steps(call->out, &call->results, each, top, err);
+        return ss_print_steps(call->out, &call->results, each, call->top, err);
     ss_write_steps(json, &call->results, each);
     return SS_OK;
 }
@@ -36,5 +34,6 @@ const ss_command ss_command_steps = {
             {0},
         },
     .max_operands = SIZE_MAX,
+    .top = 10,
     .run = run,
 };

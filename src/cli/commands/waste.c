@@ -1,11 +1,7 @@
 #include "cli/command.h"
 
-enum { DEFAULT_TOP = 10 };
-
 static ss_status run(ss_call *call, ss_error *err)
 {
-    size_t top;
-    SS_TRY(ss_option_top(call, DEFAULT_TOP, &top, err));
     ss_step_range steps;
     SS_TRY(ss_option_steps(call, &steps, err));
     int64_t idle_operators = SS_UNKNOWN;
@@ -17,7 +13,7 @@ static ss_status run(ss_call *call, ss_error *err)
     if (json)
         ss_write_waste(json, &wastes);
     else if (status == SS_OK)
-        ss_print_waste(call->out, &wastes, top);
+        ss_print_waste(call->out, &wastes, call->top);
     ss_wastes_release(&wastes);
     return status;
 }
@@ -35,5 +31,6 @@ const ss_command ss_command_waste = {
                             SS_OPTION_JSON,
                             {0}},
     .max_operands = SIZE_MAX,
+    .top = 10,
     .run = run,
 };

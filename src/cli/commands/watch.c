@@ -1,18 +1,14 @@
 #include "cli/command.h"
 
-enum { DEFAULT_TOP = 5 };
-
 static ss_status run(ss_call *call, ss_error *err)
 {
-    size_t top;
-    SS_TRY(ss_option_top(call, DEFAULT_TOP, &top, err));
     SS_TRY(ss_call_open(call, err));
     SS_TRY(ss_results_compute(call->trace, NULL, SS_FACT_WATCHES, &call->results, err));
     ss_json *json = ss_call_answer(call, call->trace);
     if (json)
         ss_write_watches(json, ss_results_watches(&call->results));
     else
-        ss_print_watches(call->out, ss_results_watches(&call->results), top);
+        ss_print_watches(call->out, ss_results_watches(&call->results), call->top);
     return SS_OK;
 }
 
@@ -23,5 +19,6 @@ const ss_command ss_command_watch = {
     .example = "stepscope watch    # after a run that called stepscope.watch(tensor, \"name\")",
     .options = (const ss_option[]){SS_OPTION_RANK, SS_OPTION_TOP, SS_OPTION_JSON, {0}},
     .max_operands = SIZE_MAX,
+    .top = 5,
     .run = run,
 };

@@ -41,20 +41,12 @@ static void explain_workers(ss_rule_context *context, ss_finding *finding, const
         finding->fix = "raise prefetch_factor, and send smaller batches between processes";
 }
 
-static bool waits_on_queue(const ss_process *process, ss_stack stack)
-{
-    for (const ss_frame *frame = ss_stack_frame(process, stack); frame; frame = ss_stack_frame(process, frame->parent))
-        if (ss_is_queue_get(ss_text(process, frame->file), ss_text(process, frame->function)))
-            return true;
-    return false;
-}
-
 static void explain_own_loading(ss_rule_context *context, ss_finding *finding)
 {
     ss_cost line = ss_costliest_line(context->stack_times, SS_MEASURE_FETCHING);
     const char *place = lacks_workers(context->process) ? NULL : ss_place(context, context->process, line.stack);
     bool sees_workers = ss_process_is_capture(context->process) && !lacks_workers(context->process);
-    if (place && waits_on_queue(context->process, line.stack)) {
+    if (place && ss_stack_has_frame(context->process, line.stack, ss_is_queue_get)) {
         ss_explain(context, "the queue at %s is empty: its producer is slower than a step", place);
         finding->fix = "make the producer's work cheaper, or run several; for work in Python, in processes";
         return;
@@ -82,7 +74,7 @@ static void check(ss_rule_context *context)
                 ss_format_percent((double)wait / (double)SS_MAX(steady->mean, 1)).text, ss_at_place(context, caller));
     ss_locate(context, context->process, caller);
     finding->gain = wait;
-    const ss_worker_activity *workers = ss_results_workers(context->results, context->process->rank);
+    const ss_worker_activity *workers = &ss_results_of_rank(context->results, context->timing)->workers;
     if (workers->started)
         explain_workers(context, finding, workers);
     else

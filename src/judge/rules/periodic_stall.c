@@ -26,18 +26,10 @@ static bool waits_for_batch(ss_rule_context *context)
            ss_stack_times_is_above_pass(context->stack_times, caller);
 }
 
-static bool saves_checkpoint(const ss_process *process, ss_stack stack)
+static bool saves_checkpoint(const char *file, const char *function)
 {
-    for (const ss_frame *frame = ss_stack_frame(process, stack); frame;
-         frame = ss_stack_frame(process, frame->parent)) {
-        const char *file = ss_text(process, frame->file);
-        const char *function = ss_text(process, frame->function);
-        bool saves = strstr(function, "save") != NULL;
-        if (saves && (strstr(file, "torch/serialization.py") || strstr(file, "safetensors/") ||
-                      strstr(file, "distributed/checkpoint/") || strstr(function, "checkpoint")))
-            return true;
-    }
-    return false;
+    return strstr(function, "save") && (strstr(file, "torch/serialization.py") || strstr(file, "safetensors/") ||
+                                        strstr(file, "distributed/checkpoint/") || strstr(function, "checkpoint"));
 }
 
 /* The call that takes the time, such as a compressor's, need not be inside torch.save, but follows it. */
@@ -47,7 +39,7 @@ static bool stalls_save_checkpoints(ss_rule_context *context)
     uint64_t saving = 0;
     SS_VEC_EACH (const ss_cost, cost, &context->stack_times->costs) {
         all |= cost->stalls;
-        if (cost->of[SS_MEASURE_STALLED] > 0 && saves_checkpoint(context->process, cost->stack))
+        if (cost->of[SS_MEASURE_STALLED] > 0 && ss_stack_has_frame(context->process, cost->stack, saves_checkpoint))
             saving |= cost->stalls;
     }
     return saving && __builtin_popcountll(saving) >= MAIN_SHARE * __builtin_popcountll(all);

@@ -39,14 +39,6 @@ static double median_share(ss_rule_context *context)
     return ss_median(context->scratch, count);
 }
 
-static bool is_in_optimizer(const ss_process *process, ss_stack stack)
-{
-    for (const ss_frame *frame = ss_stack_frame(process, stack); frame; frame = ss_stack_frame(process, frame->parent))
-        if (strstr(ss_text(process, frame->file), "torch/optim/"))
-            return true;
-    return false;
-}
-
 static void explain_lines(ss_rule_context *context, const ss_line_costs *lines, double total)
 {
     const ss_process *process = context->process;
@@ -92,7 +84,7 @@ static void check(ss_rule_context *context)
     if (lines.count && lines.items->of[SS_MEASURE_SMALL] > 0) {
         ss_locate(context, context->process, lines.items->stack);
         explain_lines(context, &lines, time);
-        if (is_in_optimizer(context->process, lines.items->stack))
+        if (ss_stack_has_file(context->process, lines.items->stack, "torch/optim/"))
             finding->fix = "give the optimizer fused=True or foreach=True, use a larger batch, or try torch.compile";
     }
     ss_vec_release(&lines);

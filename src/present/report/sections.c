@@ -5,14 +5,6 @@
 
 enum { MOST_FINDINGS = 100, MOST_CHANGES = 100, LONGEST_TEXT = 1000, EVENTS_FOR_WAITS = 2000000 };
 
-static const ss_process *process_of(const ss_timings *timings, int rank)
-{
-    SS_VEC_EACH (const ss_timing, timing, timings)
-        if (timing->process->rank == rank)
-            return timing->process;
-    return NULL;
-}
-
 /* A finding that several ranks share stays once, with their number. */
 static void keep_distinct_findings(ss_json *json, ss_findings *findings)
 {
@@ -37,8 +29,10 @@ static void write_sections(ss_json *json, ss_summary *summary)
     keep_distinct_findings(json, &summary->findings);
     ss_write_summary(json, summary);
     SS_JSON_ARRAY (json, "finding_sources")
-        SS_VEC_EACH (const ss_finding, finding, &summary->findings.list)
-            ss_report_source(json, NULL, process_of(&summary->timings, finding->rank), finding->file, finding->line);
+        SS_VEC_EACH (const ss_finding, finding, &summary->findings.list) {
+            const ss_timing *rank = ss_results_timing(&summary->results, finding->rank);
+            ss_report_source(json, NULL, rank ? rank->process : NULL, finding->file, finding->line);
+        }
     SS_JSON_ARRAY (json, "finding_cards")
         SS_VEC_EACH (const ss_finding, finding, &summary->findings.list)
             SS_JSON_OBJECT (json, NULL) {

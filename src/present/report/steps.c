@@ -20,8 +20,7 @@ static void write_column(ss_json *json, const ss_steps *steps, size_t first, siz
 
 static void write_pace(ss_json *json, const ss_summary *summary, const ss_timing *timing)
 {
-    const ss_pace *measured = ss_results_pace(&summary->results, timing->process->rank);
-    ss_pace pace = measured ? *measured : (ss_pace){0};
+    ss_pace pace = summary->results.per_rank.items[timing - summary->timings.items].pace;
     pace.waits.count = SS_MIN(pace.waits.count, (size_t)MOST_WAITS);
     ss_buffer remarks = {0};
     ss_describe_timing_remarks(&remarks, timing,

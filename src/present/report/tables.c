@@ -2,15 +2,14 @@
 
 enum { MOST_ROWS = 500, MOST_KERNELS = 300, MOST_WAITS = 5 };
 
-/* `ops` is NULL when it is missing. */
-static void write_ops(ss_json *json, const char *key, const ss_ops *ops, unsigned by, const char *why_missing)
+/* A table that is missing has no rows. */
+static void write_ops(ss_json *json, const char *key, const ss_ops *ops, const char *why_missing)
 {
-    ops = ops ? ops : &(ss_ops){0};
     SS_JSON_OBJECT (json, key) {
         ss_json_string(json, "missing", why_missing);
         ss_json_int(json, "count", (int64_t)ops->rows.count);
         SS_JSON_EACH (json, "rows", const ss_op_row, row, SS_VEC_FIRST(&ops->rows, MOST_ROWS))
-            ss_write_op_row(json, ops, by, row);
+            ss_write_op_row(json, ops, row);
     }
 }
 
@@ -48,11 +47,8 @@ static void write_kernels(ss_json *json, const ss_kernels *all)
 
 void ss_report_tables(ss_json *json, const ss_results *results)
 {
-    write_ops(json, "operators", ss_results_operators(results), SS_BY_NAME,
-              ss_results_why_missing(results, SS_FACT_OPERATORS));
-    write_ops(json, "modules", ss_results_modules(results), SS_BY_MODULE,
-              ss_results_why_missing(results, SS_FACT_MODULES));
-    write_ops(json, "lines", ss_results_lines(results), SS_BY_LINE, ss_results_why_missing(results, SS_FACT_LINES));
-    const ss_kernels *kernels = ss_results_kernels(results);
-    write_kernels(json, kernels ? kernels : &(ss_kernels){0});
+    write_ops(json, "operators", &results->operators, ss_results_why_missing(results, SS_FACT_OPERATORS));
+    write_ops(json, "modules", &results->modules, ss_results_why_missing(results, SS_FACT_MODULES));
+    write_ops(json, "lines", &results->lines, ss_results_why_missing(results, SS_FACT_LINES));
+    write_kernels(json, &results->kernels);
 }
