@@ -80,8 +80,7 @@ typedef struct ss_ops {
     ss_names row_keys; /* numbers the rows from 1, until the table is finished */
 } ss_ops;
 
-/* Makes an empty table. SS_ERR_NO_DATA when the trace lacks what the options ask for. Release *out whatever the status.
- */
+/* Makes an empty table. SS_ERR_NO_DATA when the trace lacks what the options ask for. Always release *out. */
 ss_status ss_ops_start(const ss_trace *trace, const ss_ops_options *options, ss_ops *out, ss_error *err);
 /* Sums and sorts the rows, once every process has been added (ops.h). */
 void ss_ops_finish(ss_ops *ops);

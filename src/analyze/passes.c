@@ -51,7 +51,7 @@ static ss_fact_set with_sources(ss_fact_set wanted)
 
 static bool wants(const plan *self, ss_fact_set any)
 {
-    return self->results->known & any;
+    return ss_results_has(self->results, any);
 }
 
 static void set_missing(plan *self, ss_fact_set facts, const char *why)

@@ -4,7 +4,7 @@
  *
  *     ss_results results;
  *     status = ss_results_compute(trace, NULL, SS_FACT_LEAKS | SS_FACT_PEAK, &results, err);
- *     const ss_leaks *leaks = ss_results_leaks(&results);
+ *     const ss_leaks *leaks = &results.leaks;
  *     ss_results_release(&results); */
 #ifndef SS_ANALYZE_RESULTS_H
 #define SS_ANALYZE_RESULTS_H
@@ -82,7 +82,7 @@ typedef struct ss_results {
     const char *why_missing[SS_FACT_COUNT];
     ss_arena arena;
 
-    ss_timings timings;
+    ss_timings timings;             /* always known; a rank from a digest has no steps here */
     SS_VEC(ss_rank_facts) per_rank; /* beside `timings` */
     ss_ops steady_operators, operators, modules, lines;
     ss_kernels steady_kernels, kernels;
@@ -118,29 +118,16 @@ static inline const ss_rank_facts *ss_results_of_rank(const ss_results *results,
     return &results->per_rank.items[timing - results->timings.items];
 }
 
-/* Each of these returns NULL when its fact is missing. */
-#define SS_FACT_GETTER(type, name, fact)                                   \
-    static inline const type *ss_results_##name(const ss_results *results) \
-    {                                                                      \
-        return results->known & (fact) ? &results->name : NULL;            \
-    }
+/* Whether any of the facts is known. */
+static inline bool ss_results_has(const ss_results *results, ss_fact_set any)
+{
+    return results->known & any;
+}
 
-/* Each line defines a function such as `const ss_leaks *ss_results_leaks(const ss_results *)`. */
-SS_FACT_GETTER(ss_timings, timings, SS_FACT_TIMINGS) /* always known; a rank from a digest has no steps here */
-SS_FACT_GETTER(ss_ops, steady_operators, SS_FACT_STEADY_OPERATORS)
-SS_FACT_GETTER(ss_ops, operators, SS_FACT_OPERATORS)
-SS_FACT_GETTER(ss_ops, modules, SS_FACT_MODULES)
-SS_FACT_GETTER(ss_ops, lines, SS_FACT_LINES)
-SS_FACT_GETTER(ss_kernels, steady_kernels, SS_FACT_STEADY_KERNELS)
-SS_FACT_GETTER(ss_kernels, kernels, SS_FACT_KERNELS)
-SS_FACT_GETTER(ss_leaks, leaks, SS_FACT_LEAKS)
-SS_FACT_GETTER(ss_owner_logs, owners, SS_FACT_OWNERS)
-SS_FACT_GETTER(ss_memory, memory, SS_FACT_MEMORY)
-SS_FACT_GETTER(ss_curves, curves, SS_FACT_CURVES)
-SS_FACT_GETTER(ss_pools, pools, SS_FACT_POOLS)
-SS_FACT_GETTER(ss_peak, peak, SS_FACT_PEAK)
-SS_FACT_GETTER(ss_exhaustions, exhaustions, SS_FACT_EXHAUSTION)
-SS_FACT_GETTER(ss_watches, watches, SS_FACT_WATCHES)
-SS_FACT_GETTER(ss_ranks, ranks, SS_FACT_RANKS)
+/* For `owners` in the options of later results. NULL when they are missing. */
+static inline const ss_owner_logs *ss_results_owners(const ss_results *results)
+{
+    return ss_results_has(results, SS_FACT_OWNERS) ? &results->owners : NULL;
+}
 
 #endif

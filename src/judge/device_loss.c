@@ -2,7 +2,7 @@
 
 bool ss_job_uses_device(const ss_results *results)
 {
-    return ss_results_steady_kernels(results) || (ss_results_peak(results) && ss_results_peak(results)->device);
+    return ss_results_has(results, SS_FACT_STEADY_KERNELS) || results->peak.device;
 }
 
 /* The longer of the device's step and the host's. Either may be far shorter than the other. */
@@ -17,7 +17,7 @@ static double step_length(const ss_results *results, const ss_rank_kernels *rank
 
 void ss_check_device_loss(ss_rule_context *context, ss_device_loss loss)
 {
-    const ss_kernels *kernels = ss_results_steady_kernels(context->results);
+    const ss_kernels *kernels = &context->results->steady_kernels;
     const ss_rank_kernels *worst = NULL;
     size_t affected = 0;
     SS_VEC_EACH (const ss_rank_kernels, rank, &kernels->ranks) {
@@ -40,6 +40,5 @@ void ss_check_device_loss(ss_rule_context *context, ss_device_loss loss)
 void ss_locate_operator(ss_rule_context *context, const ss_op_key *key)
 {
     if (key->file)
-        ss_locate_line(context, ss_names_text(&ss_results_steady_kernels(context->results)->names, key->file),
-                       key->line);
+        ss_locate_line(context, ss_names_text(&context->results->steady_kernels.names, key->file), key->line);
 }

@@ -107,9 +107,9 @@ static void judge_each_rank(ss_summary *summary)
     const ss_timing *lead = ss_lead_timing(&results->timings);
     if (lead)
         summary->compiled_share = ss_stack_times_compiled_share(&ss_results_of_rank(results, lead)->stack_times);
-    if (ss_results_peak(results)) {
-        summary->peak = *ss_results_peak(results);
-        ss_doubts_copy(&summary->doubts, &ss_results_leaks(results)->doubts);
+    if (ss_results_has(results, SS_FACT_PEAK)) {
+        summary->peak = results->peak;
+        ss_doubts_copy(&summary->doubts, &results->leaks.doubts);
     }
 }
 
@@ -135,7 +135,7 @@ ss_status ss_summarize_each_rank(ss_trace *trace, const ss_results_options *opti
     *out = (ss_summary){.trace = trace, .peak.bytes = SS_UNKNOWN, .compiled_share = NAN};
     ss_fact_set shown = SS_FACT_STACK_TIMES | SS_FACT_STEADY_OPERATORS | SS_FACT_PEAK | SS_FACT_LEAKS;
     SS_TRY(ss_results_compute(trace, options, shown | ss_rules_needs() | also, &out->results, err));
-    SS_VEC_EACH (const ss_timing, timing, ss_results_timings(&out->results))
+    SS_VEC_EACH (const ss_timing, timing, &out->results.timings)
         if (!ss_vec_push(&out->timings, *timing))
             return ss_fail_nomem(err);
     /* The record's own faults come first. They often explain the rest, as a cut explains too few steps. */
@@ -150,8 +150,8 @@ ss_status ss_summarize(ss_trace *trace, const ss_results_options *options, ss_fa
                        ss_error *err)
 {
     SS_TRY(ss_summarize_each_rank(trace, options, also, out, err));
-    if (ss_results_ranks(&out->results))
-        judge_job(out, ss_results_ranks(&out->results));
+    if (ss_results_has(&out->results, SS_FACT_RANKS))
+        judge_job(out, &out->results.ranks);
     ss_doubt_missing_ranks(&out->doubts, trace);
     return out->findings.out_of_memory || out->doubts.out_of_memory ? ss_fail_nomem(err) : SS_OK;
 }

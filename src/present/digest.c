@@ -81,7 +81,7 @@ ss_status ss_put_digest(ss_buffer *out, ss_trace *trace, ss_error *err)
     if (status == SS_OK && !summary.timings.count)
         status = ss_fail(err, SS_ERR_NO_DATA, "%s holds no rank, only launchers or workers", trace->path);
     for (size_t i = 0; status == SS_OK && i < summary.timings.count; i++)
-        status = pack_rank(&summary, &ss_results_ranks(&summary.results)->list.items[i].digest, &packed, err);
+        status = pack_rank(&summary, &summary.results.ranks.list.items[i].digest, &packed, err);
     ss_buffer_append_string(out, SS_DIGEST_MAGIC);
     ss_buffer_varint(out, SS_DIGEST_VERSION);
     ss_buffer_varint(out, crc32_z(0, packed.bytes, packed.length));

@@ -110,7 +110,7 @@ static void print_moment(FILE *out, const char *label, const ss_device_memory *m
 
 static void print_memory(FILE *out, const ss_summary *summary)
 {
-    SS_VEC_EACH (const ss_device_memory, device, ss_results_memory(&summary->results)) {
+    SS_VEC_EACH (const ss_device_memory, device, &summary->results.memory) {
         if (device->process->rank != summary->peak.rank || device->device != summary->peak.device)
             continue;
         if (summary->timings.count > 1)

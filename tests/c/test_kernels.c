@@ -61,7 +61,7 @@ static void analyze(ss_kernels_options options)
     ss_results_release(&results);
     CHECK_EQUAL(ss_results_compute(trace, &(ss_results_options){.kernels = options}, SS_FACT_KERNELS, &results, NULL),
                 SS_OK);
-    kernels = *ss_results_kernels(&results);
+    kernels = results.kernels;
     rank = kernels.ranks.items;
 }
 

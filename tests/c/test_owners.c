@@ -83,7 +83,7 @@ static void phases_and_lifetimes_tell_owners(void)
     made_block(process, 16, 175, SS_UNKNOWN);
     ss_results results;
     CHECK(ss_results_compute(trace, NULL, SS_FACT_HOLDINGS, &results, NULL) == SS_OK);
-    ss_memory memory = *ss_results_memory(&results);
+    ss_memory memory = results.memory;
     CHECK(memory.count == 1 && memory.items[0].steps.count == 3);
     const ss_by_owner expected = {{[SS_OWNER_OTHER] = 1,
                                    [SS_OWNER_INPUT] = 2,

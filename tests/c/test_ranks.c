@@ -23,7 +23,7 @@ static analysis analyze(ss_trace *trace)
 {
     analysis made = {trace};
     CHECK_EQUAL(ss_results_compute(trace, NULL, SS_FACT_DIGESTS, &made.results, NULL), SS_OK);
-    made.ranks = *ss_results_ranks(&made.results);
+    made.ranks = made.results.ranks;
     return made;
 }
 

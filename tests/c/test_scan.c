@@ -102,10 +102,10 @@ static int compute_within(uint64_t event_limit, ss_fact_set also, size_t steps)
     CHECK_EQUAL(ss_results_compute(trace, &(ss_results_options){.event_limit = event_limit}, facts, &results, NULL),
                 SS_OK);
     CHECK_EQUAL(ss_results_steps_within_limit(&results), steps < STEPS ? steps : 0);
-    CHECK_EQUAL(ss_results_steady_operators(&results)->rows.items->count, 2 * (1 + 2 * steps));
-    CHECK_EQUAL(ss_results_peak(&results)->bytes, 100);
-    CHECK(ss_results_peak(&results)->has_owners);
-    CHECK(!ss_results_kernels(&results) && ss_results_why_missing(&results, SS_FACT_KERNELS));
+    CHECK_EQUAL(results.steady_operators.rows.items->count, 2 * (1 + 2 * steps));
+    CHECK_EQUAL(results.peak.bytes, 100);
+    CHECK(results.peak.has_owners);
+    CHECK(!ss_results_has(&results, SS_FACT_KERNELS) && ss_results_why_missing(&results, SS_FACT_KERNELS));
     ss_results_release(&results);
     ss_trace_destroy(trace);
     return passes;

@@ -148,11 +148,8 @@ static double count_timed_steps(const ss_trace *trace, ss_step_range range)
     return (double)count;
 }
 
-/* `ops` may be NULL. */
 static void add_operators(comparison *self, int which, ss_diff_grouping grouping, const ss_ops *ops, double steps)
 {
-    if (!ops)
-        return;
     SS_VEC_EACH (const ss_op_row, op, &ops->rows) {
         ss_name name = ops->by == SS_BY_NAME ? op->key.name : ops->by == SS_BY_MODULE ? op->key.module : op->key.file;
         ss_diff_row *row = row_of(self, grouping, name ? ss_names_text(&ops->names, name) : NULL, op->key.line);
@@ -200,7 +197,7 @@ static double add_moment(comparison *self, int which, const ss_moment *moment, s
 static void add_memory(comparison *self, int which, const ss_memory *memory)
 {
     ss_diff_side *side = &self->out->sides[which];
-    const ss_device_memory *device = memory ? fullest_device(memory) : NULL;
+    const ss_device_memory *device = fullest_device(memory);
     if (!device)
         return;
     side->rank = device->process->rank;
@@ -227,10 +224,13 @@ static ss_status add_tables(comparison *self, int which, ss_error *err)
     ss_status status = ss_results_compute(input->trace, &options, facts, &results, err);
     if (status == SS_OK) {
         double steps = per_step ? count_timed_steps(input->trace, options.tables.steps) : 1;
-        add_operators(self, which, SS_DIFF_OPERATORS, ss_results_operators(&results), steps);
-        add_operators(self, which, SS_DIFF_MODULES, ss_results_modules(&results), steps);
-        add_operators(self, which, SS_DIFF_LINES, ss_results_lines(&results), steps);
-        add_memory(self, which, ss_results_memory(&results));
+        if (ss_results_has(&results, SS_FACT_OPERATORS))
+            add_operators(self, which, SS_DIFF_OPERATORS, &results.operators, steps);
+        if (ss_results_has(&results, SS_FACT_MODULES))
+            add_operators(self, which, SS_DIFF_MODULES, &results.modules, steps);
+        if (ss_results_has(&results, SS_FACT_LINES))
+            add_operators(self, which, SS_DIFF_LINES, &results.lines, steps);
+        add_memory(self, which, &results.memory);
     }
     ss_results_release(&results);
     return status;

@@ -9,8 +9,7 @@ int ss_chain_name_length(const char *chain)
     return (int)(end ? (size_t)(end - chain) : strlen(chain));
 }
 
-/* Attributes of one class, as a cache's keys and values; or like containers of one scope, as predictions and targets.
- */
+/* Attributes of one class, as a cache's keys and values; or like containers of one scope, as inputs and targets. */
 static bool are_siblings(const ss_holder *a, const ss_holder *b)
 {
     size_t owner = strcspn(a->chain, ". [");

@@ -34,8 +34,7 @@ int64_t ss_memory_series_step_at(const ss_memory_series *series, ss_time time);
 
 /* Zero before the first level. */
 ss_live_total ss_live_totals_at(const ss_live_totals *levels, int64_t step);
-/* Appends the changes of `levels` to `changes`; ss_live_totals_total() then turns those into the levels of their sum.
- */
+/* Appends the changes of `levels` to `changes`. ss_live_totals_total() turns those into the levels of their sum. */
 bool ss_live_totals_add_changes(ss_live_totals *changes, const ss_live_totals *levels);
 void ss_live_totals_total(ss_live_totals *changes);
 

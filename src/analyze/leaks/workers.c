@@ -1,6 +1,6 @@
 #include "analyze/leaks/workers.h"
 
-#include "analyze/leaks/trend.h"
+#include "analyze/leaks/thresholds.h"
 #include "base/wrapping.h"
 #include "model/rank_processes.h"
 

@@ -59,7 +59,7 @@ static ss_status run(ss_call *call, ss_error *err)
         SS_TRY(ss_device_trace_join(trace->processes.items[0], device_trace, err));
     SS_TRY(ss_results_compute(call->trace, &(ss_results_options){.kernels = options}, SS_FACT_KERNELS, &call->results,
                               err));
-    const ss_kernels *kernels = ss_results_kernels(&call->results);
+    const ss_kernels *kernels = &call->results.kernels;
     const char *missing = what_is_missing(trace, kernels, options.steps);
     ss_json *json = ss_call_answer(call, trace);
     if (json) {

@@ -37,9 +37,9 @@ static ss_status run(ss_call *call, ss_error *err)
     SS_TRY(ss_results_compute(call->trace, NULL, SS_FACT_LEAKS, &call->results, err));
     ss_json *json = ss_call_answer(call, call->trace);
     if (json)
-        ss_write_leaks(json, ss_results_leaks(&call->results));
+        ss_write_leaks(json, &call->results.leaks);
     else
-        ss_print_leaks(call->out, call->trace, ss_results_leaks(&call->results), call->top);
+        ss_print_leaks(call->out, call->trace, &call->results.leaks, call->top);
     return SS_OK;
 }
 

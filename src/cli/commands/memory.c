@@ -52,9 +52,9 @@ static ss_status run(ss_call *call, ss_error *err)
     SS_TRY(ss_results_compute(call->trace, &options, SS_FACT_HOLDINGS | SS_FACT_POOLS, &call->results, err));
     ss_json *json = ss_call_answer(call, call->trace);
     if (json)
-        ss_write_memory(json, ss_results_memory(&call->results), ss_results_pools(&call->results));
+        ss_write_memory(json, &call->results.memory, &call->results.pools);
     else
-        ss_print_memory(call->out, ss_results_memory(&call->results), ss_results_pools(&call->results), &view);
+        ss_print_memory(call->out, &call->results.memory, &call->results.pools, &view);
     return SS_OK;
 }
 

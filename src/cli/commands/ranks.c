@@ -5,7 +5,7 @@ static ss_status run(ss_call *call, ss_error *err)
 {
     SS_TRY(ss_call_open(call, err));
     SS_TRY(ss_results_compute(call->trace, NULL, SS_FACT_DIGESTS, &call->results, err));
-    const ss_ranks *ranks = ss_results_ranks(&call->results);
+    const ss_ranks *ranks = &call->results.ranks;
     ss_findings findings = {0};
     ss_check_rules(SS_ACROSS_RANKS, &call->results, &findings, NULL);
     ss_json *json = ss_call_answer(call, call->trace);

@@ -6,9 +6,9 @@ static ss_status run(ss_call *call, ss_error *err)
     SS_TRY(ss_results_compute(call->trace, NULL, SS_FACT_WATCHES, &call->results, err));
     ss_json *json = ss_call_answer(call, call->trace);
     if (json)
-        ss_write_watches(json, ss_results_watches(&call->results));
+        ss_write_watches(json, &call->results.watches);
     else
-        ss_print_watches(call->out, ss_results_watches(&call->results), call->top);
+        ss_print_watches(call->out, &call->results.watches, call->top);
     return SS_OK;
 }
 

@@ -32,7 +32,8 @@ static void report(ss_rule_context *context, const ss_rank_kernels *rank, const 
 
 static bool applies(const ss_results *results)
 {
-    return ss_results_steady_kernels(results) || (ss_job_uses_device(results) && ss_results_ranks(results));
+    return ss_results_has(results, SS_FACT_STEADY_KERNELS) ||
+           (ss_job_uses_device(results) && ss_results_has(results, SS_FACT_RANKS));
 }
 
 static void check(ss_rule_context *context)

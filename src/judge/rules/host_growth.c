@@ -4,10 +4,10 @@
 
 static void check(ss_rule_context *context)
 {
-    SS_VEC_EACH (const ss_growth, growth, &ss_results_leaks(context->results)->growth)
+    SS_VEC_EACH (const ss_growth, growth, &context->results->leaks.growth)
         if (growth->verdict == SS_VERDICT_UNTRACKED)
             ss_find_growth(context, growth);
-    SS_VEC_EACH (const ss_timing, timing, ss_results_timings(context->results))
+    SS_VEC_EACH (const ss_timing, timing, &context->results->timings)
         if (!ss_stored_digest(timing->process) && !ss_require_capture(context, timing->process))
             break;
 }

@@ -11,7 +11,7 @@ static double lost(const ss_rank_kernels *rank)
 
 static void report(ss_rule_context *context, const ss_rank_kernels *rank, const char *share)
 {
-    const ss_names *names = &ss_results_steady_kernels(context->results)->names;
+    const ss_names *names = &context->results->steady_kernels.names;
     const ss_kernel_row *worst = rank->waits.rows.items;
     SS_VEC_EACH (const ss_kernel_row, row, &rank->waits.rows)
         if (row->idle_caused > worst->idle_caused)

@@ -23,8 +23,7 @@ static void report(ss_rule_context *context, const ss_rank_kernels *rank, const 
     ss_explain(context, "the profiler that made this trace slows the host too, most of all with stacks");
     finding->fix = "launch fewer, larger kernels: CUDA graphs, torch.compile, a fused optimizer or a larger batch";
     const ss_kernel_row *busiest = NULL;
-    SS_VEC_EACH (const ss_kernel_row, row,
-                 &ss_results_steady_kernels(context->results)->tables[SS_KERNELS_BY_LINE].rows)
+    SS_VEC_EACH (const ss_kernel_row, row, &context->results->steady_kernels.tables[SS_KERNELS_BY_LINE].rows)
         if (row->key.op.file && (!busiest || row->time.count > busiest->time.count))
             busiest = row;
     if (busiest)

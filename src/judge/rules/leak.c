@@ -3,7 +3,7 @@
 
 static void check(ss_rule_context *context)
 {
-    const ss_leaks *leaks = ss_results_leaks(context->results);
+    const ss_leaks *leaks = &context->results->leaks;
     SS_VEC_EACH (const ss_growth, leak, &leaks->leaks)
         ss_find_growth(context, leak)->bytes_per_step = llround(leak->bytes_per_step);
     ss_doubts doubts = {0};

@@ -30,7 +30,7 @@ static void explain(ss_rule_context *context, const ss_device_memory *memory, co
 
 static void check(ss_rule_context *context)
 {
-    SS_VEC_EACH (const ss_exhausted_device, device, ss_results_exhaustions(context->results)) {
+    SS_VEC_EACH (const ss_exhausted_device, device, &context->results->exhaustions) {
         const ss_device_memory *memory = device->memory;
         ss_buffer text = {0};
         ss_exhaustion_headline(&text, memory, &device->exhaustion);

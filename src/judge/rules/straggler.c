@@ -39,7 +39,7 @@ static void explain_phases(ss_rule_context *context, const ss_lateness *lateness
 
 static void check(ss_rule_context *context)
 {
-    const ss_ranks *ranks = ss_results_ranks(context->results);
+    const ss_ranks *ranks = &context->results->ranks;
     if (!ranks->straggler && ranks->undecided && ranks->list.count > 1)
         ss_unseen(context, "stragglers: %s", ranks->undecided);
     if (!ranks->straggler)

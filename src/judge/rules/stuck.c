@@ -29,7 +29,7 @@ static void check(ss_rule_context *context)
         [SS_HALT_UNEXPLAINED] = {"waits in",
                                  "add the records of any missing ranks; with none missing, check the network"},
     };
-    const ss_ranks *ranks = ss_results_ranks(context->results);
+    const ss_ranks *ranks = &context->results->ranks;
     const ss_halt *halt = &ranks->halt;
     if (halt->kind == SS_HALT_NONE)
         return;

@@ -27,7 +27,7 @@ static void check(ss_rule_context *context)
         return;
     int64_t wanted = 0;
     int64_t ranks = 0;
-    SS_VEC_EACH (const ss_timing, other, ss_results_timings(context->results)) {
+    SS_VEC_EACH (const ss_timing, other, &context->results->timings) {
         const ss_note *its_threads = latest_note(other->process, "threads");
         const ss_note *its_cores = latest_note(other->process, "cores");
         if (its_threads && its_cores && strcmp(other->process->host, context->process->host) == 0 &&

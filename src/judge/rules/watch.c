@@ -12,7 +12,7 @@ static const char *describe(ss_rule_context *context, const ss_watch *watch)
 /* A NaN spreads, so the earliest is the finding and the rest are its evidence. */
 static void check(ss_rule_context *context)
 {
-    const ss_watches *watches = ss_results_watches(context->results);
+    const ss_watches *watches = &context->results->watches;
     const ss_watch *first = watches->items;
     if (!watches->count || !first->changes.count)
         return;

@@ -114,7 +114,7 @@ static void trim_device(ss_device_memory *device, size_t devices)
 
 void ss_report_memory(ss_json *json, const ss_results *results)
 {
-    const ss_curves *curves = ss_results_curves(results);
+    const ss_curves *curves = &results->curves;
     ss_memory shown = {0};
     bool has_accelerator = false;
     SS_VEC_EACH (const ss_curve, curve, curves) {
@@ -124,11 +124,11 @@ void ss_report_memory(ss_json *json, const ss_results *results)
         has_accelerator |= device.device != 0;
     }
     SS_JSON_OBJECT (json, "memory") {
-        ss_json_int(json, "count", (int64_t)ss_results_memory(results)->count);
+        ss_json_int(json, "count", (int64_t)results->memory.count);
         SS_JSON_ARRAY (json, "owners")
             for (int owner = 0; owner < SS_OWNER_COUNT; owner++)
                 ss_json_string(json, NULL, ss_owner_name(owner));
-        ss_write_memory(json, &shown, has_accelerator ? ss_results_pools(results) : &(ss_pools){0});
+        ss_write_memory(json, &shown, has_accelerator ? &results->pools : &(ss_pools){0});
         SS_JSON_EACH (json, "curves", const ss_curve, curve, curves)
             write_curve(json, curve, curves->count);
     }

@@ -41,7 +41,7 @@ static void write_sections(ss_json *json, ss_summary *summary)
             }
     ss_report_steps(json, summary);
     ss_report_memory(json, &summary->results);
-    ss_report_leaks(json, ss_results_leaks(&summary->results));
+    ss_report_leaks(json, &summary->results.leaks);
     ss_report_tables(json, &summary->results);
 }
 
