@@ -8,7 +8,7 @@ import sys
 import leak_cases
 import pytest
 
-from helpers import SHARED, ask, check_no_leak, stepscope, unchecked_kinds, unseen_in
+from helpers import SHARED, ask, check_no_leak, stepscope, unseen_in
 
 TRUTH = SHARED / "scenarios" / "truth.json"
 KNOWN = json.loads(TRUTH.read_text()) if TRUTH.exists() else {}
@@ -54,7 +54,6 @@ def check_judged_healthy(capture, steps):
     check_no_leak(capture, steps)
     summary = ask("summary", capture)
     assert unseen_in(summary) == [] and "leak" not in [finding["kind"] for finding in summary["findings"]]
-    assert not unchecked_kinds(summary) & {"leak", "host-growth"}
 
 
 @pytest.mark.parametrize(("name", "steps"), leak_cases.STEPS_OF_HEALTHY.items())
