@@ -11,8 +11,8 @@ static ss_device_peak *find_peak(ss_device_peaks *peaks, ss_device device)
 }
 
 /* With `found`, stops at the first block on the device of the options, or on any when they name none. */
-static ss_status survey(const ss_export_part *part, const ss_export_options *options, ss_device_peaks *peaks,
-                        bool *found, ss_error *err)
+static ss_status scan_peaks(const ss_export_part *part, const ss_export_options *options, ss_device_peaks *peaks,
+                            bool *found, ss_error *err)
 {
     ss_pass *pass;
     SS_TRY(ss_pass_open(part, SS_WANT_MEMORY, &pass, err));
@@ -34,7 +34,7 @@ static ss_status survey(const ss_export_part *part, const ss_export_options *opt
 
 ss_status ss_part_peaks(const ss_export_part *part, ss_device_peaks *out, ss_error *err)
 {
-    return survey(part, NULL, out, NULL, err);
+    return scan_peaks(part, NULL, out, NULL, err);
 }
 
 static ss_device fullest_accelerator(const ss_device_peak *peaks, size_t count)
@@ -99,7 +99,7 @@ static ss_status first_with_memory(const ss_export *job, const ss_export_part **
         if (!i || (*out)->process->rank != (*out)[-1].process->rank)
             attempt = last_attempt(job, i);
         if ((*out)->process->attempt >= attempt)
-            status = survey(*out, &job->options, &seen, &found, err);
+            status = scan_peaks(*out, &job->options, &seen, &found, err);
     }
     if (status == SS_OK && !found)
         status = fail_for_lack_of_memory(job, &seen, err);

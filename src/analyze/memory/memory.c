@@ -10,7 +10,7 @@ typedef struct device_state {
 } device_state;
 
 /* Both passes over a process keep the same totals. In the first, the owners are not known yet. */
-typedef struct survey {
+typedef struct memory_scan {
     ss_process *process;
     const ss_steps *steps;
     ss_window window;
@@ -26,14 +26,14 @@ typedef struct survey {
     ss_memory *out;
     bool has_owners;
     bool out_of_memory;
-} survey;
+} memory_scan;
 
 static bool changes_memory(const ss_event *event)
 {
     return event->kind == SS_EVENT_OOM || (ss_is_alloc_or_free(event) && event->block.origin != SS_ORIGIN_SEGMENT);
 }
 
-static SS_APART void mark(survey *self, device_state *state, ss_moment_kind kind, ss_time time, ss_stack stack)
+static SS_APART void mark(memory_scan *self, device_state *state, ss_moment_kind kind, ss_time time, ss_stack stack)
 {
     ss_moment *moment = &state->result.moments[kind];
     *moment = state->now;
@@ -44,7 +44,7 @@ static SS_APART void mark(survey *self, device_state *state, ss_moment_kind kind
         each->result.changes = each->now.changes;
 }
 
-static void mark_all(survey *self, ss_moment_kind kind, ss_time time)
+static void mark_all(memory_scan *self, ss_moment_kind kind, ss_time time)
 {
     SS_VEC_EACH (device_state, state, &self->devices)
         mark(self, state, kind, time, 0);
@@ -55,19 +55,19 @@ static ss_time closing_time(const ss_step *step)
     return step->updated >= step->begin && step->updated && step->updated <= step->end ? step->updated : step->end;
 }
 
-static void begin_step(survey *self)
+static void begin_step(memory_scan *self)
 {
     self->step_begun = true;
     SS_VEC_EACH (device_state, state, &self->devices)
         state->step = (ss_step_memory){self->step, state->now.bytes, state->now.owners};
 }
 
-static bool is_step_chosen(const survey *self, const ss_step *step)
+static bool is_step_chosen(const memory_scan *self, const ss_step *step)
 {
     return !self->in_gap && ss_window_holds(self->window, step->begin);
 }
 
-static void close_step(survey *self, const ss_step *step)
+static void close_step(memory_scan *self, const ss_step *step)
 {
     self->step_closed = true;
     SS_VEC_EACH (device_state, state, &self->devices) {
@@ -82,7 +82,7 @@ static void close_step(survey *self, const ss_step *step)
     }
 }
 
-static void end_step(survey *self, const ss_step *step)
+static void end_step(memory_scan *self, const ss_step *step)
 {
     SS_VEC_EACH (device_state, state, &self->devices)
         if (self->has_owners && is_step_chosen(self, step) && !ss_vec_push(&state->result.steps, state->step))
@@ -93,7 +93,7 @@ static void end_step(survey *self, const ss_step *step)
 }
 
 /* Returns the time of the next edge. */
-static ss_time pass_step_edges(survey *self, ss_time now)
+static ss_time pass_step_edges(memory_scan *self, ss_time now)
 {
     while (self->step < self->steps->count) {
         const ss_step *step = &self->steps->items[self->step];
@@ -123,7 +123,7 @@ static void measure_capacity(device_state *state, const ss_note *note)
 }
 
 /* Returns the time of the next one. */
-static ss_time pass_notes(survey *self, ss_time now)
+static ss_time pass_notes(memory_scan *self, ss_time now)
 {
     for (; self->next_note < self->process->notes.count; self->next_note++) {
         const ss_note *note = &self->process->notes.items[self->next_note];
@@ -136,7 +136,7 @@ static ss_time pass_notes(survey *self, ss_time now)
 }
 
 /* Called before an event at `now` is applied. */
-static SS_APART void pass_edges(survey *self, ss_time now)
+static SS_APART void pass_edges(memory_scan *self, ss_time now)
 {
     ss_time next_note = pass_notes(self, now);
     self->deadline = pass_step_edges(self, now);
@@ -154,7 +154,7 @@ static SS_APART void pass_edges(survey *self, ss_time now)
     self->deadline = SS_MIN(self->deadline, self->window_begun ? self->chosen : INT64_MIN);
 }
 
-static device_state *state_of(survey *self, ss_device device)
+static device_state *state_of(memory_scan *self, ss_device device)
 {
     SS_VEC_EACH (device_state, state, &self->devices)
         if (state->result.device == device)
@@ -166,7 +166,7 @@ static device_state *state_of(survey *self, ss_device device)
     return state;
 }
 
-static void apply(survey *self, device_state *state, const ss_event *event)
+static void apply(memory_scan *self, device_state *state, const ss_event *event)
 {
     const ss_block *block = &event->block;
     ss_device_memory *result = &state->result;
@@ -203,7 +203,7 @@ static void apply(survey *self, device_state *state, const ss_event *event)
 static ss_reply see(void *opaque, ss_cursor *at, const ss_event *event)
 {
     (void)at;
-    survey *self = opaque;
+    memory_scan *self = opaque;
     if (!changes_memory(event))
         return SS_REPLY_MORE;
     self->in_gap |= event->kind == SS_EVENT_ALLOC && (event->block.flags & SS_BLOCK_RESUMED);
@@ -228,7 +228,7 @@ static void add_unseen_peak(ss_device_memory *memory, ss_window window)
     }
 }
 
-static void add_device(survey *self, ss_device_memory *memory)
+static void add_device(memory_scan *self, ss_device_memory *memory)
 {
     for (int kind = 0; kind < SS_MOMENT_COUNT; kind++)
         if (kind != SS_AFTER_STEP)
@@ -247,7 +247,7 @@ static ss_device_memory *find_device(const ss_memory *memory, const ss_process *
     return NULL;
 }
 
-static void add_owners(const survey *self, ss_device_memory *counted)
+static void add_owners(const memory_scan *self, ss_device_memory *counted)
 {
     ss_memory of_rank = ss_memory_of_rank(self->out, self->process->rank);
     ss_device_memory *memory = find_device(&of_rank, self->process, counted->device);
@@ -265,7 +265,7 @@ static void add_owners(const survey *self, ss_device_memory *counted)
 static ss_status finish(void *opaque, ss_cursor *at, ss_error *err)
 {
     (void)at;
-    survey *self = opaque;
+    memory_scan *self = opaque;
     if (self->chosen > self->process->end)
         self->chosen = INT64_MAX;
     pass_edges(self, INT64_MAX);
@@ -284,15 +284,15 @@ static ss_status finish(void *opaque, ss_cursor *at, ss_error *err)
 void ss_memory_subscribe(ss_event_scan *scan, const ss_trace *trace, const ss_memory_options *options, ss_memory *out)
 {
     ss_process *process = scan->process;
-    survey start = {.process = process,
-                    .steps = ss_process_main_steps(process),
-                    .window = ss_step_range_window(trace, process, options->steps),
-                    .chosen =
-                        options->has_chosen_time ? ss_wrapping_add(process->begin, options->chosen_time) : INT64_MAX,
-                    .deadline = INT64_MIN,
-                    .latest = process->begin,
-                    .out = out,
-                    .has_owners = scan->owners != NULL};
+    memory_scan start = {.process = process,
+                         .steps = ss_process_main_steps(process),
+                         .window = ss_step_range_window(trace, process, options->steps),
+                         .chosen = options->has_chosen_time ? ss_wrapping_add(process->begin, options->chosen_time)
+                                                            : INT64_MAX,
+                         .deadline = INT64_MIN,
+                         .latest = process->begin,
+                         .out = out,
+                         .has_owners = scan->owners != NULL};
     ss_subscribe(scan, (ss_subscriber){SS_WANT_MEMORY, see, finish}, &start, sizeof start);
 }
 

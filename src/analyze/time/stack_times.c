@@ -38,7 +38,7 @@ typedef struct early_time {
     double elapsed;
 } early_time;
 
-typedef struct surveyor {
+typedef struct time_scan {
     ss_stack_times *stack_times;
     ss_process *process;
     const ss_step *steps;
@@ -65,7 +65,7 @@ typedef struct surveyor {
     SS_VEC(fetch_verdict) fetches;
     ss_map long_gaps; /* by the stacks on either side: its length in microseconds, and the sample that fell in it */
     ss_forward_join join;
-} surveyor;
+} time_scan;
 
 static SS_RARE unsigned classify_name(const char *name)
 {
@@ -81,7 +81,7 @@ static SS_RARE unsigned classify_name(const char *name)
     return traits | (ss_starts_with(name, "autograd::engine::evaluate_function") ? NAME_BACKWARD : 0);
 }
 
-SS_INLINE unsigned traits_of(surveyor *s, ss_name name)
+SS_INLINE unsigned traits_of(time_scan *s, ss_name name)
 {
     if (!ss_vec_extend(&s->names, (size_t)name + 1))
         return classify_name(ss_text(s->process, name));
@@ -90,7 +90,7 @@ SS_INLINE unsigned traits_of(surveyor *s, ss_name name)
     return s->names.items[name];
 }
 
-static bool is_loop_function(const surveyor *s, const ss_frame *wanted)
+static bool is_loop_function(const time_scan *s, const ss_frame *wanted)
 {
     for (const ss_frame *frame = ss_stack_frame(s->process, s->loop); frame;
          frame = ss_stack_frame(s->process, frame->parent))
@@ -99,7 +99,7 @@ static bool is_loop_function(const surveyor *s, const ss_frame *wanted)
     return false;
 }
 
-static SS_RARE ss_stack find_fetch_caller(const surveyor *s, ss_stack stack)
+static SS_RARE ss_stack find_fetch_caller(const time_scan *s, ss_stack stack)
 {
     ss_stack caller = 0;
     for (const ss_frame *frame; (frame = ss_stack_frame(s->process, stack)); stack = frame->parent) {
@@ -118,7 +118,7 @@ static ss_phase phase_of(const thread_state *thread)
 }
 
 /* Whether the thread, at `stack`, is fetching a batch; *caller is then the line that asked for it. */
-SS_INLINE bool is_fetching(surveyor *s, const thread_state *thread, ss_stack stack, ss_stack *caller)
+SS_INLINE bool is_fetching(time_scan *s, const thread_state *thread, ss_stack stack, ss_stack *caller)
 {
     *caller = thread->fetch_caller;
     if (thread->phase_depth || thread->backward_depth || !ss_vec_extend(&s->fetches, (size_t)stack + 1))
@@ -130,7 +130,7 @@ SS_INLINE bool is_fetching(surveyor *s, const thread_state *thread, ss_stack sta
     return *caller != 0;
 }
 
-SS_INLINE ss_cost *cost_at(surveyor *s, ss_stack stack)
+SS_INLINE ss_cost *cost_at(time_scan *s, ss_stack stack)
 {
     if (stack > s->process->frames.count || !ss_vec_extend(&s->costs, (size_t)stack + 1))
         stack = 0;
@@ -138,13 +138,13 @@ SS_INLINE ss_cost *cost_at(surveyor *s, ss_stack stack)
     return &s->costs.items[stack];
 }
 
-static bool is_counted(const surveyor *s, uint32_t index, const thread_state *thread)
+static bool is_counted(const time_scan *s, uint32_t index, const thread_state *thread)
 {
     return s->in_step && !thread->pauses &&
            (index == s->training_thread || thread->backward_depth || s->training_thread == SS_UNKNOWN);
 }
 
-static void compare_steps(surveyor *s, ss_cost *cost, double elapsed)
+static void compare_steps(time_scan *s, ss_cost *cost, double elapsed)
 {
     bool stalled = s->stalled && s->stalled[s->step];
     cost->of[SS_MEASURE_ALL] += elapsed;
@@ -164,7 +164,7 @@ static bool is_between_operators(const thread_state *thread)
 }
 
 /* SS_MEASURE_COUNT when it is none of these. */
-static ss_measure part_of_step(const surveyor *s, const thread_state *thread)
+static ss_measure part_of_step(const time_scan *s, const thread_state *thread)
 {
     if (thread->backward_depth)
         return SS_MEASURE_COUNT;
@@ -177,7 +177,7 @@ static ss_measure part_of_step(const surveyor *s, const thread_state *thread)
 }
 
 /* Gives the thread's time since it was last charged to `stack`. */
-static void charge(surveyor *s, const ss_event *event, thread_state *thread, ss_stack stack)
+static void charge(time_scan *s, const ss_event *event, thread_state *thread, ss_stack stack)
 {
     ss_time since = thread->charged;
     thread->charged = event->time;
@@ -193,7 +193,7 @@ static void charge(surveyor *s, const ss_event *event, thread_state *thread, ss_
     }
     ss_cost *cost = cost_at(s, stack);
     compare_steps(s, cost, elapsed);
-    ss_surveyed_step *step = &s->stack_times->steps.items[s->step];
+    ss_step_operators *step = &s->stack_times->steps.items[s->step];
     ss_measure part = fetching ? SS_MEASURE_COUNT : part_of_step(s, thread);
     if (s->samples_operators && !step->operators) {
         s->early.count = s->early_step == s->step ? s->early.count : 0;
@@ -211,7 +211,7 @@ static void charge(surveyor *s, const ss_event *event, thread_state *thread, ss_
         cost->of[part] += elapsed;
 }
 
-static void charge_early_time(surveyor *s)
+static void charge_early_time(time_scan *s)
 {
     for (size_t i = 0; s->early_step == s->step && i < s->early.count; i++) {
         const early_time *early = &s->early.items[i];
@@ -229,7 +229,7 @@ static ss_stack innermost_operator(const thread_state *thread)
 }
 
 /* Charges the time up to an event at `next`, which may be 0. */
-static void catch_up(surveyor *s, const ss_event *event, thread_state *thread, ss_stack next)
+static void catch_up(time_scan *s, const ss_event *event, thread_state *thread, ss_stack next)
 {
     ss_stack owner = next;
     if (thread->collections)
@@ -247,7 +247,7 @@ static void catch_up(surveyor *s, const ss_event *event, thread_state *thread, s
 
 /* Samples can be further apart than a long gap lasts. One that they missed is taken for the last of its length there.
  */
-static void recall_long_gap(surveyor *s, const ss_event *event, thread_state *thread, ss_stack next)
+static void recall_long_gap(time_scan *s, const ss_event *event, thread_state *thread, ss_stack next)
 {
     double length = (double)event->time - (double)thread->gap_begin;
     if (!s->is_capture || !thread->phase_depth || length <= LONGEST_GUESS_NS)
@@ -262,7 +262,7 @@ static void recall_long_gap(surveyor *s, const ss_event *event, thread_state *th
         thread->sampled = (ss_stack)*seen;
 }
 
-static void begin_outermost(surveyor *s, const ss_event *event, thread_state *thread, bool backward)
+static void begin_outermost(time_scan *s, const ss_event *event, thread_state *thread, bool backward)
 {
     /* An autograd thread of its own is idle between passes, and the training thread's wait for it is no cost. */
     if (backward && s->training_thread != SS_UNKNOWN && event->thread != s->training_thread) {
@@ -277,7 +277,7 @@ static void begin_outermost(surveyor *s, const ss_event *event, thread_state *th
         charge_early_time(s);
 }
 
-static void begin_operator(surveyor *s, const ss_event *event, thread_state *thread)
+static void begin_operator(time_scan *s, const ss_event *event, thread_state *thread)
 {
     const ss_range *range = &event->range;
     unsigned traits = traits_of(s, range->name);
@@ -304,7 +304,7 @@ static void begin_operator(surveyor *s, const ss_event *event, thread_state *thr
         thread->compiled_depth = thread->operator_depth;
 }
 
-static void count_if_small(surveyor *s, const ss_event *event, const thread_state *thread)
+static void count_if_small(time_scan *s, const ss_event *event, const thread_state *thread)
 {
     double span = (double)event->time - (double)thread->span_begin;
     ss_stack caller;
@@ -318,7 +318,7 @@ static void count_if_small(surveyor *s, const ss_event *event, const thread_stat
     s->stack_times->steps.items[s->step].small_time += (ss_time)span;
 }
 
-static void end_operator(surveyor *s, const ss_event *event, thread_state *thread)
+static void end_operator(time_scan *s, const ss_event *event, thread_state *thread)
 {
     if (!thread->operator_depth)
         return;
@@ -333,7 +333,7 @@ static void end_operator(surveyor *s, const ss_event *event, thread_state *threa
     thread->operator_depth--;
 }
 
-static void see_phase(surveyor *s, const ss_event *event, thread_state *thread)
+static void see_phase(time_scan *s, const ss_event *event, thread_state *thread)
 {
     catch_up(s, event, thread, event->range.stack);
     if (event->kind == SS_EVENT_END) {
@@ -361,7 +361,7 @@ static void see_phase(surveyor *s, const ss_event *event, thread_state *thread)
     thread->phase_depth++;
 }
 
-static void see_interruption(surveyor *s, const ss_event *event, thread_state *thread)
+static void see_interruption(time_scan *s, const ss_event *event, thread_state *thread)
 {
     catch_up(s, event, thread, event->range.stack);
     bool collects = event->range.category == SS_CATEGORY_COLLECTOR;
@@ -371,7 +371,7 @@ static void see_interruption(surveyor *s, const ss_event *event, thread_state *t
 }
 
 /* Around a node, the engine runs the hooks on its tensors. */
-static bool is_in_users_hook(const surveyor *s, const thread_state *thread, ss_stack sample)
+static bool is_in_users_hook(const time_scan *s, const thread_state *thread, ss_stack sample)
 {
     if (phase_of(thread) != SS_PHASE_BACKWARD || thread->operator_depth != 1)
         return false;
@@ -380,7 +380,7 @@ static bool is_in_users_hook(const surveyor *s, const thread_state *thread, ss_s
            ss_is_user_file(s->process, ss_text(s->process, frame->file));
 }
 
-static void count_fetch_sample(surveyor *s, const ss_event *event, const thread_state *thread)
+static void count_fetch_sample(time_scan *s, const ss_event *event, const thread_state *thread)
 {
     ss_stack caller;
     if (!is_counted(s, event->thread, thread) || !is_between_operators(thread) ||
@@ -400,7 +400,7 @@ static void share_out_fetch_gaps(ss_stack_times *stack_times)
 }
 
 /* Inside an operator a sample adds nothing. */
-static void see_sample(surveyor *s, const ss_event *event, thread_state *thread)
+static void see_sample(time_scan *s, const ss_event *event, thread_state *thread)
 {
     if (s->sampled_thread != event->thread && !thread->operator_depth)
         thread->charged = SS_MAX(thread->charged, s->sample_time); /* nobody was looking at it */
@@ -414,7 +414,7 @@ static void see_sample(surveyor *s, const ss_event *event, thread_state *thread)
     charge(s, event, thread, thread->sampled);
 }
 
-static void see_device_work(surveyor *s, const ss_event *event)
+static void see_device_work(time_scan *s, const ss_event *event)
 {
     if (s->in_step && event->time > s->device_free)
         s->stack_times->steps.items[s->step].device_time +=
@@ -423,12 +423,12 @@ static void see_device_work(surveyor *s, const ss_event *event)
 }
 
 /* PyTorch's own range also holds the optimizer's hooks, as the step log's phase does. */
-static bool is_around_update(surveyor *s, const ss_range *range)
+static bool is_around_update(time_scan *s, const ss_range *range)
 {
     return s->is_capture && range->category == SS_CATEGORY_ANNOTATION && (traits_of(s, range->name) & NAME_UPDATE);
 }
 
-static void see_in_step(surveyor *s, const ss_event *event)
+static void see_in_step(time_scan *s, const ss_event *event)
 {
     thread_state *thread = &s->threads.items[event->thread];
     unsigned category = event->range.category;
@@ -456,7 +456,7 @@ static void see_in_step(surveyor *s, const ss_event *event)
 }
 
 /* False after the last steady step. */
-static bool move_to(surveyor *s, ss_time time)
+static bool move_to(time_scan *s, ss_time time)
 {
     for (; s->step < s->step_count && time > s->steps[s->step].end; s->step++)
         s->stalls_passed += s->stalled && s->stalled[s->step];
@@ -471,7 +471,7 @@ static bool move_to(surveyor *s, ss_time time)
     return true;
 }
 
-static bool add_threads(surveyor *s, uint32_t thread)
+static bool add_threads(time_scan *s, uint32_t thread)
 {
     while (s->threads.count <= thread)
         if (!ss_vec_push(&s->threads, (thread_state){.charged = INT64_MAX}))
@@ -482,7 +482,7 @@ static bool add_threads(surveyor *s, uint32_t thread)
 static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
 {
     (void)at;
-    surveyor *s = state;
+    time_scan *s = state;
     size_t step = s->step;
     if (!move_to(s, event->time))
         return SS_REPLY_ENOUGH;
@@ -500,7 +500,7 @@ static ss_reply see(void *state, ss_cursor *at, const ss_event *event)
 static ss_status finish(void *state, ss_cursor *at, ss_error *err)
 {
     (void)at;
-    surveyor *s = state;
+    time_scan *s = state;
     ss_stack_times *out = s->stack_times;
     bool fits = true;
     SS_VEC_EACH (const ss_cost, cost, &s->costs)
@@ -531,20 +531,20 @@ void ss_stack_times_subscribe(ss_event_scan *scan, const ss_timing *timing, cons
     size_t stalls = 0;
     for (size_t i = 0; stalled && i < count; i++)
         stalls += stalled[i];
-    surveyor start = {.stack_times = out,
-                      .process = timing->process,
-                      .steps = ss_steady_steps(timing),
-                      .step_count = count,
-                      .event_limit = event_limit,
-                      .stalled = stalled,
-                      .ordinary_weight = (double)stalls / (double)SS_MAX(count - stalls, 1U),
-                      .samples_operators = ss_process_property_is(timing->process, "level", "light") &&
-                                           timing->process->has & (SS_HAS_OPERATORS | SS_HAS_SAMPLED_OPERATORS),
-                      .is_capture = ss_process_is_capture(timing->process),
-                      .training_thread = SS_UNKNOWN,
-                      .device_free = INT64_MIN,
-                      .join = {timing->process}};
-    surveyor *s =
+    time_scan start = {.stack_times = out,
+                       .process = timing->process,
+                       .steps = ss_steady_steps(timing),
+                       .step_count = count,
+                       .event_limit = event_limit,
+                       .stalled = stalled,
+                       .ordinary_weight = (double)stalls / (double)SS_MAX(count - stalls, 1U),
+                       .samples_operators = ss_process_property_is(timing->process, "level", "light") &&
+                                            timing->process->has & (SS_HAS_OPERATORS | SS_HAS_SAMPLED_OPERATORS),
+                       .is_capture = ss_process_is_capture(timing->process),
+                       .training_thread = SS_UNKNOWN,
+                       .device_free = INT64_MIN,
+                       .join = {timing->process}};
+    time_scan *s =
         ss_subscribe(scan, (ss_subscriber){SS_WANT_RANGES | SS_SKIP_PYTHON, see, finish}, &start, sizeof start);
     scan->out_of_memory |= !s || !ss_vec_extend(&s->costs, (size_t)1) || !ss_vec_extend(&out->steps, count);
 }

@@ -38,19 +38,19 @@ typedef struct ss_cost {
     uint64_t stalls; /* bit N % 64 is set when the Nth stall spent time here */
 } ss_cost;
 
-typedef struct ss_surveyed_step {
+typedef struct ss_step_operators {
     int64_t operators; /* outermost ones; 0 when the record has none for this step */
     int64_t small_count;
     ss_time small_time, device_time;
     bool covered; /* its events are on record, with its operators if the record has any */
-} ss_surveyed_step;
+} ss_step_operators;
 
 typedef struct ss_stack_times {
     const ss_timing *timing;
-    SS_VEC(ss_cost) costs;          /* of the stacks that have any, in order */
-    SS_VEC(ss_surveyed_step) steps; /* the steady steps, as far as they were read */
-    ss_stack forward;               /* where a step's first forward pass is called; 0 when none was */
-    ss_stack backward, evaluation;  /* likewise its backward pass, and the evaluation between steps */
+    SS_VEC(ss_cost) costs;           /* of the stacks that have any, in order */
+    SS_VEC(ss_step_operators) steps; /* the steady steps, as far as they were read */
+    ss_stack forward;                /* where a step's first forward pass is called; 0 when none was */
+    ss_stack backward, evaluation;   /* likewise its backward pass, and the evaluation between steps */
     size_t steps_covered;
     double time_covered; /* of those steps */
     bool cut_short;      /* by `event_limit` */

@@ -30,7 +30,7 @@ static double median_share(ss_rule_context *context)
     double least_time = is_sampled(context->stack_times) ? usual_step_time(context) : 1;
     size_t count = 0;
     for (size_t i = 0; i < context->stack_times->steps.count; i++) {
-        const ss_surveyed_step *step = &context->stack_times->steps.items[i];
+        const ss_step_operators *step = &context->stack_times->steps.items[i];
         double time = fmax((double)ss_step_own_time(&context->steps[i]), least_time);
         bool counts = step->small_count >= FEWEST_PER_STEP && (double)step->device_time < BUSY_DEVICE * time;
         if (step->operators)
