@@ -1,9 +1,9 @@
-"""Links in the Markdown pages, and mentions of those pages in the source, lead somewhere."""
+"""The links and options in the Markdown pages exist, and so do the pages that the source names."""
 
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from helpers import ROOT, stepscope
+
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 SOURCE_FOLDERS = ["benchmarks", "examples", "include", "python", "scripts", "src", "tests"]
 
@@ -50,3 +50,17 @@ def test_every_page_that_the_source_names_exists():
     }
     assert named
     assert [(file, page) for file, page in named if not (ROOT / page).exists()] == []
+
+
+def test_every_option_in_an_example_is_in_the_commands_help():
+    """What follows `--` or a script belongs to the user's program."""
+    commands = re.findall(r"^  (\w+)  ", stepscope("--help").stdout, re.MULTILINE)
+    helps = {command: re.findall(r"--[\w-]+", stepscope(command, "--help").stdout) for command in commands}
+    used = {
+        (command, option)
+        for page in PAGES
+        for command, rest in re.findall(rf"stepscope ({'|'.join(commands)}) ([^`#|\n]*)", page.read_text("utf-8"))
+        for option in re.findall(r"--(?!help)\w[\w-]*", re.split(r"-- |\.py|-m |torchrun", rest)[0])
+    }
+    assert len(used) > 30
+    assert [(command, option) for command, option in used if option not in helps[command]] == []
