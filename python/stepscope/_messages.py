@@ -13,7 +13,8 @@ def say_once(message: str) -> None:
     if message not in _said:
         _said.add(message)
         with contextlib.suppress(OSError):
-            os.write(2, f"stepscope: {message}\n".encode(errors="backslashreplace"))
+            if os.get_inheritable(2):  # or else it is a file of the program's; see src/record/os/message.c
+                os.write(2, f"stepscope: {message}\n".encode(errors="backslashreplace"))
 
 
 def warn(message: str) -> None:

@@ -126,6 +126,12 @@ def test_a_kill_during_an_outage_keeps_what_came_before(run, lacking):
     assert steps() >= count_of("Optimizer.step") >= 40
 
 
+@pytest.mark.parametrize(("is_redirected", "messages"), [(False, 0), (True, 2)])
+def test_no_message_goes_into_a_file_that_took_the_number_of_stderr(run, is_redirected, messages):
+    assert run("a_file_in_place_of_stderr", is_redirected)[0] == 0
+    assert Path("data").read_text().count("stepscope:") == messages
+
+
 def test_a_deleted_folder_is_said_once_and_stays_deleted(run):
     (said,) = compare(run, "deleted_folder")
     assert "No such file" in said and not Path("capture").exists()

@@ -20,6 +20,7 @@ from pathlib import Path
 import torch
 
 import stepscope
+from stepscope._messages import say_once
 
 
 class Job:
@@ -100,6 +101,15 @@ def read_only_disk(job):
 def file_size_limit(job):
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     job.meet(lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)), 200)
+
+
+def a_file_in_place_of_stderr(job, is_redirected):
+    os.close(2)
+    with open("data", "w") as data:
+        assert data.fileno() == 2
+        os.set_inheritable(2, is_redirected)  # as os.dup2() does
+        say_once("a message from Python")
+        file_size_limit(job)
 
 
 @contextlib.contextmanager

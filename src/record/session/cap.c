@@ -5,6 +5,7 @@
 #include "capture/format.h"
 #include "capture/max_size.h"
 #include "capture/statements.h"
+#include "record/os/message.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -91,10 +92,9 @@ static void turn_away(const ss_cap *cap, int64_t fitting, int64_t all, int64_t n
     unlink(path);
     snprintf(path, sizeof path, "%s/" SS_UNRECORDED_WORKERS_FILE, cap->parent);
     if (ss_store_bytes(path, O_CREAT | O_EXCL, 0, NULL, 0, NULL) == SS_OK)
-        dprintf(STDERR_FILENO,
-                "stepscope: the size cap has room for %" PRId64 " of %" PRId64 " DataLoader workers, so the rest run "
-                "unrecorded; all of them need --max-size %" PRId64 "M\n",
-                fitting, all, in_whole_mebibytes(needed));
+        ss_say("stepscope: the size cap has room for %" PRId64 " of %" PRId64 " DataLoader workers, so the rest run "
+               "unrecorded; all of them need --max-size %" PRId64 "M\n",
+               fitting, all, in_whole_mebibytes(needed));
 }
 
 bool ss_cap_admit_worker(ss_cap *cap, ss_tail *tail, size_t index, size_t count)
@@ -167,10 +167,9 @@ static void warn_if_too_small(ss_cap *cap, int64_t essential)
     if (essential <= cap->max_size || cap->has_warned)
         return;
     cap->has_warned = true;
-    dprintf(STDERR_FILENO,
-            "stepscope: the size cap has been passed by what cannot be dropped: names, stacks and live blocks; "
-            "this job needs at least --max-size %" PRId64 "M\n",
-            in_whole_mebibytes(2 * essential));
+    ss_say("stepscope: the size cap has been passed by what cannot be dropped: names, stacks and live blocks; "
+           "this job needs at least --max-size %" PRId64 "M\n",
+           in_whole_mebibytes(2 * essential));
 }
 
 static void look(ss_cap *cap, uint64_t written, int64_t coming)

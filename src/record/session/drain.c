@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "record/events/slices.h"
 #include "record/os/bus_errors.h"
+#include "record/os/message.h"
 #include "record/os/quiet_thread.h"
 #include "record/thread/writer.h"
 
@@ -349,8 +350,8 @@ static void state_losses(ss_drain *drain, const ss_error *failure)
     bool has_gap = losses & (1U << SS_LOSS_EVENTS | 1U << SS_LOSS_STEPS);
     if (has_gap && *drain->first_failure.message && !drain->has_reported_gap) {
         drain->has_reported_gap = true;
-        dprintf(STDERR_FILENO, "stepscope: the record has a gap, and goes on once it can be written: %s\n",
-                drain->first_failure.message);
+        ss_say("stepscope: the record has a gap, and goes on once it can be written: %s\n",
+               drain->first_failure.message);
     }
 }
 
@@ -362,7 +363,7 @@ static void give_up(ss_drain *drain, const ss_error *err, bool is_closing)
     atomic_store(&drain->recording->failed, true);
     ss_writers_turn_away(drain->recording);
     if (!(is_closing && drain->has_reported_gap))
-        dprintf(STDERR_FILENO, "stepscope: recording stopped, and the program goes on: %s\n", err->message);
+        ss_say("stepscope: recording stopped, and the program goes on: %s\n", err->message);
 }
 
 /* Returns how long to wait for the next round. */
