@@ -59,6 +59,15 @@ def _import_stepscope() -> None:
             raise
 
 
+def _say(message: str) -> None:
+    """Like stepscope._messages.say_once, which may be what failed to load."""
+    import contextlib
+
+    with contextlib.suppress(OSError):
+        if os.get_inheritable(2):
+            os.write(2, ("stepscope: " + message + "\n").encode(errors="replace"))
+
+
 def _start_recording() -> None:
     try:
         _import_stepscope()
@@ -72,7 +81,7 @@ def _start_recording() -> None:
     except Exception as error:
         is_missing = isinstance(error, ImportError) and not (error.path or "").endswith(".so")  # not a loader error
         reason = "install stepscope for " + sys.executable if is_missing else str(error)
-        os.write(2, ("stepscope: this process will not be recorded: " + reason + "\n").encode(errors="replace"))
+        _say("this process will not be recorded: " + reason)
 
 
 class _TorchLoader:
@@ -94,22 +103,30 @@ class _TorchLoader:
 
 
 class _TorchFinder:
+    is_stepscope_hook = True
+    _is_asking = False  # another tool's finder may ask all the others too
+
     @classmethod
     def find_spec(
         cls, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name != "torch":
+        if name != "torch" or cls._is_asking:
             return None
-        for finder in sys.meta_path:
-            spec = None if finder is cls or not hasattr(finder, "find_spec") else finder.find_spec(name, path, target)
-            if spec:
-                spec.loader = spec.loader and _TorchLoader(spec.loader)  # type: ignore[assignment]
-                return spec
-        return None
+        cls._is_asking = True
+        try:
+            specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if hasattr(finder, "find_spec"))
+            spec = next(filter(None, specs), None)
+        finally:
+            cls._is_asking = False
+        if spec:
+            spec.loader = spec.loader and _TorchLoader(spec.loader)  # type: ignore[assignment]
+        return spec
 
 
 class _DropInFinder:
     """Comes last on sys.meta_path, so it is asked only for modules that are not installed."""
+
+    is_stepscope_hook = True
 
     @classmethod
     def find_spec(
@@ -146,12 +163,20 @@ def _run_existing_sitecustomize() -> None:
         sys.modules.setdefault(__name__, ours)
 
 
-if os.environ.get("STEPSCOPE_OUTPUT"):
+def _install() -> None:
+    """Takes the place of the copy that stepscope.pth has run, which may belong to another installation."""
+    earlier = [finder for finder in sys.meta_path if getattr(finder, "is_stepscope_hook", None) is True]
+    for finder in earlier:
+        sys.meta_path.remove(finder)
     sys.meta_path.append(_DropInFinder)
-    if "torch" in sys.modules:
-        _start_recording()
-    else:
+    if "torch" not in sys.modules:
         sys.meta_path.insert(0, _TorchFinder)
+    elif not earlier:
+        _start_recording()
+
+
+if os.environ.get("STEPSCOPE_OUTPUT"):
+    _install()
 if __name__ == "sitecustomize":  # and not the copy that stepscope.pth imports
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
     _run_existing_sitecustomize()

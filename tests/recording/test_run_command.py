@@ -1,17 +1,19 @@
 """`stepscope run` is invisible to the program and to whoever starts it, and follows the program's children."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
+import venv
 from pathlib import Path
 
 import pytest
 from recording_support import leaky_script, line_of, script
 
-from helpers import ask, shared, stepscope
+from helpers import ROOT, ask, shared, stepscope
 
 
 def test_the_main_job():
@@ -61,6 +63,42 @@ def test_an_existing_sitecustomize_still_runs():
     name = script("import sys, sitecustomize; print(sitecustomize.VALUE, [p for p in sys.path if 'boot' in p])")
     path = os.pathsep.join(filter(None, ["site", os.environ.get("PYTHONPATH")]))
     assert stepscope("run", name, env={"PYTHONPATH": path}).stdout == "theirs []\n"
+
+
+@pytest.fixture
+def python_with_our_pth():
+    """A Python that has the start-up files where a wheel puts them."""
+    venv.create("env")
+    (packages,) = Path("env").glob("lib/python3*/site-packages")
+    (packages / "borrowed.pth").write_text("\n".join(sys.path))
+    shutil.copy(ROOT / "python/boot/stepscope.pth", packages)
+    shutil.copy(ROOT / "python/boot/sitecustomize.py", packages / "_stepscope_boot.py")
+    return "env/bin/python"
+
+
+@pytest.mark.parametrize("wrapper", ["", "PYTHONPATH=site:$PYTHONPATH"])
+def test_one_recording_starts_whichever_sitecustomize_comes_first(python_with_our_pth, wrapper):
+    Path("site").mkdir()
+    script("", "site/sitecustomize.py")
+    done = stepscope("run", "-q", "sh", "-c", f"{wrapper} {python_with_our_pth} {leaky_script()}")
+    assert "not be recorded" not in done.stderr
+    assert [each["steps"] for each in ask("steps")["ranks"]] == [60]
+
+
+def test_another_tools_finder_may_ask_ours():
+    name = script("""
+        import sys
+
+        class Finder:
+            def find_spec(self, *request):
+                answers = (each.find_spec(*request) for each in sys.meta_path if each is not self)
+                return next(filter(None, answers), None) if request[0] == "torch" else None
+
+        sys.meta_path.insert(0, Finder())
+        import torch, stepscope
+        print(stepscope.is_recording(), type(torch.__loader__).__name__)
+    """)
+    assert stepscope("run", name).stdout == "True SourceFileLoader\n"
 
 
 @pytest.mark.parametrize("to_group", [False, True])
