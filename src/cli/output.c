@@ -133,7 +133,7 @@ ss_status ss_spare_inputs(const char *const *names, size_t count, char *const *i
     ss_status status = SS_OK;
     for (size_t i = 0; i < count && status == SS_OK; i++) {
         struct stat facts;
-        if (ss_output_is_stdout(names[i]) || stat(names[i], &facts) != 0 || !S_ISREG(facts.st_mode))
+        if (ss_output_stream(names[i]) >= 0 || stat(names[i], &facts) != 0 || !S_ISREG(facts.st_mode))
             continue;
         if (!found.is_listed)
             list_uses(&found, inputs, trace);

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -32,15 +33,24 @@ static int create_temporary(ss_output *output)
     return -1;
 }
 
-bool ss_output_is_stdout(const char *name)
+int ss_output_stream(const char *name)
 {
-    return strcmp(name, "-") == 0 || strcmp(name, "/dev/stdout") == 0;
+    if (strcmp(name, "-") == 0 || strcmp(name, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    if (strcmp(name, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    const char *digits = ss_path_base(name);
+    char *end;
+    long number = strtol(digits, &end, 10);
+    bool is_listed = ss_starts_with(name, "/dev/fd/") || ss_starts_with(name, "/proc/self/fd/");
+    return is_listed && end > digits && !*end && number <= INT_MAX ? (int)number : -1;
 }
 
 static int open_target(ss_output *output)
 {
-    if (ss_output_is_stdout(output->name))
-        return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    int stream = ss_output_stream(output->name);
+    if (stream >= 0)
+        return fcntl(stream, F_DUPFD_CLOEXEC, 0);
     struct stat facts;
     if (stat(output->name, &facts) != 0) {
         if (errno != ENOENT || !*ss_path_base(output->name))

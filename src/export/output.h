@@ -22,7 +22,8 @@ typedef struct ss_output {
     struct gzFile_s *gzip; /* it has a copy of the descriptor */
 } ss_output;
 
-bool ss_output_is_stdout(const char *name);
+/* The open descriptor that a name such as `-` or `/dev/fd/3` stands for, or -1. Its file is never replaced. */
+int ss_output_stream(const char *name);
 
 /* Messages name the file. */
 ss_status ss_output_open(ss_output *output, const char *name, ss_error *err);

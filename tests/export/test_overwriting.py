@@ -3,6 +3,7 @@
 import os
 import runpy
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,15 @@ def test_refusals_change_nothing(line, cause):
     words = line.replace("DEFINITIONS", str(next(Path("run").glob("*/definitions")))).split()
     assert cause in stepscope(*words, status=2).stderr
     assert contents() == before
+
+
+@pytest.mark.parametrize(
+    "output", ["/dev/stdout >>log", "/dev/stderr 2>>log", "/dev/fd/3 3>>log", "/proc/self/fd/1 >>log"]
+)
+def test_the_file_behind_a_descriptor_is_not_replaced(output):
+    Path("log").write_text("earlier\n")
+    subprocess.run(f"stepscope export run -f csv -o {output}", shell=True, check=True)
+    assert Path("log").read_text().startswith("earlier\nprocess,")
 
 
 def test_a_file_that_is_named_is_replaced():
