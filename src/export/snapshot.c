@@ -3,9 +3,9 @@
  * The viewer wants every block inside a segment. A block that has none, as on the CPU, is given one of its own size. */
 #include "base/pairs.h"
 #include "base/put.h"
-#include "export/block_set.h"
 #include "export/devices.h"
 #include "export/pickle.h"
+#include "model/live_blocks.h"
 
 enum { SMALL_SEGMENT = 2 << 20 };
 /* The high bits of the pickle's keys. The key of a string literal is its address. */
@@ -16,7 +16,7 @@ typedef struct snapshot {
     const ss_export *job;
     const ss_export_part *part;
     ss_map places; /* in `device_traces`, by device */
-    ss_block_set blocks, segments;
+    ss_live_blocks blocks, segments;
     ss_pairs extents; /* the address and size of each segment of the device being written, by address */
     size_t extent_place;
     uint64_t largest_segment;
@@ -166,16 +166,15 @@ static void remove_extent(snapshot *self, const ss_block *segment)
 static void put_segment_change(snapshot *self, const ss_block *segment, const ss_event *event)
 {
     if (event->kind == SS_EVENT_ALLOC) {
-        self->out_of_memory |= !ss_block_set_put(&self->segments, segment) || !add_extent(self, segment);
+        ss_live_blocks_add(&self->segments, segment);
+        self->out_of_memory |= !add_extent(self, segment);
         put_entry(self, segment->flags & SS_BLOCK_EXPANDABLE ? "segment_map" : "segment_alloc", segment, event, false);
         return;
     }
-    const ss_block *known = ss_block_set_find(&self->segments, segment->id);
-    put_entry(self, known && (known->flags & SS_BLOCK_EXPANDABLE) ? "segment_unmap" : "segment_free", segment, event,
-              false);
-    if (known)
-        remove_extent(self, known);
-    ss_block_set_remove(&self->segments, segment->id);
+    ss_block known = {0};
+    if (ss_live_blocks_remove(&self->segments, segment->id, false, &known))
+        remove_extent(self, &known);
+    put_entry(self, known.flags & SS_BLOCK_EXPANDABLE ? "segment_unmap" : "segment_free", segment, event, false);
 }
 
 static void put_change(snapshot *self, const ss_event *event)
@@ -186,12 +185,12 @@ static void put_change(snapshot *self, const ss_event *event)
     if (block.origin == SS_ORIGIN_SEGMENT) {
         put_segment_change(self, &block, event);
     } else if (event->kind == SS_EVENT_ALLOC) {
-        self->out_of_memory |= !ss_block_set_put(&self->blocks, &block);
+        ss_live_blocks_add(&self->blocks, &block);
         if (!touches_segment(self, &block))
             put_entry(self, "segment_alloc", &block, event, false);
         put_entry(self, "alloc", &block, event, true);
     } else {
-        ss_block_set_remove(&self->blocks, block.id);
+        ss_live_blocks_remove(&self->blocks, block.id, false, &(ss_block){0});
         put_entry(self, "free_requested", &block, event, false);
         put_entry(self, "free_completed", &block, event, false);
         if (!touches_segment(self, &block))
@@ -306,34 +305,34 @@ static int compare_addresses(const void *left, const void *right)
 }
 
 /* A block can lie across the pieces of an expandable segment. */
-static void join_expandable_pieces(ss_block_set *sorted)
+static void join_expandable_pieces(ss_live_blocks *sorted)
 {
     size_t count = 0;
-    SS_VEC_EACH (ss_block, piece, &sorted->blocks) {
-        ss_block *last = count ? &sorted->blocks.items[count - 1] : NULL;
+    SS_VEC_EACH (ss_block, piece, &sorted->list) {
+        ss_block *last = count ? &sorted->list.items[count - 1] : NULL;
         if (last && (last->flags & piece->flags & SS_BLOCK_EXPANDABLE) && last->device == piece->device &&
             last->address + (uint64_t)last->bytes == piece->address)
             last->bytes = ss_wrapping_add(last->bytes, piece->bytes);
         else
-            sorted->blocks.items[count++] = *piece;
+            sorted->list.items[count++] = *piece;
     }
-    sorted->blocks.count = count;
+    sorted->list.count = count;
 }
 
 static void put_segments(snapshot *self)
 {
     static const ss_block none;
-    ss_vec_sort(&self->blocks.blocks, compare_addresses);
-    ss_vec_sort(&self->segments.blocks, compare_addresses);
+    ss_vec_sort(&self->blocks.list, compare_addresses);
+    ss_vec_sort(&self->segments.list, compare_addresses);
     join_expandable_pieces(&self->segments);
-    const ss_block *block = self->blocks.blocks.items ? self->blocks.blocks.items : &none;
-    const ss_block *end = block + self->blocks.blocks.count;
+    const ss_block *block = self->blocks.list.items ? self->blocks.list.items : &none;
+    const ss_block *end = block + self->blocks.list.count;
     put_word(self, "segments");
     put_opcode(self, SS_PICKLE_LIST);
-    for (size_t i = 0; (block < end || i < self->segments.blocks.count) && ss_output_drain(self->job->output);) {
-        if (i < self->segments.blocks.count &&
-            (block == end || compare_addresses(&self->segments.blocks.items[i], block) <= 0))
-            block = put_segment(self, &self->segments.blocks.items[i++], block, end);
+    for (size_t i = 0; (block < end || i < self->segments.list.count) && ss_output_drain(self->job->output);) {
+        if (i < self->segments.list.count &&
+            (block == end || compare_addresses(&self->segments.list.items[i], block) <= 0))
+            block = put_segment(self, &self->segments.list.items[i++], block, end);
         else
             block = put_segment(self, block, block, end);
     }
@@ -349,6 +348,7 @@ static ss_status put_snapshot(snapshot *self, ss_device_peaks *devices, ss_error
     put_segments(self);
     put_opcode(self, SS_PICKLE_SET_MARKED);
     put_opcode(self, SS_PICKLE_STOP);
+    self->out_of_memory |= self->blocks.out_of_memory || self->segments.out_of_memory;
     return self->out_of_memory ? ss_fail_nomem(err) : SS_OK;
 }
 
@@ -360,8 +360,8 @@ ss_status ss_export_snapshot(const ss_export *job, ss_error *err)
     ss_vec_release(&devices);
     ss_map_release(&self.pickle.memos);
     ss_map_release(&self.places);
-    ss_block_set_release(&self.blocks);
-    ss_block_set_release(&self.segments);
+    ss_live_blocks_release(&self.blocks);
+    ss_live_blocks_release(&self.segments);
     ss_vec_release(&self.extents);
     return status;
 }

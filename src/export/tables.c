@@ -1,8 +1,8 @@
 /* Our own tables: all of them in a SQLite database, or one in a CSV file. */
 #include "base/put.h"
-#include "export/block_set.h"
 #include "export/devices.h"
 #include "export/rows.h"
+#include "model/live_blocks.h"
 #include "model/stack.h"
 
 typedef struct tables {
@@ -145,23 +145,23 @@ static ss_status write_blocks(tables *self, ss_error *err)
 {
     ss_pass *pass;
     SS_TRY(ss_pass_open(self->part, SS_WANT_MEMORY, &pass, err));
-    ss_block_set unfreed = {0};
-    bool fits = true;
+    ss_live_blocks unfreed = {0};
     bool writing = true;
-    for (const ss_event *event; fits && writing && (event = ss_pass_next(pass));) {
-        if (event->kind == SS_EVENT_FREE && !(event->block.flags & SS_BLOCK_CUT)) {
-            ss_block_set_remove(&unfreed, event->block.id);
+    for (const ss_event *event; writing && (event = ss_pass_next(pass));) {
+        if (event->kind < SS_EVENT_ALLOC || event->kind > SS_EVENT_TAG)
+            continue;
+        ss_live_blocks_remove(&unfreed, event->block.id, false, &(ss_block){0});
+        if (event->kind == SS_EVENT_FREE && !(event->block.flags & SS_BLOCK_CUT))
             writing = write_block(self, &event->block, event);
-        } else if (event->kind >= SS_EVENT_ALLOC && event->kind <= SS_EVENT_TAG) {
-            fits = ss_block_set_put(&unfreed, &event->block); /* a block that a gap cut off may be resumed later */
-        }
+        else
+            ss_live_blocks_add(&unfreed, &event->block); /* a block that a gap cut off may be resumed later */
     }
-    ss_vec_sort(&unfreed.blocks, compare_ids);
-    for (size_t i = 0; writing && i < unfreed.blocks.count; i++)
-        writing = write_block(self, &unfreed.blocks.items[i], NULL);
-    ss_block_set_release(&unfreed);
-    SS_TRY(ss_pass_close(pass, err));
-    return fits ? SS_OK : ss_fail_nomem(err);
+    ss_vec_sort(&unfreed.list, compare_ids);
+    for (size_t i = 0; writing && i < unfreed.list.count; i++)
+        writing = write_block(self, &unfreed.list.items[i], NULL);
+    self->text.failed |= unfreed.out_of_memory;
+    ss_live_blocks_release(&unfreed);
+    return ss_pass_close(pass, err);
 }
 
 static void write_series(tables *self, const ss_steps *steps, const char *kind)
