@@ -1,24 +1,13 @@
 #include "base/pairs.h"
 
-/* The first place in [low, high] whose key is not below `key`. */
-static size_t find_between(const ss_pair *items, size_t low, size_t high, uint64_t key)
-{
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (items[middle].key < key)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
+#include "base/search.h"
 
 /* Merges items[0, middle) with items[middle, count), and moves only the part in which they overlap. */
 static bool merge(ss_pair *items, size_t middle, size_t count, ss_pairs *spare)
 {
     if (items[middle - 1].key <= items[middle].key)
         return true;
-    size_t out = find_between(items, 0, middle - 1, items[middle].key + 1);
+    size_t out = ss_bisect(i, middle - 1, items[i].key <= items[middle].key);
     size_t moved = middle - out;
     if (!ss_vec_reserve(spare, moved) || !spare->items)
         return false;
@@ -51,6 +40,6 @@ ss_pair *ss_pairs_find(const ss_pairs *pairs, uint64_t key, size_t *place)
         low = high + 1;
         high = SS_MIN(high + stride, pairs->count);
     }
-    *place = find_between(pairs->items, low, high, key);
+    *place = low + ss_bisect(i, high - low, pairs->items[low + i].key < key);
     return *place < pairs->count && pairs->items[*place].key == key ? &pairs->items[*place] : NULL;
 }

@@ -1,6 +1,7 @@
 /* Folded stacks, the input of flame graph tools: "outer;inner;operator weight". */
 #include "base/hash.h"
 #include "base/put.h"
+#include "base/search.h"
 #include "base/utf8.h"
 #include "export/devices.h"
 #include "export/spellings.h"
@@ -29,16 +30,13 @@ static uint32_t find_line(folding *self, uint32_t parent, ss_stack stack, ss_nam
 {
     uint32_t depth = parent && self->lines.items ? self->lines.items[parent - 1].depth + 1 : 0;
     for (uint64_t key = ss_hash_pair(ss_map_key(parent, name), stack);; key++) {
-        uint64_t *number = ss_map_put(&self->index, key);
-        if (number && !*number && ss_vec_push(&self->lines, (line){parent, stack, name, depth}))
-            *number = self->lines.count;
-        if (!number || !*number) {
+        const line *found = ss_vec_keyed(&self->lines, &self->index, key, (line){parent, stack, name, depth});
+        if (!found) {
             self->out_of_memory = true;
             return 0;
         }
-        const line *found = &self->lines.items[*number - 1];
         if (found->parent == parent && found->stack == stack && found->name == name)
-            return (uint32_t)*number;
+            return (uint32_t)(found - self->lines.items) + 1;
     }
 }
 
@@ -62,8 +60,7 @@ static uint32_t line_of_range(folding *self, const ss_open_range *span)
     if (range->category == SS_CATEGORY_PYTHON) /* it shows as a frame of the operators inside it */
         return parent;
     if (ss_is_device_work(range->category)) {
-        const uint64_t *launch = ss_map_get(&self->launches, range->correlation);
-        parent = launch ? (uint32_t)*launch : 0;
+        parent = (uint32_t)ss_map_value(&self->launches, range->correlation);
         const line *launcher = line_at(self, parent);
         return find_line(self, parent, launcher ? launcher->stack : 0, range->name);
     }
@@ -88,12 +85,9 @@ static void fold_range(folding *self, const ss_event *event, ss_open_range *span
         return;
     }
     span->note = line_of_range(self, span);
-    if (on_device && range->category == SS_CATEGORY_RUNTIME && range->correlation) {
-        uint64_t *launch = ss_map_put(&self->launches, range->correlation);
-        self->out_of_memory |= !launch;
-        if (launch)
-            *launch = span->parent_note ? span->parent_note : span->note;
-    }
+    if (on_device && range->category == SS_CATEGORY_RUNTIME && range->correlation)
+        self->out_of_memory |=
+            !ss_map_set(&self->launches, range->correlation, span->parent_note ? span->parent_note : span->note);
 }
 
 static ss_status fold_time(folding *self, const ss_export_part *part, bool on_device, ss_error *err)

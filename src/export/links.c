@@ -1,5 +1,7 @@
 #include "export/links.h"
 
+#include "base/search.h"
+
 enum { BITS = 2, PER_BYTE = 8 / BITS, THREAD_SHIFT = 48 };
 
 static const uint64_t LAUNCH = UINT64_C(1) << 63;
@@ -51,10 +53,7 @@ static bool link_range(ss_links *links, ss_map *sources, const ss_process *proce
     if (ss_link_take(sources, &span->range, &source))
         return set_flag(links, source, SS_LINK_LEAVES);
     uint64_t key = ss_link_source_key(process, &span->range);
-    uint64_t *latest = key ? ss_map_put(sources, key) : NULL;
-    if (latest)
-        *latest = span->number;
-    return latest || !key;
+    return !key || ss_map_set(sources, key, span->number);
 }
 
 ss_status ss_links_find(const ss_export_part *part, ss_links *links, ss_error *err)

@@ -1,6 +1,7 @@
 /* msmemscope's dump, as CSV or as SQLite. */
 #include "base/json.h"
 #include "base/put.h"
+#include "base/search.h"
 #include "capture/statements.h"
 #include "export/devices.h"
 #include "export/rows.h"
@@ -196,13 +197,10 @@ static const char *pool_of(const ss_block *block)
 
 static void track_address(dump *self, const ss_event *event)
 {
-    uint64_t *id = event->kind == SS_EVENT_ALLOC ? ss_map_put(&self->allocations, event->block.address) : NULL;
-    if (id)
-        *id = event->block.id;
-    else if (event->kind == SS_EVENT_FREE)
-        ss_map_remove(&self->allocations, event->block.address, NULL);
+    if (event->kind == SS_EVENT_ALLOC)
+        self->text.failed |= !ss_map_set(&self->allocations, event->block.address, event->block.id);
     else
-        self->text.failed = true;
+        ss_map_remove(&self->allocations, event->block.address, NULL);
 }
 
 static void write_block(dump *self, const ss_event *event, int64_t live_bytes)
@@ -384,15 +382,10 @@ static ss_status find_labels(dump *self, ss_process *process, ss_error *err)
 {
     ss_cursor *cursor;
     SS_TRY(ss_cursor_open(process, SS_WANT_MEMORY, &cursor, err));
-    for (const ss_event *event; (event = ss_cursor_next(cursor));) {
-        if (event->kind > SS_EVENT_TAG || event->kind < SS_EVENT_ALLOC ||
-            ss_text(process, event->block.label)[0] != SS_USER_LABEL_MARK)
-            continue;
-        uint64_t *label = ss_map_put(&self->labels, event->block.id);
-        if (label)
-            *label = event->block.label;
-        self->text.failed |= !label;
-    }
+    for (const ss_event *event; (event = ss_cursor_next(cursor));)
+        if (event->kind >= SS_EVENT_ALLOC && event->kind <= SS_EVENT_TAG &&
+            ss_text(process, event->block.label)[0] == SS_USER_LABEL_MARK)
+            self->text.failed |= !ss_map_set(&self->labels, event->block.id, event->block.label);
     return ss_cursor_close(cursor, err);
 }
 

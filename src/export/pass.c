@@ -1,5 +1,6 @@
 #include "export/pass.h"
 #include "base/nesting.h"
+#include "base/search.h"
 
 typedef enum pass_stage {
     STAGE_BEFORE,
@@ -349,6 +350,5 @@ ss_open_range *ss_pass_span(ss_pass *pass)
 
 int64_t ss_pass_live_bytes(const ss_pass *pass, ss_device device)
 {
-    const uint64_t *total = ss_map_get(&pass->live_bytes, device);
-    return total ? (int64_t)*total : 0;
+    return (int64_t)ss_map_value(&pass->live_bytes, device);
 }

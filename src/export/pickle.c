@@ -1,6 +1,7 @@
 #include "export/pickle.h"
 
 #include "base/put.h"
+#include "base/search.h"
 #include "base/utf8.h"
 
 enum {
@@ -61,9 +62,6 @@ bool ss_pickle_recall(ss_pickle *pickle, uint64_t key)
 
 void ss_pickle_remember(ss_pickle *pickle, uint64_t key)
 {
-    uint64_t *memo = ss_map_put(&pickle->memos, key);
-    pickle->out->failed |= !memo;
-    if (memo)
-        *memo = pickle->memos.count - 1;
+    pickle->out->failed |= !ss_map_set(&pickle->memos, key, pickle->memos.count);
     ss_put_byte(pickle->out, MEMOIZE);
 }

@@ -3,6 +3,7 @@
  * The viewer wants every block inside a segment. A block that has none, as on the CPU, is given one of its own size. */
 #include "base/pairs.h"
 #include "base/put.h"
+#include "base/search.h"
 #include "export/devices.h"
 #include "export/pickle.h"
 #include "model/live_blocks.h"
@@ -18,7 +19,6 @@ typedef struct snapshot {
     ss_map places; /* in `device_traces`, by device */
     ss_live_blocks blocks, segments;
     ss_pairs extents; /* the address and size of each segment of the device being written, by address */
-    size_t extent_place;
     uint64_t largest_segment;
     bool out_of_memory;
 } snapshot;
@@ -123,11 +123,9 @@ static bool holds(const ss_block *segment, const ss_block *block)
            (uint64_t)block->bytes <= (uint64_t)segment->bytes - offset;
 }
 
-/* How many segments begin before the address. */
-static size_t count_extents_before(snapshot *self, uint64_t address)
+static size_t count_extents_before(const snapshot *self, uint64_t address)
 {
-    ss_pairs_find(&self->extents, address, &self->extent_place);
-    return self->extent_place;
+    return ss_bisect(i, self->extents.count, self->extents.items[i].key < address);
 }
 
 static bool touches_segment(snapshot *self, const ss_block *block)
@@ -233,10 +231,7 @@ static ss_status put_histories(snapshot *self, const ss_device_peaks *devices, s
             put_opcode(self, SS_PICKLE_LIST);
             put_opcode(self, SS_PICKLE_APPEND);
         }
-        uint64_t *known = ss_map_put(&self->places, peak->device);
-        if (!known)
-            return ss_fail_nomem(err);
-        *known = place++;
+        self->out_of_memory |= !ss_map_set(&self->places, peak->device, place++);
         put_opcode(self, SS_PICKLE_LIST);
         SS_TRY(put_history(self, peak->device, err));
         put_opcode(self, SS_PICKLE_APPEND);
@@ -279,7 +274,7 @@ static const ss_block *put_segment(snapshot *self, const ss_block *segment, cons
         requested += (uint64_t)block->bytes;
     }
     put_piece(self, at, segment->address + (uint64_t)segment->bytes - at, NULL);
-    put_number_item(self, "device", *ss_map_get(&self->places, segment->device));
+    put_number_item(self, "device", ss_map_value(&self->places, segment->device));
     put_number_item(self, "address", segment->address);
     put_number_item(self, "total_size", (uint64_t)segment->bytes);
     put_number_item(self, "allocated_size", used);

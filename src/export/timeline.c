@@ -1,6 +1,7 @@
 #include "export/timeline.h"
 
 #include "base/min_heap.h"
+#include "base/search.h"
 #include "export/links.h"
 
 #include <inttypes.h>
@@ -143,10 +144,8 @@ static ss_flow find_flow(layout *self, const ss_range *range, bool leaves)
     bool launches = range->category == SS_CATEGORY_RUNTIME || ss_is_device_work(range->category);
     ss_flow flow = {.kind = launches ? SS_FLOW_LAUNCH : SS_FLOW_BACKWARD, .arrives = !leaves};
     if (leaves) {
-        uint64_t *id = ss_map_put(&self->flows, ss_link_source_key(self->process, range));
-        self->out_of_memory |= !id;
-        if (id)
-            flow.id = *id = ++self->timeline->flows;
+        flow.id = ++self->timeline->flows;
+        self->out_of_memory |= !ss_map_set(&self->flows, ss_link_source_key(self->process, range), flow.id);
     } else {
         ss_link_take(&self->flows, range, &flow.id);
     }

@@ -1,8 +1,8 @@
 #include "read/jobs.h"
 
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/pairs.h"
+#include "base/search.h"
 
 #include <ctype.h>
 #include <sys/stat.h>
@@ -155,8 +155,7 @@ typedef struct numbering {
 
 static uint64_t process_key(const ss_job *job, const ss_process *process)
 {
-    return ss_hash_pair((uintptr_t)job->reader + (uint64_t)process->pid * UINT32_MAX,
-                        ss_hash_bytes(process->host, strlen(process->host)));
+    return ss_hash_pair((uintptr_t)job->reader + (uint64_t)process->pid * UINT32_MAX, ss_text_key(process->host));
 }
 
 static bool note_rank(numbering *self, const ss_job *job, int rank)

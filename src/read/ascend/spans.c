@@ -1,4 +1,5 @@
 /* Decides what each span is, joins device work to its launch, and stores both. */
+#include "base/search.h"
 #include "base/units.h"
 #include "read/ascend/profile.h"
 #include "read/kineto/import.h"
@@ -133,15 +134,9 @@ static int by_thread_and_start(const void *left, const void *right)
 static const ss_ascend_dequeue *dequeue_around(const ss_ascend_profile *profile, const ss_ascend_place *place)
 {
     const ss_ascend_dequeue *dequeues = profile->dequeues.items;
-    size_t low = 0;
-    for (size_t high = profile->dequeues.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (by_thread_and_start(&dequeues[middle], &(ss_ascend_dequeue){place->tid, place->time}) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const ss_ascend_dequeue *last = low ? &dequeues[low - 1] : NULL;
+    const ss_ascend_dequeue here = {place->tid, place->time};
+    size_t begun = ss_bisect(i, profile->dequeues.count, by_thread_and_start(&dequeues[i], &here) <= 0);
+    const ss_ascend_dequeue *last = begun ? &dequeues[begun - 1] : NULL;
     return last && last->tid == place->tid && place->time <= last->end ? last : NULL;
 }
 

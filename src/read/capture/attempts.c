@@ -2,7 +2,7 @@
  *
  * torchrun's restart count cannot tell them apart alone. Each node has its own count, and it does not rise when another
  * node fails, joins or leaves. */
-#include "base/hash.h"
+#include "base/search.h"
 #include "capture/statements.h"
 #include "read/capture/family.h"
 
@@ -41,8 +41,7 @@ static bool is_worker(const ss_member *each)
 
 static uint64_t hash_property(uint64_t hash, const ss_process *process, const char *key)
 {
-    const char *text = ss_property_text(process, key);
-    return ss_hash_pair(hash, ss_hash_bytes(text, strlen(text)));
+    return ss_hash_pair(hash, ss_text_key(ss_property_text(process, key)));
 }
 
 /* A key that a worker shares with the worker that replaces it. Under a shell the key includes the command, because a

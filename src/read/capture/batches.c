@@ -1,5 +1,6 @@
 #include "read/capture/batches.h"
 
+#include "base/search.h"
 #include "capture/losses.h"
 #include "read/lookup.h"
 
@@ -103,15 +104,7 @@ static ss_time start_of_segment(ss_batch_walk *walk, size_t index)
 
 static size_t count_segments_begun_by(ss_batch_walk *walk, ss_time time)
 {
-    size_t low = 0;
-    for (size_t high = walk->capture->segments.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (start_of_segment(walk, middle) <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return ss_bisect(i, walk->capture->segments.count, start_of_segment(walk, i) <= time);
 }
 
 void ss_batch_walk_narrow(ss_batch_walk *walk, ss_time begin, ss_time end)

@@ -1,19 +1,12 @@
 #include "read/snapshot/segments.h"
 
+#include "base/search.h"
+
 typedef enum removal { GIVE_BACK, SETTLE, OVERWRITE } removal;
 
 static size_t first_ending_after(const ss_segments *segments, uint64_t address)
 {
-    size_t low = 0;
-    size_t high = segments->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (segments->items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return ss_bisect(i, segments->count, segments->items[i].end <= address);
 }
 
 static void insert(ss_segments *segments, ss_event_list *list, size_t index, ss_segment_piece piece)

@@ -1,5 +1,6 @@
 /* A merge sort that starts from the stretches that are already in order. A trace is mostly a few long ones, one per
  * thread. */
+#include "base/search.h"
 #include "read/store/runs.h"
 
 enum { MIN_STRETCH = 16 };
@@ -35,14 +36,7 @@ static size_t extend_stretch(const ss_record *records, key *keys, size_t start, 
 /* Merges keys[0, middle) with keys[middle, count). */
 static void merge(const ss_record *records, key *keys, size_t middle, size_t count, key *spare)
 {
-    size_t settled = 0;
-    for (size_t high = middle; settled < high;) {
-        size_t probe = settled + (high - settled) / 2;
-        if (precedes(records, &keys[middle], &keys[probe]))
-            high = probe;
-        else
-            settled = probe + 1;
-    }
+    size_t settled = ss_bisect(i, middle, !precedes(records, &keys[middle], &keys[i]));
     key *out = keys + settled;
     const key *left = memcpy(spare, out, (middle - settled) * sizeof *keys);
     const key *left_end = left + (middle - settled);
@@ -69,20 +63,6 @@ static void sort_keys(const ss_record *records, key *keys, size_t count, key *sp
     }
 }
 
-/* How many of the first `count` in the order do not come after the record. */
-static size_t find_place(const ss_record *records, const uint32_t *order, size_t count, const ss_record *record)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (ss_record_precedes(record, &records[order[middle]]))
-            count = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
 /* A reader adds few records after its first sort, so they are sorted alone and then put in their places. */
 bool ss_records_sort(const ss_record *records, size_t count, uint32_t *order, size_t ordered)
 {
@@ -94,7 +74,8 @@ bool ss_records_sort(const ss_record *records, size_t count, uint32_t *order, si
         keys[i] = (key){records[ordered + i].time, (uint32_t)(ordered + i)};
     sort_keys(records, keys, added, keys + added);
     while (added-- > 0) {
-        size_t place = find_place(records, order, ordered, &records[keys[added].index]);
+        const ss_record *record = &records[keys[added].index];
+        size_t place = ss_bisect(i, ordered, !ss_record_precedes(record, &records[order[i]]));
         if (place < ordered)
             memmove(order + place + added + 1, order + place, (ordered - place) * sizeof *order);
         order[place + added] = keys[added].index;

@@ -1,6 +1,6 @@
 #include "probes/python/holders/choice.h"
 
-#include "base/hash.h"
+#include "base/search.h"
 #include "probes/python/holders/limits.h"
 
 enum { FEWEST_COPIES = 3, HIGHEST_CLIMB = 8 };
@@ -36,11 +36,9 @@ static tally *find(const tallying *self, uint32_t place)
 
 static tally *find_or_add(tallying *self, uint32_t place)
 {
-    uint64_t *slot = ss_map_put(&self->index, place);
-    if (slot && !*slot && ss_vec_push(&self->tallies, (tally){place, {INT64_MAX, 0}}))
-        *slot = self->tallies.count;
-    self->out_of_memory |= !slot || !*slot;
-    return find(self, place);
+    tally *found = ss_vec_keyed(&self->tallies, &self->index, place, (tally){place, {INT64_MAX, 0}});
+    self->out_of_memory |= !found;
+    return found;
 }
 
 static span join(span a, span b)
