@@ -14,7 +14,7 @@ typedef struct timeline {
     ss_device device;
     ss_buffer *out;
     size_t row_count;
-    bool has_begun; /* a block has been seen to be allocated or freed */
+    bool has_begun; /* a block has been seen to be allocated or freed, so it is not one that the record starts with */
     int64_t micros; /* of the row being gathered; -1 for what was there before */
     int64_t total, peak;
     int64_t sizes[CATEGORY_COUNT];
@@ -22,8 +22,7 @@ typedef struct timeline {
     ss_memory_plot *plot;
 } timeline;
 
-/* `was_there` marks the blocks that the record starts with. */
-typedef void (*change_writer)(timeline *self, const ss_event *event, ss_owner owner, bool was_there);
+typedef void (*change_writer)(timeline *self, const ss_event *event);
 
 static int category_of(ss_owner owner)
 {
@@ -55,18 +54,18 @@ static ss_status each_change(timeline *self, change_writer write, ss_error *err)
         if (!ss_changes_memory(event, self->device))
             continue;
         self->has_begun |= event->kind == SS_EVENT_FREE || !ss_block_was_there(&event->block);
-        write(self, event, event->block.owner, !self->has_begun);
+        write(self, event);
     }
     return ss_pass_close(pass, err);
 }
 
-static void put_raw_row(timeline *self, const ss_event *event, ss_owner owner, bool was_there)
+static void put_raw_row(timeline *self, const ss_event *event)
 {
     int action = event->kind == SS_EVENT_FREE ? DESTROY : CREATE;
-    ss_put_after(self->out, self->row_count++ ? ",[" : "[", was_there ? -1 : event->time);
-    ss_put_after(self->out, ",", (was_there ? PREEXISTING : action) + !self->job->options.npu_actions);
+    ss_put_after(self->out, self->row_count++ ? ",[" : "[", self->has_begun ? event->time : -1);
+    ss_put_after(self->out, ",", (self->has_begun ? action : PREEXISTING) + !self->job->options.npu_actions);
     ss_put_after(self->out, ",", signed_bytes(event));
-    ss_put_after(self->out, ",", category_of(owner));
+    ss_put_after(self->out, ",", category_of(event->block.owner));
     ss_put_byte(self->out, ']');
 }
 
@@ -79,14 +78,14 @@ static ss_status write_raw(timeline *self, ss_error *err)
 }
 
 /* Changes in the same microsecond share a row. A free after a new peak starts a row, so that the peak stays visible. */
-static bool starts_row(timeline *self, const ss_event *event, bool was_there)
+static bool starts_row(timeline *self, const ss_event *event)
 {
     int64_t before = self->micros;
     bool leaves_peak = event->kind == SS_EVENT_FREE && self->total > self->peak;
     if (leaves_peak)
         self->peak = self->total;
     self->total = ss_wrapping_add(self->total, signed_bytes(event));
-    self->micros = was_there ? -1 : SS_MAX(event->time, 0) / 1000;
+    self->micros = self->has_begun ? SS_MAX(event->time, 0) / 1000 : -1;
     return self->micros != before || leaves_peak;
 }
 
@@ -102,29 +101,30 @@ static void put_sizes_row(const timeline *self, ss_buffer *out)
     ss_put_text(out, "],");
 }
 
-static void count_change(timeline *self, const ss_event *event, ss_owner owner)
+static void count_change(timeline *self, const ss_event *event)
 {
-    self->sizes[category_of(owner)] = ss_wrapping_add(self->sizes[category_of(owner)], signed_bytes(event));
+    int64_t *size = &self->sizes[category_of(event->block.owner)];
+    *size = ss_wrapping_add(*size, signed_bytes(event));
 }
 
 /* The first row holds what was there before, and takes the time of the second. */
-static void put_time(timeline *self, const ss_event *event, ss_owner owner, bool was_there)
+static void put_time(timeline *self, const ss_event *event)
 {
-    if (starts_row(self, event, was_there)) {
+    if (starts_row(self, event)) {
         if (!self->row_count++)
             ss_put_int(self->out, self->micros);
         ss_put_after(self->out, ",", self->micros);
         if (self->held_sizes.length < MOST_HELD)
             put_sizes_row(self, &self->held_sizes);
     }
-    count_change(self, event, owner);
+    count_change(self, event);
 }
 
-static void put_sizes(timeline *self, const ss_event *event, ss_owner owner, bool was_there)
+static void put_sizes(timeline *self, const ss_event *event)
 {
-    if (starts_row(self, event, was_there))
+    if (starts_row(self, event))
         put_sizes_row(self, self->out);
-    count_change(self, event, owner);
+    count_change(self, event);
 }
 
 /* The format lists all times and then all sizes. The sizes wait in memory; above MOST_HELD they take a second pass. */
@@ -145,10 +145,9 @@ static ss_status write_rows(timeline *self, ss_error *err)
     return SS_OK;
 }
 
-static void plot_change(timeline *self, const ss_event *event, ss_owner owner, bool was_there)
+static void plot_change(timeline *self, const ss_event *event)
 {
-    (void)was_there;
-    ss_memory_plot_add(self->plot, event->time, owner, signed_bytes(event), event->block.reserved);
+    ss_memory_plot_add(self->plot, event->time, event->block.owner, signed_bytes(event), event->block.reserved);
 }
 
 static ss_status write_page(timeline *self, ss_error *err)

@@ -147,10 +147,9 @@ static ss_status read_files(ss_ascend_profile *profile, const ss_paths *files, s
 static void find_rank(ss_process *process, const char *folder, ss_arena *arena)
 {
     ss_paths entries = {0};
-    ss_folder_list(folder, arena, &entries, NULL);
+    ss_folder_list_prefixed(folder, "profiler_info_", arena, &entries, NULL);
     for (size_t i = 0; i < entries.count; i++) {
-        const char *name = ss_path_base(entries.items[i]);
-        const char *digits = ss_starts_with(name, "profiler_info_") ? name + strlen("profiler_info_") : "";
+        const char *digits = ss_path_base(entries.items[i]) + strlen("profiler_info_");
         if (ss_is_digit(*digits) && strspn(digits, "0123456789") < 8)
             process->rank = (int)strtol(digits, NULL, 10);
     }

@@ -35,10 +35,8 @@ static ss_status find_files(const char *folder, ss_arena *arena, dump_files *fil
 {
     ss_paths devices = {0};
     ss_paths entries = {0};
-    ss_status status = ss_folder_list(folder, arena, &devices, err);
+    ss_status status = ss_folder_list_prefixed(folder, "device_", arena, &devices, err);
     for (size_t i = 0; status == SS_OK && i < devices.count; i++) {
-        if (!ss_starts_with(ss_path_base(devices.items[i]), "device_"))
-            continue;
         const char *dumps = ss_arena_printf(arena, "%s/dump", devices.items[i]);
         if (!dumps)
             status = ss_fail_nomem(err);
