@@ -18,8 +18,7 @@ static bool are_one_job(int64_t pause_s)
         member.liveness = SS_PROCESS_GONE;
         CHECK(ss_vec_push(&family.members, member));
     }
-    ss_name chosen;
-    CHECK(ss_leave_out_other_jobs(&family, 0, false, &chosen));
+    ss_leave_out_other_jobs(&family, 0, false);
     CHECK_EQUAL(family.members.items[1].left_out, SS_KEPT);
     bool is_kept = family.members.items[0].left_out == SS_KEPT;
     SS_VEC_EACH (ss_member, each, &family.members)

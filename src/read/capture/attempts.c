@@ -112,7 +112,7 @@ static void leave_out_lost_nodes(const history *self)
     }
 }
 
-bool ss_leave_out_earlier_attempts(ss_family *family)
+void ss_leave_out_earlier_attempts(ss_family *family)
 {
     history self = {0};
     bool fits = true;
@@ -127,10 +127,9 @@ bool ss_leave_out_earlier_attempts(ss_family *family)
     SS_VEC_EACH (ss_member, each, &family->members)
         if (each->parent && each->parent->left_out)
             each->left_out = each->parent->left_out;
-    fits &= !self.launcher_names.out_of_memory;
+    family->out_of_memory |= !fits || self.launcher_names.out_of_memory;
     ss_names_release(&self.launcher_names);
     ss_vec_release(&self.launchers);
     ss_vec_release(&self.workers);
     ss_map_release(&self.latest_in_slot);
-    return fits;
 }

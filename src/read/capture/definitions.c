@@ -1,6 +1,7 @@
 /* Names, stacks, threads and properties: from their log, or from the copy in each segment when that is damaged. */
 #include "base/secrets.h"
 #include "read/capture/state.h"
+#include "read/lookup.h"
 
 static bool read_id(ss_scanner *payload, size_t *id)
 {
@@ -22,23 +23,21 @@ static void read_property(ss_process *process, ss_scanner payload)
     ss_buffer_release(&hidden);
 }
 
-static bool read_name(ss_capture *capture, ss_scanner payload)
+static void read_name(ss_capture *capture, ss_scanner payload)
 {
     size_t id;
     if (!read_id(&payload, &id) || ss_capture_name(capture, id))
-        return true;
+        return;
     ss_scanner text = ss_scan_counted(&payload);
-    if (!ss_vec_extend(&capture->names, id + 1))
-        return false;
-    capture->names.items[id] = ss_process_intern(capture->process, (const char *)text.at, ss_scan_left(&text));
-    return true;
+    if (ss_allocated(capture->process, ss_vec_extend(&capture->names, id + 1)))
+        capture->names.items[id] = ss_process_intern(capture->process, (const char *)text.at, ss_scan_left(&text));
 }
 
-static bool read_frame(ss_capture *capture, ss_scanner payload)
+static void read_frame(ss_capture *capture, ss_scanner payload)
 {
     size_t id;
     if (!read_id(&payload, &id) || ss_capture_stack(capture, id))
-        return true;
+        return;
     ss_frame frame = {.parent = ss_capture_stack(capture, ss_scan_varint(&payload))};
     uint64_t kind = ss_scan_varint(&payload);
     frame.kind = (uint8_t)kind;
@@ -47,20 +46,16 @@ static bool read_frame(ss_capture *capture, ss_scanner payload)
     frame.line = (uint32_t)ss_scan_varint(&payload);
     frame.is_labelled = ss_scan_left(&payload) > 0;
     frame.unlabelled = frame.is_labelled ? ss_capture_stack(capture, ss_scan_varint(&payload) - 1) : 0;
-    if (!ss_vec_extend(&capture->stacks, id + 1))
-        return false;
     bool understood = !payload.failed && kind < SS_FRAME_KIND_COUNT;
-    capture->stacks.items[id] = understood ? ss_process_intern_frame(capture->process, frame) : frame.parent;
-    return true;
+    if (ss_allocated(capture->process, ss_vec_extend(&capture->stacks, id + 1)))
+        capture->stacks.items[id] = understood ? ss_process_intern_frame(capture->process, frame) : frame.parent;
 }
 
-static bool read_thread(ss_process *process, ss_scanner payload)
+static void read_thread(ss_process *process, ss_scanner payload)
 {
     size_t id;
-    if (!read_id(&payload, &id))
-        return true;
-    if (!ss_vec_extend(&process->threads, id))
-        return false;
+    if (!read_id(&payload, &id) || !ss_allocated(process, ss_vec_extend(&process->threads, id)))
+        return;
     ss_thread *thread = &process->threads.items[id - 1];
     thread->id = ss_capture_value(ss_scan_varint(&payload));
     thread->handle = ss_scan_varint(&payload);
@@ -69,29 +64,22 @@ static bool read_thread(ss_process *process, ss_scanner payload)
         thread->autograd_id = autograd_id;
     ss_scanner name = ss_scan_counted(&payload);
     thread->name = ss_process_intern(process, (const char *)name.at, ss_scan_left(&name));
-    return true;
-}
-
-static void read_definition(ss_capture *capture, unsigned type, ss_scanner payload)
-{
-    bool fits = true;
-    if (type == SS_RECORD_PROPERTY)
-        read_property(capture->process, payload);
-    else if (type == SS_RECORD_NAME)
-        fits = read_name(capture, payload);
-    else if (type == SS_RECORD_FRAME)
-        fits = read_frame(capture, payload);
-    else if (type == SS_RECORD_THREAD)
-        fits = read_thread(capture->process, payload);
-    capture->process->out_of_memory |= !fits;
 }
 
 static void read_all(ss_capture *capture, ss_record_reader records)
 {
     unsigned type;
     ss_scanner payload;
-    while (ss_record_next(&records, &type, &payload))
-        read_definition(capture, type, payload);
+    while (ss_record_next(&records, &type, &payload)) {
+        if (type == SS_RECORD_PROPERTY)
+            read_property(capture->process, payload);
+        else if (type == SS_RECORD_NAME)
+            read_name(capture, payload);
+        else if (type == SS_RECORD_FRAME)
+            read_frame(capture, payload);
+        else if (type == SS_RECORD_THREAD)
+            read_thread(capture->process, payload);
+    }
 }
 
 static ss_status read_copies(ss_capture *capture, ss_error *err)

@@ -26,6 +26,7 @@ typedef struct ss_family {
     ss_names runs;
     ss_run_files run_files; /* these have the first names: that of file N is N + 1 */
     ss_arena arena;
+    bool out_of_memory; /* sticky */
 } ss_family;
 
 static inline const ss_run_file *ss_run_file_of(const ss_family *family, ss_name run)
@@ -33,16 +34,16 @@ static inline const ss_run_file *ss_run_file_of(const ss_family *family, ss_name
     return run && run <= family->run_files.count ? &family->run_files.items[run - 1] : NULL;
 }
 
-/* The steps, in the order in which settle.c takes them. Those that return false have run out of memory. */
+/* The steps, in the order in which settle.c takes them. */
 
 /* Finds the processes that are ranks, from what they did. */
 void ss_find_ranks(ss_family *family);
-bool ss_leave_out_earlier_attempts(ss_family *family);
-/* Keeps the job that `wanted` is part of, or the latest when that is 0. *chosen is one of its runs.
+void ss_leave_out_earlier_attempts(ss_family *family);
+/* Keeps the job that `wanted` is part of, or the latest when that is 0. Returns one of its runs.
  * With `counts_empty_runs`, that may be one that recorded nothing. */
-bool ss_leave_out_other_jobs(ss_family *family, ss_name wanted, bool counts_empty_runs, ss_name *chosen);
+ss_name ss_leave_out_other_jobs(ss_family *family, ss_name wanted, bool counts_empty_runs);
 /* Gives each kept process its role and rank. */
-bool ss_assign_roles(ss_family *family);
+void ss_assign_roles(ss_family *family);
 void ss_judge_endings(const ss_family *family);
 
 /* The rank and world size from the process group, or else from the launcher. 0 when neither gives them. */

@@ -56,14 +56,13 @@ void ss_find_ranks(ss_family *family)
 
 /* A command's first process becomes a rank if the job has no ranks, or if no rank has the number that its launcher gave
  * it. */
-static bool fill_vacant_ranks(ss_family *family)
+static void fill_vacant_ranks(ss_family *family)
 {
     ss_map taken = {0};
     int world_size = 0;
-    bool fits = true;
     SS_VEC_EACH (const ss_member, each, &family->members) {
         if (each->is_rank && !each->left_out) {
-            fits = fits && ss_map_put(&taken, (uint64_t)ss_stated_rank(each->process));
+            family->out_of_memory |= !ss_map_put(&taken, (uint64_t)ss_stated_rank(each->process));
             world_size = SS_MAX(world_size, ss_stated_world_size(each->process));
         }
     }
@@ -75,7 +74,6 @@ static bool fill_vacant_ranks(ss_family *family)
             make_rank(each);
     }
     ss_map_release(&taken);
-    return fits;
 }
 
 static bool has_failed(const ss_member *each)
@@ -92,10 +90,9 @@ static bool is_failed_trial(const ss_member *each)
            ss_stated_rank(above->process) == ss_stated_rank(each->process);
 }
 
-bool ss_assign_roles(ss_family *family)
+void ss_assign_roles(ss_family *family)
 {
-    if (!fill_vacant_ranks(family))
-        return false;
+    fill_vacant_ranks(family);
     SS_VEC_EACH (ss_member, each, &family->members) {
         each->is_rank &= !is_failed_trial(each);
         follow_parent(each);
@@ -109,5 +106,4 @@ bool ss_assign_roles(ss_family *family)
         process->rank = process->role == SS_ROLE_AGENT ? 0 : ss_stated_rank(numbered);
         process->world_size = ss_stated_world_size(numbered);
     }
-    return true;
 }

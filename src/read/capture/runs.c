@@ -25,6 +25,7 @@ typedef struct group {
     bool has_ranks; /* otherwise it is idle: a launcher, a helper, or a rank that has not come to its first step */
     bool is_named;  /* by `stepscope run` */
     bool has_members, has_process_group;
+    bool out_of_memory;
 } group;
 
 typedef SS_VEC(group *) group_list;
@@ -35,7 +36,7 @@ static void widen(group *self, ss_time begin, ss_time end)
     self->end = SS_MAX(self->end, SS_MAX(begin, end));
 }
 
-static bool take_rank(group *self, const ss_member *each)
+static void take_rank(group *self, const ss_member *each)
 {
     const ss_process *process = each->process;
     bool is_numbered = ss_process_property(process, "rank") || ss_process_property(process, "launch_rank");
@@ -45,20 +46,21 @@ static bool take_rank(group *self, const ss_member *each)
     self->has_process_group |= ss_process_property(process, "rank") && process->end > process->begin;
     self->sample = process;
     self->world_size = is_numbered ? ss_stated_world_size(process) : 1;
-    return ss_map_put(&self->ranks, (uint64_t)ss_stated_rank(process));
+    self->out_of_memory |= !ss_map_put(&self->ranks, (uint64_t)ss_stated_rank(process));
 }
 
-static bool add_member(group *self, const ss_member *each)
+static void add_member(group *self, const ss_member *each)
 {
     const ss_process *process = each->process;
     self->has_members = true;
     if (each->left_out)
-        return true;
+        return;
     self->host = process->host;
     self->is_named |= ss_process_property(process, "run") != NULL;
     widen(self, process->begin, each->liveness == SS_PROCESS_ALIVE ? INT64_MAX : process->end);
     bool may_be_rank = !self->has_ranks && !each->parent && ss_stated_world_size(process) > 1;
-    return each->is_rank || may_be_rank ? take_rank(self, each) : true;
+    if (each->is_rank || may_be_rank)
+        take_rank(self, each);
 }
 
 static void add_run_file(group *self, const ss_run_file *file, bool counts_empty_runs)
@@ -121,7 +123,7 @@ static bool follow_on(const group *job, const group *run)
            !(has_times && run->begin - slack_s * 1000000000 > job->end);
 }
 
-static bool join(group *job, group *run)
+static void join(group *job, group *run)
 {
     bool adds_ranks = complete_each_other(job, run);
     if (!adds_ranks && (run->has_ranks || !job->sample)) {
@@ -143,13 +145,11 @@ static bool join(group *job, group *run)
     job->world_size = adds_ranks ? SS_MAX(job->world_size, run->world_size) : job->world_size;
     size_t position = 0;
     for (const ss_map_entry *rank; adds_ranks && (rank = ss_map_next(&run->ranks, &position));)
-        if (!ss_map_put(&job->ranks, rank->key))
-            return false;
-    return true;
+        job->out_of_memory |= !ss_map_put(&job->ranks, rank->key);
 }
 
 /* These two remove from the list each run that has joined another. */
-static bool join_overlapping(group_list *list)
+static void join_overlapping(group_list *list)
 {
     size_t jobs = 0;
     for (size_t i = 0; i < list->count; i++) {
@@ -159,24 +159,22 @@ static bool join_overlapping(group_list *list)
             at++;
         if (at == jobs)
             list->items[jobs++] = run;
-        else if (!join(list->items[at], run))
-            return false;
+        else
+            join(list->items[at], run);
     }
     list->count = jobs;
-    return true;
 }
 
-static bool join_neighbours(group_list *list)
+static void join_neighbours(group_list *list)
 {
     size_t jobs = 0;
     for (size_t i = 0; i < list->count; i++) {
         if (!jobs || !follow_on(list->items[jobs - 1], list->items[i]))
             list->items[jobs++] = list->items[i];
-        else if (!join(list->items[jobs - 1], list->items[i]))
-            return false;
+        else
+            join(list->items[jobs - 1], list->items[i]);
     }
     list->count = jobs;
-    return true;
 }
 
 static int earliest_first(const void *left, const void *right)
@@ -193,42 +191,45 @@ static const group *job_of(const group *run)
     return run;
 }
 
-static bool form_jobs(const ss_family *family, bool counts_empty_runs, group *by_run, size_t count, group_list *jobs)
+static void form_jobs(ss_family *family, bool counts_empty_runs, group *by_run, size_t count, group_list *jobs)
 {
     SS_VEC_EACH (const ss_member, each, &family->members)
-        if (!add_member(&by_run[each->run], each))
-            return false;
+        add_member(&by_run[each->run], each);
     for (ss_name run = 0; run < count; run++) {
         if (ss_run_file_of(family, run))
             add_run_file(&by_run[run], ss_run_file_of(family, run), counts_empty_runs);
         by_run[run].turn = by_run[run].begin;
-        if (by_run[run].host && !ss_vec_push(jobs, &by_run[run]))
-            return false;
+        family->out_of_memory |= by_run[run].host && !ss_vec_push(jobs, &by_run[run]);
     }
     ss_vec_sort(jobs, earliest_first);
-    return join_overlapping(jobs) && join_neighbours(jobs);
+    join_overlapping(jobs);
+    join_neighbours(jobs);
 }
 
-bool ss_leave_out_other_jobs(ss_family *family, ss_name wanted, bool counts_empty_runs, ss_name *chosen)
+ss_name ss_leave_out_other_jobs(ss_family *family, ss_name wanted, bool counts_empty_runs)
 {
     size_t count = family->runs.entries.count + 1;
     group *by_run = calloc(count, sizeof *by_run);
     group_list jobs = {0};
-    bool fits = by_run && form_jobs(family, counts_empty_runs, by_run, count, &jobs);
+    family->out_of_memory |= !by_run;
+    if (by_run)
+        form_jobs(family, counts_empty_runs, by_run, count, &jobs);
     const group *job = NULL;
-    for (size_t i = 0; fits && i < jobs.count; i++)
+    for (size_t i = 0; i < jobs.count; i++)
         if (!job || jobs.items[i]->turn >= job->turn)
             job = jobs.items[i];
     if (job && wanted && (by_run[wanted].host || !by_run[wanted].has_members))
         job = job_of(&by_run[wanted]);
-    *chosen = job ? (ss_name)(job - by_run) : 0;
+    ss_name chosen = job ? (ss_name)(job - by_run) : 0;
     SS_VEC_EACH (ss_member, each, &family->members)
         if (job && job_of(&by_run[each->run]) != job && each->left_out != SS_DUPLICATE &&
             (!each->left_out || by_run[each->run].host))
             each->left_out = SS_OTHER_RUN;
-    for (size_t i = 0; by_run && i < count; i++)
+    for (size_t i = 0; by_run && i < count; i++) {
+        family->out_of_memory |= by_run[i].out_of_memory;
         ss_map_release(&by_run[i].ranks);
+    }
     free(by_run);
     ss_vec_release(&jobs);
-    return fits;
+    return chosen;
 }

@@ -24,20 +24,18 @@ static bool is_member(const ss_process *process)
     return capture_of(process) || (ss_stored_digest(process) && ss_process_property(process, "id"));
 }
 
-static bool gather_members(ss_family *family, const ss_trace *trace)
+static void gather_members(ss_family *family, const ss_trace *trace)
 {
     for (size_t i = 0; i < trace->processes.count; i++) {
         ss_process *process = trace->processes.items[i];
         ss_member member = {.process = process, .capture = capture_of(process), .place = i};
         member.liveness = member.capture && !member.capture->closed ? ss_capture_liveness(process) : SS_PROCESS_GONE;
-        if (is_member(process) && !ss_vec_push(&family->members, member))
-            return false;
+        family->out_of_memory |= is_member(process) && !ss_vec_push(&family->members, member);
     }
     ss_vec_sort(&family->members, earliest_first);
-    return true;
 }
 
-static bool read_run_files(ss_family *family, const char *path)
+static void read_run_files(ss_family *family, const char *path)
 {
     ss_names folders = {0};
     ss_names_intern_string(&folders, path);
@@ -50,15 +48,14 @@ static bool read_run_files(ss_family *family, const char *path)
             ss_names_intern_string(&folders, ss_arena_printf(&family->arena, "%s/..", folder));
     }
     ss_run_files found = {0};
-    bool fits = !folders.out_of_memory;
+    family->out_of_memory |= folders.out_of_memory;
     SS_VEC_EACH (const ss_name_entry, folder, &folders.entries)
-        fits = fits && ss_run_files_read(folder->text, &family->arena, &found);
+        family->out_of_memory |= !ss_run_files_read(folder->text, &family->arena, &found);
     SS_VEC_EACH (const ss_run_file, file, &found)
-        if (fits && ss_names_intern_string(&family->runs, file->name) > family->run_files.count)
-            fits = ss_vec_push(&family->run_files, *file);
+        if (ss_names_intern_string(&family->runs, file->name) > family->run_files.count)
+            family->out_of_memory |= !ss_vec_push(&family->run_files, *file);
     ss_vec_release(&found);
     ss_names_release(&folders);
-    return fits;
 }
 
 /* A digest may lie beside its capture, or beside an earlier digest of it. The fullest record stays. */
@@ -83,11 +80,10 @@ static ss_name run_of(ss_family *family, const ss_member *each)
 }
 
 /* Members are sorted by their start, so a parent is always known before its children. */
-static bool link_members(ss_family *family)
+static void link_members(ss_family *family)
 {
     ss_names ids = {0};
     SS_VEC(ss_member *) by_id = {0};
-    bool fits = true;
     SS_VEC_EACH (ss_member, each, &family->members) {
         const char *parent = ss_property_text(each->process, "parent");
         ss_name id = ss_names_find(&ids, parent, strlen(parent));
@@ -95,14 +91,13 @@ static bool link_members(ss_family *family)
             each->parent = by_id.items[id];
         each->run = run_of(family, each);
         id = ss_names_intern_string(&ids, ss_property_text(each->process, "id"));
-        fits = fits && ss_vec_extend(&by_id, (size_t)id + 1);
-        if (fits && id)
+        family->out_of_memory |= !ss_vec_extend(&by_id, (size_t)id + 1);
+        if (id && id < by_id.count)
             by_id.items[id] = leave_out_duplicate(by_id.items[id], each);
     }
-    fits &= !ids.out_of_memory && !family->runs.out_of_memory;
+    family->out_of_memory |= ids.out_of_memory || family->runs.out_of_memory;
     ss_vec_release(&by_id);
     ss_names_release(&ids);
-    return fits;
 }
 
 static ss_status refuse_empty_run(const ss_trace *trace, const ss_run_file *run, ss_error *err)
@@ -112,12 +107,13 @@ static ss_status refuse_empty_run(const ss_trace *trace, const ss_run_file *run,
 }
 
 /* The user asked about every path, so no verdict may be clean when one of them was not read. */
-static bool notice_paths_left_out(const ss_family *family, const ss_run_choice *choice)
+static void notice_paths_left_out(ss_family *family, const ss_run_choice *choice)
 {
     enum { HAS_OTHER_RUN = 1, HAS_THIS_RUN = 2 };
     unsigned char *paths = calloc(choice->path_count, 1);
+    family->out_of_memory |= !paths;
     if (!paths)
-        return false;
+        return;
     ss_process *kept = NULL;
     SS_VEC_EACH (const ss_member, each, &family->members) {
         paths[each->process->operand] |= each->left_out != SS_OTHER_RUN ? HAS_THIS_RUN : each->is_rank * HAS_OTHER_RUN;
@@ -129,7 +125,6 @@ static bool notice_paths_left_out(const ss_family *family, const ss_run_choice *
             ss_process_add_flaw(kept, "%s was left out: it holds another run; give one run at a time",
                                 choice->paths[i]);
     free(paths);
-    return true;
 }
 
 static ss_status remark_on_choice(ss_trace *trace, const ss_family *family, bool is_one_path, ss_error *err)
@@ -159,19 +154,18 @@ static ss_status remark_on_choice(ss_trace *trace, const ss_family *family, bool
 
 /* Other tools' traces and old digests cannot be placed in a run. Beside a capture, they are kept only for ranks that
  * the capture lacks. The rest are exports of it, or come from another run. */
-static ss_status leave_out_strays(ss_trace *trace, const ss_family *family, bool takes_none, ss_error *err)
+static ss_status leave_out_strays(ss_trace *trace, ss_family *family, bool takes_none, ss_error *err)
 {
     ss_map ranks = {0};
     int world_size = 0;
-    bool fits = true;
     SS_VEC_EACH (const ss_member, each, &family->members) {
         if (each->is_rank && !each->left_out) {
-            fits = fits && ss_map_put(&ranks, (uint64_t)each->process->rank);
+            family->out_of_memory |= !ss_map_put(&ranks, (uint64_t)each->process->rank);
             world_size = SS_MAX(world_size, each->process->world_size);
         }
     }
     bool has_strays = false;
-    for (size_t i = 0; fits && i < trace->processes.count; i++) {
+    for (size_t i = 0; i < trace->processes.count; i++) {
         ss_process **process = &trace->processes.items[i];
         if (is_member(*process) ||
             (!takes_none && (*process)->rank < world_size && !ss_map_get(&ranks, (uint64_t)(*process)->rank)))
@@ -181,8 +175,8 @@ static ss_status leave_out_strays(ss_trace *trace, const ss_family *family, bool
         *process = NULL;
     }
     ss_map_release(&ranks);
-    if (!fits || !has_strays)
-        return fits ? SS_OK : ss_fail_nomem(err);
+    if (!has_strays)
+        return SS_OK;
     return ss_trace_add_remark(trace, err, "passed over the traces beside the capture; to read one, give its path");
 }
 
@@ -224,18 +218,16 @@ static ss_status remark_on_unmeasured(ss_trace *trace, ss_error *err)
 
 static ss_status settle(ss_trace *trace, ss_family *family, const ss_run_choice *choice, ss_error *err)
 {
-    if (!gather_members(family, trace))
-        return ss_fail_nomem(err);
+    gather_members(family, trace);
     if (!family->members.count)
         return choice->run ? refuse_empty_run(trace, NULL, err) : SS_OK;
-    if (!read_run_files(family, trace->path) || !link_members(family))
-        return ss_fail_nomem(err);
+    read_run_files(family, trace->path);
+    link_members(family);
     ss_find_ranks(family);
     ss_name wanted = ss_names_intern_string(&family->runs, choice->run);
     bool names_processes = ss_capture_reader.claims_folder(trace->path);
-    ss_name chosen;
-    if (!ss_leave_out_earlier_attempts(family) || !ss_leave_out_other_jobs(family, wanted, !names_processes, &chosen))
-        return ss_fail_nomem(err);
+    ss_leave_out_earlier_attempts(family);
+    ss_name chosen = ss_leave_out_other_jobs(family, wanted, !names_processes);
     bool keeps_any = false;
     bool keeps_capture = false;
     SS_VEC_EACH (const ss_member, each, &family->members) {
@@ -247,8 +239,8 @@ static ss_status settle(ss_trace *trace, ss_family *family, const ss_run_choice 
     if (!keeps_any)
         return refuse_empty_run(trace, ss_run_file_of(family, chosen), err);
     SS_TRY(remark_on_choice(trace, family, choice->path_count == 1, err));
-    if (!notice_paths_left_out(family, choice) || !ss_assign_roles(family))
-        return ss_fail_nomem(err);
+    notice_paths_left_out(family, choice);
+    ss_assign_roles(family);
     ss_judge_endings(family);
     ss_status status = keeps_capture && choice->path_count == 1 ? leave_out_strays(trace, family, wanted, err) : SS_OK;
     remove_left_out(trace, family);
@@ -266,5 +258,5 @@ ss_status ss_capture_settle(ss_trace *trace, const ss_run_choice *choice, ss_err
     ss_names_release(&family.runs);
     ss_vec_release(&family.run_files);
     ss_arena_release(&family.arena);
-    return status;
+    return family.out_of_memory ? ss_fail_nomem(err) : status;
 }

@@ -4,11 +4,12 @@
 #include "capture/slice_digest.h"
 #include "capture/statements.h"
 #include "read/capture/state.h"
+#include "read/lookup.h"
 #include "steps/finder.h"
 
 typedef SS_VEC(ss_slice) slice_list;
 
-static bool read_sites(ss_capture *capture, ss_scanner payload)
+static void read_sites(ss_capture *capture, ss_scanner payload)
 {
     ss_time time = ss_capture_time(capture, ss_scan_varint(&payload));
     while (ss_scan_left(&payload) && !payload.failed) {
@@ -16,13 +17,12 @@ static bool read_sites(ss_capture *capture, ss_scanner payload)
         total.device = (ss_device)ss_scan_varint(&payload);
         total.bytes = ss_capture_value(ss_scan_varint(&payload));
         total.blocks = ss_capture_value(ss_scan_varint(&payload));
-        if (!payload.failed && !ss_vec_push(&capture->process->site_totals, total))
-            return false;
+        if (!payload.failed)
+            ss_allocated(capture->process, ss_vec_push(&capture->process->site_totals, total));
     }
-    return true;
 }
 
-static bool read_peak(ss_capture *capture, ss_scanner payload)
+static void read_peak(ss_capture *capture, ss_scanner payload)
 {
     ss_device_peak peak = {.device = (ss_device)ss_scan_varint(&payload)};
     peak.bytes = ss_capture_value(ss_scan_varint(&payload));
@@ -30,13 +30,13 @@ static bool read_peak(ss_capture *capture, ss_scanner payload)
     SS_VEC_EACH (ss_device_peak, known, &capture->process->peaks) {
         if (known->device == peak.device) {
             *known = peak;
-            return true;
+            return;
         }
     }
-    return ss_vec_push(&capture->process->peaks, peak);
+    ss_allocated(capture->process, ss_vec_push(&capture->process->peaks, peak));
 }
 
-static bool read_note(ss_capture *capture, ss_scanner payload)
+static void read_note(ss_capture *capture, ss_scanner payload)
 {
     ss_note note = {.time = ss_capture_time(capture, ss_scan_varint(&payload))};
     note.topic = ss_read_text(capture->process, &payload);
@@ -47,7 +47,7 @@ static bool read_note(ss_capture *capture, ss_scanner payload)
     ss_buffer_release(&hidden);
     note.stack = ss_capture_stack(capture, ss_scan_varint(&payload));
     note.value = ss_scan_signed(&payload);
-    return note.text && ss_vec_push(&capture->process->notes, note);
+    ss_allocated(capture->process, note.text && ss_vec_push(&capture->process->notes, note));
 }
 
 /* A redacted report may show the recorder's own words and an exception's class name. It may not show the text after
@@ -65,7 +65,7 @@ static void add_early_end(ss_capture *capture, const char *why)
         ss_process_add_flaw(process, "%s", why);
 }
 
-static bool read_close(ss_capture *capture, ss_scanner payload)
+static void read_close(ss_capture *capture, ss_scanner payload)
 {
     ss_process *process = capture->process;
     capture->closed = true;
@@ -73,66 +73,56 @@ static bool read_close(ss_capture *capture, ss_scanner payload)
     const char *cut_short = ss_read_text(process, &payload);
     capture->batches = ss_scan_varint(&payload);
     add_early_end(capture, cut_short);
-    return !process->out_of_memory;
 }
 
-static bool add_slice(ss_capture *capture, ss_slice slice, slice_list *slices)
+static void add_slice(ss_capture *capture, ss_slice slice, slice_list *slices)
 {
     if (slices->count && slice.begin < ss_vec_last(slices)->end)
-        return true;
+        return;
     capture->process->end = capture->origin + slice.end;
     capture->process->has |= slice.delay >= 0 ? SS_HAS_DELAYS : 0;
-    return ss_vec_push(slices, slice);
+    ss_allocated(capture->process, ss_vec_push(slices, slice));
 }
 
-static bool read_slice(ss_capture *capture, ss_scanner payload, slice_list *slices)
-{
-    ss_slice slice;
-    return !ss_slice_decode(payload, &slice) || add_slice(capture, slice, slices);
-}
-
-static bool read_digest(ss_capture *capture, ss_scanner payload, ss_compression *compression, slice_list *slices)
+static void read_digest(ss_capture *capture, ss_scanner payload, ss_compression *compression, slice_list *slices)
 {
     ss_slice_digest *digest = calloc(1, sizeof *digest);
-    if (!digest)
-        return false;
+    if (!ss_allocated(capture->process, digest))
+        return;
     ss_process_add_harmless_flaw(capture->process,
                                  "the step log was thinned to stay under the size cap: every step is counted, "
                                  "but older ones have the mean times of their neighbours");
-    bool fits = true;
     if (ss_digest_decode(payload, compression, digest))
-        for (size_t i = 0; fits && i < digest->order.length; i++)
-            fits = add_slice(capture, ss_digest_next(digest, i), slices);
+        for (size_t i = 0; i < digest->order.length; i++)
+            add_slice(capture, ss_digest_next(digest, i), slices);
     ss_buffer_release(&digest->order);
     free(digest);
-    return fits;
 }
 
-static bool read_records(ss_capture *capture, const ss_buffer *file, slice_list *slices)
+static void read_records(ss_capture *capture, const ss_buffer *file, slice_list *slices)
 {
     ss_record_reader records = ss_capture_records(file);
     unsigned type;
     ss_scanner payload;
+    ss_slice slice;
     ss_compression compression = {0};
-    bool fits = true;
-    while (fits && ss_record_next(&records, &type, &payload)) {
+    while (ss_record_next(&records, &type, &payload)) {
         if (records.skipped)
             ss_process_add_flaw(capture->process, "the step log is damaged, so some steps may be missing");
-        if (type == SS_RECORD_SLICE)
-            fits = read_slice(capture, payload, slices);
+        if (type == SS_RECORD_SLICE && ss_slice_decode(payload, &slice))
+            add_slice(capture, slice, slices);
         else if (type == SS_RECORD_DIGEST)
-            fits = read_digest(capture, payload, &compression, slices);
+            read_digest(capture, payload, &compression, slices);
         else if (type == SS_RECORD_SITES)
-            fits = read_sites(capture, payload);
+            read_sites(capture, payload);
         else if (type == SS_RECORD_PEAK)
-            fits = read_peak(capture, payload);
+            read_peak(capture, payload);
         else if (type == SS_RECORD_NOTE)
-            fits = read_note(capture, payload);
+            read_note(capture, payload);
         else if (type == SS_RECORD_CLOSE)
-            fits = read_close(capture, payload);
+            read_close(capture, payload);
     }
     ss_compression_release(&compression);
-    return fits;
 }
 
 /* A step while its slices are being added up. */
@@ -241,7 +231,7 @@ typedef struct series_builder {
     bool all_forwarded, has_loader;
 } series_builder;
 
-static bool gather_steps(ss_capture *capture, const slice_list *slices, const ss_placement *placements)
+static void gather_steps(ss_capture *capture, const slice_list *slices, const ss_placement *placements)
 {
     ss_process *process = capture->process;
     ss_steps *steps = ss_process_property(process, "role") ? &process->batches : &process->steps;
@@ -262,14 +252,13 @@ static bool gather_steps(ss_capture *capture, const slice_list *slices, const ss
         }
         gather(&into->open, &slice, capture->origin);
         into->has_loader |= (slice.flags & SS_SLICE_FETCH) != 0;
-        if (placements[i].closes && !ss_vec_push(into->steps, finish(&into->open, into->all_forwarded)))
-            return false;
+        if (placements[i].closes)
+            ss_allocated(process, ss_vec_push(into->steps, finish(&into->open, into->all_forwarded)));
     }
     if (!(steps->count ? training.has_loader : evaluation.has_loader))
         ss_process_set_property(process, SS_PROPERTY_NO_LOADER, "yes");
     ss_count_inline_batches(training.steps, training.has_loader);
     ss_count_inline_batches(evaluation.steps, evaluation.has_loader);
-    return true;
 }
 
 static ss_status build_steps(ss_capture *capture, const slice_list *slices, ss_error *err)
@@ -279,11 +268,11 @@ static ss_status build_steps(ss_capture *capture, const slice_list *slices, ss_e
     ss_step_basis basis = SS_BASIS_NONE;
     ss_status status =
         placements ? ss_place_slices(slices->items, slices->count, placements, &basis, err) : ss_fail_nomem(err);
-    if (status == SS_OK && !gather_steps(capture, slices, placements))
-        status = ss_fail_nomem(err);
+    if (status == SS_OK)
+        gather_steps(capture, slices, placements);
     ss_process_set_property(capture->process, "steps_from", bases[basis]);
     free(placements);
-    return status;
+    return status == SS_OK ? ss_process_check(capture->process, err) : status;
 }
 
 ss_status ss_capture_read_step_log(ss_capture *capture, ss_error *err)
@@ -298,7 +287,8 @@ ss_status ss_capture_read_step_log(ss_capture *capture, ss_error *err)
     } else {
         if (status != SS_OK && file.length <= sizeof(ss_file_header))
             ss_process_add_flaw(capture->process, "the step log is lost: %s", problem.message);
-        status = read_records(capture, &file, &slices) ? build_steps(capture, &slices, err) : ss_fail_nomem(err);
+        read_records(capture, &file, &slices);
+        status = build_steps(capture, &slices, err);
         ss_capture_notice_losses(capture);
     }
     ss_buffer_release(&file);
