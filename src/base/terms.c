@@ -62,49 +62,36 @@ const char *ss_origin_name(ss_origin origin)
     return NAME_IN(names, origin);
 }
 
-static const struct {
-    const char *name;
-    unsigned size;
-} dtypes[] = {
-    {"uint8", 1},
-    {"int8", 1},
-    {"int16", 2},
-    {"int32", 4},
-    {"int64", 8},
-    {"float16", 2},
-    {"float32", 4},
-    {"float64", 8},
-    {"complex32", 4},
-    {"complex64", 8},
-    {"complex128", 16},
-    {"bool", 1},
-    {"qint8", 1},
-    {"quint8", 1},
-    {"qint32", 4},
-    {"bfloat16", 2},
-    [23] = {"float8_e5m2", 1},
-    {"float8_e4m3fn", 1},
-    {"float8_e5m2fnuz", 1},
-    {"float8_e4m3fnuz", 1},
-    {"uint16", 2},
-    {"uint32", 4},
-    {"uint64", 8},
+const ss_dtype ss_dtypes[SS_DTYPE_COUNT] = {
+    {"uint8", "unsigned char", "Byte", 1},
+    {"int8", "signed char", "Char", 1},
+    {"int16", "short int", "Short", 2},
+    {"int32", "int", "Int", 4},
+    {"int64", "long int", "Long", 8},
+    {"float16", "c10::Half", "Half", 2},
+    {"float32", "float", "Float", 4},
+    {"float64", "double", "Double", 8},
+    {"complex32", "c10::complex<c10::Half>", "ComplexHalf", 4},
+    {"complex64", "c10::complex<float>", "ComplexFloat", 8},
+    {"complex128", "c10::complex<double>", "ComplexDouble", 16},
+    {"bool", "bool", "Bool", 1},
+    {"qint8", "c10::qint8", "QInt8", 1},
+    {"quint8", "c10::quint8", "QUInt8", 1},
+    {"qint32", "c10::qint32", "QInt32", 4},
+    {"bfloat16", "c10::BFloat16", "BFloat16", 2},
+    [23] = {"float8_e5m2", "c10::Float8_e5m2", "Float8_e5m2", 1},
+    {"float8_e4m3fn", "c10::Float8_e4m3fn", "Float8_e4m3fn", 1},
+    {"float8_e5m2fnuz", "c10::Float8_e5m2fnuz", "Float8_e5m2fnuz", 1},
+    {"float8_e4m3fnuz", "c10::Float8_e4m3fnuz", "Float8_e4m3fnuz", 1},
+    {"uint16", "short unsigned int", "UInt16", 2},
+    {"uint32", "unsigned int", "UInt32", 4},
+    {"uint64", "long unsigned int", "UInt64", 8},
 };
 
-const char *ss_dtype_name(unsigned scalar_type)
+ss_dtype ss_dtype_named(const char *name)
 {
-    return scalar_type < SS_COUNT(dtypes) ? dtypes[scalar_type].name : NULL;
-}
-
-unsigned ss_dtype_size(unsigned scalar_type)
-{
-    return scalar_type < SS_COUNT(dtypes) ? dtypes[scalar_type].size : 0;
-}
-
-unsigned ss_dtype_size_by_name(const char *name)
-{
-    for (size_t i = 0; i < SS_COUNT(dtypes); i++)
-        if (dtypes[i].name && strcmp(name, dtypes[i].name) == 0)
-            return dtypes[i].size;
-    return 0;
+    for (size_t i = 0; i < SS_DTYPE_COUNT; i++)
+        if (ss_dtypes[i].name && strcmp(name, ss_dtypes[i].name) == 0)
+            return ss_dtypes[i];
+    return (ss_dtype){name, name, name, 0};
 }

@@ -114,9 +114,16 @@ const char *ss_phase_name(ss_phase phase);
 const char *ss_owner_name(ss_owner owner);
 const char *ss_origin_name(ss_origin origin);
 
-/* torch's name and item size for a c10::ScalarType number: "float32", 4. NULL and 0 for one that we do not know. */
-const char *ss_dtype_name(unsigned scalar_type);
-unsigned ss_dtype_size(unsigned scalar_type);
-unsigned ss_dtype_size_by_name(const char *name);
+typedef struct ss_dtype {
+    const char *name, *cpp_type, *scalar_type; /* "float16", "c10::Half", "Half" */
+    unsigned size;
+} ss_dtype;
+
+enum { SS_DTYPE_COUNT = 30 };
+
+/* By c10::ScalarType number. Those that we do not know are zero. */
+extern const ss_dtype ss_dtypes[SS_DTYPE_COUNT];
+/* One that we do not know has the size 0, and that name in every form. */
+ss_dtype ss_dtype_named(const char *name);
 
 #endif

@@ -232,7 +232,7 @@ static void write_block(dump *self, const ss_event *event, int64_t live_bytes)
 static void write_access(dump *self, const ss_event *event, const ss_argument *tensor, uint64_t id)
 {
     const char *dtype = ss_text(self->process, tensor->dtype);
-    uint64_t bytes = ss_dtype_size_by_name(dtype);
+    uint64_t bytes = ss_dtype_named(dtype).size;
     for (uint32_t i = 0; i < tensor->count; i++)
         bytes *= (uint64_t)tensor->values[i];
     add_extent(self, id, tensor->address, (int64_t)bytes);

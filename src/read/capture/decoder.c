@@ -82,7 +82,7 @@ static ss_detail *new_detail(ss_detail_store *details)
 
 static ss_name dtype_name(ss_decoder *decoder, ss_detail_store *details, uint8_t scalar_type)
 {
-    const char *text = ss_dtype_name(scalar_type);
+    const char *text = scalar_type < SS_DTYPE_COUNT ? ss_dtypes[scalar_type].name : NULL;
     if (!details->dtypes[scalar_type] && text)
         details->dtypes[scalar_type] = ss_process_intern(decoder->capture->process, text, strlen(text));
     return details->dtypes[scalar_type];

@@ -4,55 +4,26 @@
 enum { MAX_ARGUMENTS = 1 << 16, MAX_SIZES = 1 << 20 };
 
 /* Inputs are named by their C++ types, and the elements of collectives by c10::ScalarType. */
-static const struct {
-    const char *cpp, *scalar_type, *name;
-} dtypes[] = {
-    {"float", "Float", "float32"},
-    {"double", "Double", "float64"},
-    {"c10::Half", "Half", "float16"},
-    {"c10::BFloat16", "BFloat16", "bfloat16"},
-    {"long int", "Long", "int64"},
-    {"long", "Long", "int64"},
-    {"long long", "Long", "int64"},
-    {"__int64", "Long", "int64"},
-    {"int", "Int", "int32"},
-    {"short int", "Short", "int16"},
-    {"short", "Short", "int16"},
-    {"signed char", "Char", "int8"},
-    {"unsigned char", "Byte", "uint8"},
-    {"short unsigned int", "UInt16", "uint16"},
-    {"unsigned int", "UInt32", "uint32"},
-    {"long unsigned int", "UInt64", "uint64"},
-    {"bool", "Bool", "bool"},
-    {"c10::complex<c10::Half>", "ComplexHalf", "complex32"},
-    {"c10::complex<float>", "ComplexFloat", "complex64"},
-    {"c10::complex<double>", "ComplexDouble", "complex128"},
-    {"c10::qint8", "QInt8", "qint8"},
-    {"c10::quint8", "QUInt8", "quint8"},
-    {"c10::qint32", "QInt32", "qint32"},
-    {"c10::Float8_e5m2", "Float8_e5m2", "float8_e5m2"},
-    {"c10::Float8_e4m3fn", "Float8_e4m3fn", "float8_e4m3fn"},
-    {"c10::Float8_e5m2fnuz", "Float8_e5m2fnuz", "float8_e5m2fnuz"},
-    {"c10::Float8_e4m3fnuz", "Float8_e4m3fnuz", "float8_e4m3fnuz"},
-};
-
 static const char *dtype_name(ss_span type, bool is_scalar_type)
 {
-    for (size_t i = 0; i < SS_COUNT(dtypes); i++)
-        if (ss_span_is(type, is_scalar_type ? dtypes[i].scalar_type : dtypes[i].cpp))
-            return dtypes[i].name;
+    for (const ss_dtype *dtype = ss_dtypes; dtype < ss_dtypes + SS_DTYPE_COUNT; dtype++)
+        if (dtype->name && ss_span_is(type, is_scalar_type ? dtype->scalar_type : dtype->cpp_type))
+            return dtype->name;
     return NULL;
 }
 
+/* Compilers other than GCC have their own spellings of two types. */
 const char *ss_kineto_dtype(ss_span type)
 {
-    return dtype_name(type, false);
+    if (ss_span_is(type, "long") || ss_span_is(type, "long long") || ss_span_is(type, "__int64"))
+        return "int64";
+    return ss_span_is(type, "short") ? "int16" : dtype_name(type, false);
 }
 
 static int64_t bytes_of(int64_t elements, const char *dtype)
 {
     int64_t bytes;
-    unsigned size = dtype ? ss_dtype_size_by_name(dtype) : 0;
+    unsigned size = dtype ? ss_dtype_named(dtype).size : 0;
     return !size || elements < 0 || __builtin_mul_overflow(elements, size, &bytes) ? SS_UNKNOWN : bytes;
 }
 
@@ -143,7 +114,7 @@ static void take_concrete_value(ss_kineto_import *import, ss_span text)
 
 static ss_argument argument_of_type(ss_process *process, ss_span type, uint32_t position)
 {
-    const char *dtype = dtype_name(type, false);
+    const char *dtype = ss_kineto_dtype(type);
     ss_argument argument = {.position = position, .dtype = ss_names_intern_string(&process->names, dtype)};
     if (dtype)
         argument.kind = SS_ARGUMENT_TENSOR;
