@@ -48,22 +48,7 @@ static const char *kineto_category(uint8_t category)
 /* Kineto names a dtype after its C++ type. */
 static void describe_dtype(ss_buffer *out, const ss_process *process, ss_name dtype)
 {
-    static const char *const types[][2] = {{"float32", "float"},
-                                           {"float64", "double"},
-                                           {"float16", "c10::Half"},
-                                           {"bfloat16", "c10::BFloat16"},
-                                           {"int64", "long int"},
-                                           {"int32", "int"},
-                                           {"int16", "short int"},
-                                           {"int8", "signed char"},
-                                           {"uint8", "unsigned char"},
-                                           {"complex64", "c10::complex<float>"},
-                                           {"complex128", "c10::complex<double>"}};
-    const char *name = ss_text(process, dtype);
-    for (size_t i = 0; i < SS_COUNT(types); i++)
-        if (strcmp(name, types[i][0]) == 0)
-            name = types[i][1];
-    ss_put_text(out, name);
+    ss_put_text(out, ss_dtype_named(ss_text(process, dtype)).cpp_type);
 }
 
 static void open_event(chrome *self, const char *opening)

@@ -130,6 +130,13 @@ def test_chrome_keeps_every_range_with_its_times(trace):
     assert (mm["Input Dims"], mm["Input type"]) == ([[4, 8], [8, 2]], ["float", "float"])
 
 
+def test_chrome_names_rare_dtypes_as_kineto_does(tmp_path):
+    types = ["c10::Float8_e4m3fn", "short unsigned int", "c10::qint8", "c10::complex<c10::Half>"]
+    event = span("cpu_op", "aten::rare", 0, 10, **{"Input Dims": [[2]] * len(types), "Input type": types})
+    exported = read_json(export(write_trace(tmp_path / "rare.json", [event]), "chrome"))
+    assert next(e["args"] for e in exported["traceEvents"] if e["name"] == "aten::rare")["Input type"] == types
+
+
 def test_arrows_join_forward_to_backward_and_launch_to_kernel(trace):
     backward = [("aten::mm", "MmBackward0")] * STEPS
     launches = [("cudaLaunchKernel", "gemm"), ("cudaLaunchKernel", "gemm_backward")] * STEPS
