@@ -2,7 +2,6 @@
 
 import contextlib
 import threading
-from types import TracebackType
 from typing import Any, TypeVar, overload
 
 from stepscope import _native
@@ -28,9 +27,7 @@ class _Scope(contextlib.ContextDecorator):
             _open.paths.append(f"{_open.paths[-1]}/{self._label}" if _open.paths else self._label)
             _native.set_label(_open.paths[-1])
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_error: object) -> None:
         if not _is_compiling():
             del _open.paths[-1:]
             _native.set_label(_open.paths[-1] if _open.paths else None)

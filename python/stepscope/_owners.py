@@ -129,7 +129,7 @@ class _Census:
                 self._state(gradient, "gradient", f"{name}:grad")
         for attributes in optimizers:
             self._state_optimizer(attributes)
-        _native.end_census()
+        _native.note("census", "")
 
     def _state(self, tensor: Any, owner: str, name: str) -> None:
         for storage in storages_of(tensor):

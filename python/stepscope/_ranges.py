@@ -2,7 +2,6 @@
 
 import contextlib
 import sys
-from types import TracebackType
 
 from stepscope import _native
 
@@ -51,7 +50,5 @@ class range(contextlib.ContextDecorator):
     def __enter__(self) -> None:
         self._open.append(range_begin(self._name))
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_error: object) -> None:
         range_end(self._open.pop())

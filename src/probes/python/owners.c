@@ -6,7 +6,6 @@
 #include "probes/python/known_objects.h"
 #include "probes/python/stack.h"
 #include "record/events/blocks.h"
-#include "record/events/notes.h"
 
 static PyObject *tag_block(const char *device_name, unsigned long long address, ss_owner owner, const char *label)
 {
@@ -67,12 +66,6 @@ SS_METHOD(set_label, label)
     Py_RETURN_NONE;
 }
 
-SS_METHOD(end_census, unused)
-{
-    ss_record_note(SS_NOTE_CENSUS, "", 0, 0);
-    Py_RETURN_NONE;
-}
-
 SS_METHOD(model_name, model)
 {
     bool is_new;
@@ -82,7 +75,9 @@ SS_METHOD(model_name, model)
 }
 
 PyMethodDef ss_owner_methods[] = {
-    {"tag_owner", tag_owner, METH_VARARGS, NULL}, {"tag_label", tag_label, METH_VARARGS, NULL},
-    {"set_label", set_label, METH_O, NULL},       {"end_census", end_census, METH_NOARGS, NULL},
-    {"model_name", model_name, METH_O, NULL},     {0},
+    {"tag_owner", tag_owner, METH_VARARGS, NULL},
+    {"tag_label", tag_label, METH_VARARGS, NULL},
+    {"set_label", set_label, METH_O, NULL},
+    {"model_name", model_name, METH_O, NULL},
+    {0},
 };
