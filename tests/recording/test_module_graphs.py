@@ -83,6 +83,16 @@ def test_a_wide_list_in_any_order_and_after_a_change():
     assert calls_by_module(capture) == {f"Experts.experts.{index}": 1 + (index == 7) for index in range(3001)}
 
 
+def test_an_optimizer_whose_class_is_made_in_every_step_ends_each_step():
+    model = nn.Linear(4, 1)
+    classes = [type("Wrapped", (torch.optim.SGD,), {}) for _ in range(4)]  # as when freed addresses are used again
+    with recorded() as capture:
+        for step in range(40):
+            model(torch.ones(4)).backward()
+            classes[step % 4](model.parameters(), lr=0.1).step()
+    assert ask("steps", capture)["ranks"][0]["steps"] == 40
+
+
 def test_modules_made_in_every_step_keep_one_name():
     class Net(nn.Module):
         def __init__(self):

@@ -156,7 +156,8 @@ static ss_known_object *add_module(PyObject *module, ss_known_object known, bool
 
 static ss_known_object *add_optimizer(PyObject *optimizer, ss_known_object known)
 {
-    known.number_key = ss_hash_pair((uintptr_t)Py_TYPE(optimizer), 0);
+    const char *kind = Py_TYPE(optimizer)->tp_name; /* by name, since the class too may be made in each step */
+    known.number_key = ss_hash_pair(ss_hash_bytes(kind, strlen(kind)), 0);
     const ss_known_object *latest = with_key(known.number_key);
     known.lineage = latest && !is_alive(latest) ? latest->lineage : last_identity + 1;
     return add(known);
