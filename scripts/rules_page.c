@@ -1,10 +1,14 @@
 /* Prints docs/reference/rules.md from the rules, their thresholds and the leak table. */
+#include "analyze/time/thresholds.h"
+#include "judge/check.h"
 #include "judge/judge.h"
 
 #include <stdio.h>
 
 #define NAME(name) #name,
 static const char *const names[] = {SS_EACH_RULE(NAME)};
+
+static const char table_head[] = "\n| Threshold | Value | Meaning and reason |\n|---|--:|---|";
 
 static void print_value(const ss_threshold *threshold)
 {
@@ -42,20 +46,28 @@ static void print_rule(const char *name, const ss_rule *rule)
     if (rule->yields_to[0])
         puts(".");
     if (rule->thresholds || rule->fact_thresholds)
-        puts("\n| Threshold | Value | Meaning and reason |\n|---|--:|---|");
+        puts(table_head);
     print_thresholds(rule->fact_thresholds);
     print_thresholds(rule->thresholds);
+}
+
+static void print_section(const char *heading, const char *text, const ss_threshold *thresholds)
+{
+    printf("\n## %s\n\n%s\n%s\n", heading, text, table_head);
+    print_thresholds(thresholds);
 }
 
 int main(void)
 {
     puts("# Rules\n\n"
          "<!-- Generated from src/judge/rules. To refresh it: cmake --build BUILD --target rules-page -->\n\n"
-         "Each rule makes one kind of [finding](findings.md). Its table has the thresholds that decide it.\n"
-         "The rules for [warm-up](steps.md#warm-up-evaluation-and-throughput) and for "
-         "[stack samples](steps.md#stack-samples) apply first.\n\n"
+         "Each rule makes one kind of [finding](findings.md). Its table has the thresholds that decide it.\n\n"
          "A rule *yields* to another that explains the same time. When both fire on one rank, only the other is "
          "reported.\nA finding that yields to `straggler` is its likely cause, so it stays and is listed after it.");
+    print_section("Steady steps", "Rules about time leave out [warm-up](steps.md#warm-up-evaluation-and-throughput).",
+                  SS_THRESHOLD_TABLE(SS_STEADY_STEP_THRESHOLDS));
+    print_section("Time by line", "These decide [which line](steps.md#stack-samples) a rule names.",
+                  SS_THRESHOLD_TABLE(SS_TIME_BY_LINE_THRESHOLDS));
     for (size_t i = 0; ss_rules[i]; i++)
         print_rule(names[i], ss_rules[i]);
     puts(
@@ -69,5 +81,7 @@ int main(void)
     do
         printf("| `%s` | %s |\n", ss_verdict_name(row->verdict), row->reason);
     while (row++->with);
+    print_section("Against a baseline", "These decide [`check --baseline`](check.md).",
+                  SS_THRESHOLD_TABLE(SS_BASELINE_THRESHOLDS));
     return 0;
 }

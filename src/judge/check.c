@@ -7,11 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { FEWEST_STEPS = 5 };
-/* Two standard deviations, if step times were normal. */
-static const double spreads_of_noise = 1.5;
-/* It takes about nine stalls to move the mean by three standard errors, so a few by chance fail nothing. */
-static const double errors_of_noise = 3;
+SS_DECLARE_THRESHOLDS(SS_BASELINE_THRESHOLDS)
 
 /* With no figures. */
 static void add_check(ss_checks *checks, const char *kind, ss_outcome outcome, const char *message)
@@ -129,12 +125,12 @@ static ss_status pace_of(ss_trace *trace, pace *out, ss_doubts *doubts, ss_error
 
 static void compare_paces(ss_checks *checks, pace now, pace before, double tolerance, const char *doubt)
 {
-    double noise = fmax(spreads_of_noise * before.spread, tolerance * before.median);
+    double noise = fmax(SPREADS_OF_NOISE * before.spread, tolerance * before.median);
     const char *text = ss_findings_text(&checks->texts, "%s against the baseline's %s (%+.1f%%); its noise is %.1f%%",
                                         ss_format_time(now.median).text, ss_format_time(before.median).text,
                                         100 * (now.median / before.median - 1), 100 * noise / before.median);
     bool is_slower = now.median > before.median + noise;
-    double mean_noise = fmax(fmax(noise, tolerance * before.mean), errors_of_noise * hypot(now.error, before.error));
+    double mean_noise = fmax(fmax(noise, tolerance * before.mean), ERRORS_OF_NOISE * hypot(now.error, before.error));
     if (!is_slower && now.mean > before.mean + mean_noise) {
         is_slower = true;
         text = ss_findings_text(

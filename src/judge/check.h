@@ -2,8 +2,14 @@
 #ifndef SS_JUDGE_CHECK_H
 #define SS_JUDGE_CHECK_H
 
+#include "analyze/threshold.h"
 #include "model/finding.h"
 #include "model/trace.h"
+
+#define SS_BASELINE_THRESHOLDS(X)                                                                                 \
+    X(FEWEST_STEPS, 5, STEPS, "Fewer steady steps show no spread, so the check is unknown.")                      \
+    X(SPREADS_OF_NOISE, 1.5, RATIO, "The noise, in interquartile ranges. That is about two standard deviations.") \
+    X(ERRORS_OF_NOISE, 3, RATIO, "The mean must rise by this many standard errors. That takes about nine stalls.")
 
 typedef struct ss_limits {
     bool allows_leaks;

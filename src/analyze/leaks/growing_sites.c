@@ -2,9 +2,6 @@
 #include "analyze/leaks/context.h"
 #include "model/stack.h"
 
-/* How many sites may gain a rise that was due just after the last step. */
-enum { MOST_LATE_RISES = 4 };
-
 /* Makes a pass only when no earlier one has read as far as `until`. */
 static const ss_site_events *events_until(ss_leak_context *context, ss_time until)
 {

@@ -14,6 +14,8 @@
     X(LONG_PAUSE, 2, RATIO, "Uneven growth has paused or stopped after this many times its longest interval.")         \
     X(THREAD_LAG, 4, STEPS, "A helper thread that is this far behind at the end has not stopped.")                     \
     X(LASTING_WORKER, 2.0 / 3, SHARE, "Of the run. A worker that lives for less gives its memory back as it ends.")    \
+    X(LEAD_ALLOWANCE, 0.35, SHARE, "A worker's lead over its rank varies, which blurs its pace by up to this.")        \
+    X(MOST_LATE_RISES, 4, COUNT, "This many sites may count a rise that came just after the last step.")               \
     X(SHORTEST_WINDOW, 5, STEPS, "Growth must last this long, or it may be a buffer that fills at once.")              \
     X(RUN_PER_WINDOW, 6, COUNT, "Growth must last one part in this many of the run, or it may be a change of phase.")  \
     X(CONVINCING_WINDOW, 100, STEPS, "Growth that lasts this long counts, however long the run was level before.")     \

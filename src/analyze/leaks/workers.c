@@ -6,9 +6,6 @@
 
 #include <math.h>
 
-/* A worker's lead over its rank comes and goes, and blurs its measured pace by up to this share. */
-static const double LEAD_ALLOWANCE = 0.35;
-
 static bool is_lasting(const ss_steps *steps, const ss_process *worker)
 {
     size_t first = ss_steps_ended_before(steps, worker->begin);

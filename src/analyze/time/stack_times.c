@@ -1,15 +1,13 @@
 #include "analyze/time/stack_times.h"
 
 #include "analyze/forward.h"
+#include "analyze/time/thresholds.h"
 #include "base/fetch_names.h"
 #include "model/stack.h"
 
 #include <math.h>
 
-/* With no sample in it, a longer gap outside any pass says nothing about the operator after it. */
-enum { LONGEST_GUESS_NS = 2000000, MAX_NESTING = 64 };
-enum { FEWEST_FETCH_SAMPLES = 5, LONGEST_SAMPLE_NS = 100000000 };
-
+enum { MAX_NESTING = 64 };
 enum { NAME_SEEN = 1, NAME_COMPILED = 2, NAME_BACKWARD = 4, NAME_UPDATE = 8, NAME_PHASE_SHIFT = 4 };
 
 typedef struct thread_state {

@@ -1,8 +1,20 @@
-/* thresholds.h - the numbers behind waits for input, stalls and small operators. */
+/* thresholds.h - the numbers behind steady steps, the time by line, waits for input, stalls and small operators. */
 #ifndef SS_ANALYZE_TIME_THRESHOLDS_H
 #define SS_ANALYZE_TIME_THRESHOLDS_H
 
 #include "analyze/threshold.h"
+
+#define SS_STEADY_STEP_THRESHOLDS(X)                                                                                  \
+    X(COMPILING_STEPS, 4, STEPS, "Compiling in these first steps is warm-up. Later it is a recompilation.")           \
+    X(WARM_UP_EXCESS, 1.3, RATIO, "An early step is warm-up while it is this much slower than the next ones.")        \
+    X(COMPARED_STEPS, 9, STEPS, "The median of this many next steps is used, so that a stall among them is ignored.") \
+    X(RUN_PER_SLOW_START, 4, COUNT, "Such warm-up ends by one part in this many of the run, so steady steps remain.") \
+    X(STEP_PER_STUB, 10, COUNT, "A trace's last step, with no pass and this many times shorter, is the profiler's.")
+
+#define SS_TIME_BY_LINE_THRESHOLDS(X)                                                                               \
+    X(LONGEST_GUESS_NS, 2000000, NS, "A longer gap with no sample is not charged to the operator that follows it.") \
+    X(FEWEST_FETCH_SAMPLES, 5, COUNT, "With fewer samples inside fetches, they do not share out a fetch's time.")   \
+    X(LONGEST_SAMPLE_NS, 100000000, NS, "One sample stands for at most this long, since the sampler may have paused.")
 
 #define SS_INPUT_WAIT_THRESHOLDS(X)                                                                                 \
     X(WAIT_SHARE, 0.3, SHARE, "Of the median step. A healthy loader without workers can take a good part of that.") \
@@ -30,6 +42,8 @@
     X(SS_SMALL_OPERATOR_NS, 30000, NS, "An outermost operator is small up to this, with the Python before it.") \
     X(SS_SMALL_PART_NS, 3500, NS, "Or up to this for each operator inside it, as a recurrent cell has many.")
 
+SS_DECLARE_THRESHOLDS(SS_STEADY_STEP_THRESHOLDS)
+SS_DECLARE_THRESHOLDS(SS_TIME_BY_LINE_THRESHOLDS)
 SS_DECLARE_THRESHOLDS(SS_INPUT_WAIT_THRESHOLDS)
 SS_DECLARE_THRESHOLDS(SS_STALL_THRESHOLDS)
 SS_DECLARE_THRESHOLDS(SS_SMALL_OPERATOR_THRESHOLDS)

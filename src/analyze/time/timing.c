@@ -1,12 +1,10 @@
 #include "analyze/time/timing.h"
 
 #include "analyze/time/quantile.h"
+#include "analyze/time/thresholds.h"
 #include "model/cycles.h"
 
 #include <math.h>
-
-enum { COMPARED_STEPS = 9, EARLY_STEPS = 4 };
-static const double warm_up_excess = 1.3;
 
 static void add_means(ss_series *series, const ss_step *steps, bool has_delays)
 {
@@ -74,7 +72,7 @@ static bool is_slower_than_next(const ss_steps *steps, size_t index)
     size_t count = SS_MIN(steps->count - index - 1, (size_t)COMPARED_STEPS);
     for (size_t i = 0; i < count; i++)
         next[i] = (double)ss_step_own_time(&steps->items[index + 1 + i]);
-    return (double)ss_step_own_time(&steps->items[index]) > warm_up_excess * ss_quantile(next, count, 0.5);
+    return (double)ss_step_own_time(&steps->items[index]) > WARM_UP_EXCESS * ss_quantile(next, count, 0.5);
 }
 
 /* A checkpoint after step 0 is the first of many, and no warm-up. */
@@ -93,9 +91,9 @@ static size_t count_warm_up(const ss_process *process, const ss_steps *steps)
     if (steps->count < 2)
         return 0;
     size_t count = ss_process_is_capture(process);
-    for (size_t i = 0; i < SS_MIN(steps->count / 2, (size_t)EARLY_STEPS); i++)
+    for (size_t i = 0; i < SS_MIN(steps->count / 2, (size_t)COMPILING_STEPS); i++)
         count = steps->items[i].compile > 0 ? i + 1 : count;
-    while (count < SS_MAX(steps->count / 4, 1U) && is_slower_than_next(steps, count) &&
+    while (count < SS_MAX(steps->count / RUN_PER_SLOW_START, 1U) && is_slower_than_next(steps, count) &&
            !stalls_like_a_later_step(steps, count))
         count++;
     return count;
@@ -104,12 +102,11 @@ static size_t count_warm_up(const ss_process *process, const ss_steps *steps)
 /* A profiler that stops just after its last step() leaves one more step, with no training in it. */
 static bool ends_with_stub(const ss_process *process, const ss_steps *steps)
 {
-    enum { TIMES_SHORTER = 10 };
     if (steps->count < 2 || ss_process_is_capture(process))
         return false;
     const ss_step *last = ss_vec_last(steps);
     return last->phases[SS_PHASE_FORWARD] <= 0 && last->phases[SS_PHASE_BACKWARD] <= 0 &&
-           last->duration < last[-1].duration / TIMES_SHORTER;
+           last->duration < last[-1].duration / STEP_PER_STUB;
 }
 
 ss_status ss_timing_of(ss_process *process, const ss_timing_options *options, ss_timing *out, ss_error *err)

@@ -29,7 +29,7 @@ static ss_status redact(ss_call *call, ss_error *err)
 static ss_status run(ss_call *call, ss_error *err)
 {
     ss_results_options options = {0};
-    SS_TRY(ss_option_number(call, "batch-size", &options.timing.batch_size, err));
+    SS_TRY(ss_option_timing(call, &options.timing, err));
     const char *name = ss_option_text(call, "output");
     if (!name) {
         name = DEFAULT_NAME;
