@@ -131,7 +131,8 @@ static void check(ss_rule_context *context)
     if (!ss_require_steps(context, FEWEST_STEPS))
         return;
     double time = ss_sum_of_steps(context, ss_own_time);
-    if (pattern.count < FEWEST_STALLS || pattern.total < LEAST_SHARE * time ||
+    bool is_one_slow_stretch = pattern.last - pattern.first + 1 == pattern.count; /* as when a job slows for good */
+    if (pattern.count < FEWEST_STALLS || is_one_slow_stretch || pattern.total < LEAST_SHARE * time ||
         pattern.total - pattern.largest < LEAST_SHARE_WITHOUT_WORST * (time - pattern.largest))
         return;
     stall_owner owner = find_owner(context);

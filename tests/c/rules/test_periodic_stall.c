@@ -47,6 +47,14 @@ static void test_stalls_must_matter(void)
     EXPECT(SILENT, p.steps = ".x...X..........", p.worst = 500 * MS, p.stall = 8.4 * MS, p.collector_share = 1);
 }
 
+static void test_one_slow_stretch_does_not_repeat(void)
+{
+    EXPECT(SILENT, p.steps = ".......xxxxxxxxx", p.stall = 50 * MS, p.line_share = 1);
+    EXPECT(SILENT, p.steps = ".....xxxxx......", p.stall = 50 * MS, p.line_share = 1);
+    EXPECT(SILENT, p.steps = ".............xxx", p.stall = 50 * MS, p.line_share = 1);
+    EXPECT(FIRES, p.steps = "..xx......xx....", p.stall = 50 * MS, p.line_share = 1);
+}
+
 static void test_a_busy_machine_is_no_cause(void)
 {
     EXPECT(SILENT, p.steps = no_rhythm, p.stall = 50 * MS);
@@ -75,6 +83,7 @@ int main(void)
     EXPECT(UNSEEN, p.steps = "x.x.x.x.x");
     test_what_a_stall_is();
     test_stalls_must_matter();
+    test_one_slow_stretch_does_not_repeat();
     test_a_busy_machine_is_no_cause();
     return 0;
 }
