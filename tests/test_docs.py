@@ -1,4 +1,4 @@
-"""The links and options in the Markdown pages exist, and so do the pages that the source names."""
+"""The links, files and options in the Markdown pages exist, and so do the pages that the source names."""
 
 import re
 
@@ -50,6 +50,16 @@ def test_every_page_that_the_source_names_exists():
     }
     assert named
     assert [(file, page) for file, page in named if not (ROOT / page).exists()] == []
+
+
+def test_every_file_that_a_page_names_exists():
+    named = {
+        (str(page.relative_to(ROOT)), path)
+        for page in PAGES
+        for path in re.findall(rf"`((?:{'|'.join(SOURCE_FOLDERS)})/[a-z_/-]+\.\w+)`", prose(page))
+    }
+    assert named
+    assert [(page, path) for page, path in named if not (ROOT / path).exists()] == []
 
 
 def test_every_option_in_an_example_is_in_the_commands_help():
