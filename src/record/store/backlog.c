@@ -53,9 +53,9 @@ static inline void forget(batch *self, uint8_t *link, size_t place)
 }
 
 /* False when no new block is buffered. */
-static inline bool begin(batch *self, ss_backlog *backlog, ss_state *state, const ss_clock *clock)
+static inline bool begin(batch *self, ss_backlog *backlog, size_t known, ss_state *state, const ss_clock *clock)
 {
-    const ss_buffered_block *end = &backlog->blocks[backlog->written + 1];
+    const ss_buffered_block *end = &backlog->blocks[SS_MAX(backlog->written, known) + 1];
     while (address_of(end))
         end++;
     size_t last = (size_t)(end - backlog->blocks) - 1;
@@ -191,7 +191,7 @@ static inline void enter_survivors(const batch *self, ss_backlog *backlog, ss_st
     }
 }
 
-SS_HOT void ss_backlog_write(ss_backlog *backlog, ss_state *state, const ss_clock *clock)
+SS_HOT void ss_backlog_write(ss_backlog *backlog, size_t known, ss_state *state, const ss_clock *clock)
 {
     ss_device_total *total = ss_ledger_total(&state->ledger, 0);
     if (SS_UNLIKELY(!total)) {
@@ -199,7 +199,7 @@ SS_HOT void ss_backlog_write(ss_backlog *backlog, ss_state *state, const ss_cloc
         return;
     }
     batch self;
-    if (!begin(&self, backlog, state, clock))
+    if (!begin(&self, backlog, known, state, clock))
         return;
     for (size_t place = self.first; place <= self.last;) {
         bool written = write_one(&self, backlog, state, total, place++);

@@ -33,7 +33,8 @@ typedef struct ss_backlog {
     ss_buffered_block blocks[SS_BACKLOG_SIZE + 2]; /* places count from 1, and the first stays empty */
 } ss_backlog;
 
-/* Turns the buffered blocks into events and ledger entries. The caller holds the state lock. */
-void ss_backlog_write(ss_backlog *backlog, ss_state *state, const ss_clock *clock);
+/* Turns the buffered blocks into events and ledger entries. The caller holds the state lock. `known` is a number of
+ * blocks that are certainly there, and shortens the search for the end. */
+void ss_backlog_write(ss_backlog *backlog, size_t known, ss_state *state, const ss_clock *clock);
 
 #endif

@@ -40,7 +40,7 @@ static inline void ss_lock_state(ss_recording *recording)
 {
     ss_spin_acquire(&recording->state.lock);
     if (SS_UNLIKELY(recording->backlog.is_open))
-        ss_backlog_write(&recording->backlog, &recording->state, &recording->clock);
+        ss_backlog_write(&recording->backlog, 0, &recording->state, &recording->clock);
 }
 
 static inline void ss_unlock_state(ss_recording *recording)

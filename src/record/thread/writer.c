@@ -173,9 +173,12 @@ bool ss_writer_next_chunk(ss_writer *writer)
 SS_HOT void ss_writer_stop_buffering(ss_writer *writer)
 {
     ss_recording *recording = writer->recording;
-    ss_lock_state(recording);
-    recording->backlog.is_open = false;
-    writer->position = recording->backlog.position;
+    ss_backlog *backlog = &recording->backlog;
+    ss_spin_acquire(&recording->state.lock);
+    ss_backlog_write(backlog, (size_t)(writer->next_buffered - &backlog->blocks[1]), &recording->state,
+                     &recording->clock);
+    backlog->is_open = false;
+    writer->position = backlog->position;
     ss_unlock_state(recording);
     writer->next_buffered = writer->end_of_buffer = NULL;
 }
