@@ -1,7 +1,8 @@
 /* Computes the facts of results.h in two passes over each process.
  *
- * The first pass gives the time by stack, infers owners, and finds where the memory's moments are. Leaks and ranks are
- * then judged across processes. The second pass takes what needs those answers. */
+ * The first pass gives the time by stack and the tables of operators, infers owners, and finds where the memory's
+ * moments are. Leaks and ranks are then judged across processes. The second pass takes what needs those answers. It can
+ * usually skip inner operators, which are half of all events. */
 #include "analyze/kernels/kernels.h"
 #include "analyze/leaks/leaks.h"
 #include "analyze/memory/owners.h"
@@ -212,6 +213,7 @@ static void subscribe_process_first(plan *self, ss_event_scan *scan, size_t inde
     const ss_process *process = scan->process;
     if (index >= self->lead_index)
         subscribe_steady_operators(self, scan);
+    ss_ops_subscribe(scan, &self->tables);
     if (wants(self, SS_FACT_STEADY_KERNELS))
         ss_kernels_subscribe(scan, &self->steady_kernels);
     bool is_rank = process->role == SS_ROLE_RANK;
@@ -282,7 +284,6 @@ static void subscribe_process_second(plan *self, ss_event_scan *scan, size_t ind
     const ss_process *process = scan->process;
     if (index < self->lead_index) /* its first pass came before the limit was known */
         subscribe_steady_operators(self, scan);
-    ss_ops_subscribe(scan, &self->tables);
     if (wants(self, SS_FACT_KERNELS))
         ss_kernels_subscribe(scan, &self->kernels);
     ss_leaks_subscribe_backward(scan, &results->leaks);

@@ -4,7 +4,7 @@ enum {
     RANGE_KINDS =
         1 << SS_EVENT_BEGIN | 1 << SS_EVENT_END | 1 << SS_EVENT_MARK | 1 << SS_EVENT_SAMPLE | 1 << SS_EVENT_GAP,
     MEMORY_KINDS = 1 << SS_EVENT_ALLOC | 1 << SS_EVENT_FREE | 1 << SS_EVENT_TAG | 1 << SS_EVENT_OOM | 1 << SS_EVENT_GAP,
-    SKIPS = SS_SKIP_PYTHON | SS_SKIP_HOST
+    SKIPS = SS_SKIP_PYTHON | SS_SKIP_HOST | SS_SKIP_INNER
 };
 
 typedef struct ss_subscription {

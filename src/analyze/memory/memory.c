@@ -359,7 +359,8 @@ void ss_memory_subscribe_holdings(ss_event_scan *scan, ss_memory *memory)
     SS_VEC_EACH (const ss_device_memory, device, &start.devices)
         for (size_t kind = 0; device->process == scan->process && kind < SS_MOMENT_COUNT; kind++)
             start.waiting += device->moments[kind].changes != 0;
-    ss_subscriber subscriber = {SS_WANT_RANGES | SS_WANT_MEMORY | SS_SKIP_PYTHON, see_in_search, end_search};
+    ss_subscriber subscriber = {SS_WANT_RANGES | SS_WANT_MEMORY | SS_SKIP_PYTHON | SS_SKIP_INNER, see_in_search,
+                                end_search};
     moment_search *self = start.waiting ? ss_subscribe(scan, subscriber, &start, sizeof start) : NULL;
     scan->out_of_memory |= self && !ss_vec_extend(&self->changes, self->devices.count);
 }

@@ -1,5 +1,7 @@
 #include "read/capture/decoder.h"
 
+static const uint64_t SKIPPED = UINT64_MAX; /* in place of an open operator's id */
+
 static inline uint64_t take(ss_decoder *decoder)
 {
     return ss_scan_varint(&decoder->piece.pattern);
@@ -161,6 +163,20 @@ static inline void take_begin(ss_decoder *decoder, unsigned opcode, ss_event *ev
     if (opcode & SS_BEGIN_ARGUMENTS)
         range->detail = take_arguments(decoder, details);
     push_open(decoder, range);
+}
+
+/* Only an operator that an aten operator calls is stored with no stack. */
+static inline bool is_inner_begin(unsigned opcode)
+{
+    return (opcode & ~(unsigned)SS_BEGIN_ARGUMENTS) == SS_OP_BEGIN;
+}
+
+static inline void skip_begin(ss_decoder *decoder, unsigned opcode)
+{
+    take(decoder);
+    if (opcode & SS_BEGIN_ARGUMENTS)
+        take_arguments(decoder, NULL);
+    push_open(decoder, &(ss_range){.id = SKIPPED});
 }
 
 static void take_open(ss_decoder *decoder)
@@ -328,6 +344,31 @@ static SS_APART void take_rare_event(ss_decoder *decoder, unsigned opcode, ss_ev
     }
 }
 
+/* False when the event is skipped. */
+SS_INLINE bool take_event(ss_decoder *decoder, unsigned opcode, ss_event *event, ss_detail_store *details)
+{
+    if (opcode == SS_OP_END && decoder->depth) {
+        uint64_t id = decoder->open[--decoder->depth];
+        set_end(event, id);
+        return id != SKIPPED;
+    }
+    if (decoder->skips_inner && is_inner_begin(opcode)) {
+        skip_begin(decoder, opcode);
+        return false;
+    }
+    if (opcode >= SS_OP_SHORT_ALLOC)
+        take_short(decoder, opcode, event);
+    else if (opcode & SS_OP_BEGIN)
+        take_begin(decoder, opcode, event, details);
+    else if (opcode == SS_OP_ALLOC)
+        take_alloc(decoder, true, event);
+    else if (opcode == SS_OP_FREE)
+        start_block(event, SS_EVENT_FREE, take_difference(decoder, &decoder->block_id));
+    else
+        take_rare_event(decoder, opcode, event, details);
+    return true;
+}
+
 /* Reads the time of the next event, so that threads can be merged. False when there is none. */
 SS_INLINE bool look_ahead(ss_decoder *decoder)
 {
@@ -356,19 +397,7 @@ size_t ss_decode(ss_decoder *restrict decoder, uint64_t until, ss_event *restric
         event->time = origin + ss_capture_value(decoder->time);
         event->thread = thread;
         unsigned opcode = *decoder->piece.pattern.at++;
-        if (opcode == SS_OP_END && decoder->depth)
-            set_end(event, decoder->open[--decoder->depth]);
-        else if (opcode >= SS_OP_SHORT_ALLOC)
-            take_short(decoder, opcode, event);
-        else if (opcode & SS_OP_BEGIN)
-            take_begin(decoder, opcode, event, details);
-        else if (opcode == SS_OP_ALLOC)
-            take_alloc(decoder, true, event);
-        else if (opcode == SS_OP_FREE)
-            start_block(event, SS_EVENT_FREE, take_difference(decoder, &decoder->block_id));
-        else
-            take_rare_event(decoder, opcode, event, details);
-        if (SS_LIKELY(!decoder->piece.pattern.failed))
+        if (take_event(decoder, opcode, event, details) && SS_LIKELY(!decoder->piece.pattern.failed))
             event++;
         ready = look_ahead(decoder);
     }

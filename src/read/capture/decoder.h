@@ -28,6 +28,7 @@ typedef struct ss_decoder {
     const uint8_t *first;
     bool ready; /* an event is waiting, at `time` */
     bool damaged;
+    bool skips_inner; /* SS_SKIP_INNER; set it after ss_decoder_start() */
     uint64_t time, gap, sequence, block_id, newest_id, range_id, address;
     size_t depth;
     uint64_t open[SS_MAX_DEPTH];

@@ -18,6 +18,7 @@ typedef struct reading {
     SS_VEC(thread_stream) streams;
     ss_min_heap waiting; /* the streams that have an event, by its time */
     size_t lined_up;     /* how many of the streams have been started */
+    bool skips_inner;
     ss_events resumed;
     ss_detail_store *details;
     ss_event events[EVENTS_PER_READ];
@@ -56,6 +57,7 @@ static ss_status open_reading(ss_process *process, unsigned wanted, void **out, 
     if (!self)
         return ss_fail_nomem(err);
     self->walk.capture = capture;
+    self->skips_inner = wanted & SS_SKIP_INNER;
     if ((wanted & SS_WANT_DETAILS) && !(self->details = calloc(1, sizeof *self->details))) {
         close_reading(self);
         return ss_fail_nomem(err);
@@ -71,6 +73,7 @@ static bool line_up(reading *self, size_t index)
     ss_decoder *decoder = &stream->decoder;
     while (!decoder->ready && !decoder->damaged && stream->next_piece < stream->end_piece)
         ss_decoder_start(decoder, self->walk.capture, &self->walk.pieces.items[stream->next_piece++], NULL);
+    decoder->skips_inner = self->skips_inner;
     if (decoder->damaged) {
         ss_batch_reject(&self->walk);
         self->waiting.count = 0;
