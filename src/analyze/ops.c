@@ -26,7 +26,8 @@ typedef struct open_call {
     ss_nested nested;
     ss_name name;
     row_number rows[SS_MOST_OP_TABLES];
-    /* Unless rows go by name, the open calls of one thread and row are linked by their places. */
+    /* Unless rows go by name, the open calls of one thread and row are linked by their places. Most calls are in their
+     * parent's row. Such a call stays out of the list, with `list` 0, unless it outlasts its parent. */
     struct row_link {
         uint32_t list, outer, inner;
     } links[SS_MOST_OP_TABLES];
@@ -185,8 +186,11 @@ static SS_APART uint32_t find_list(table *in, uint32_t thread, row_number row)
 SS_INLINE bool enter_row(tally *t, size_t i, open_call *call, const open_call *parent)
 {
     table *in = &t->tables[i];
-    bool is_in_parents_row = parent && parent->rows[i] == call->rows[i];
-    uint32_t list = is_in_parents_row ? parent->links[i].list : find_list(in, call->nested.stack, call->rows[i]);
+    if (parent && parent->rows[i] == call->rows[i]) {
+        call->links[i].list = 0;
+        return true;
+    }
+    uint32_t list = find_list(in, call->nested.stack, call->rows[i]);
     call->links[i] = (struct row_link){list, list ? in->innermost.items[list - 1] : 0};
     if (SS_UNLIKELY(!list))
         return false;
@@ -197,12 +201,31 @@ SS_INLINE bool enter_row(tally *t, size_t i, open_call *call, const open_call *p
     return true;
 }
 
+/* Gives the call's place in the list to a child that outlasts it. */
+static SS_RARE void hand_over(tally *t, size_t i, struct row_link link, open_call *child)
+{
+    uint32_t place = ss_nesting_place(&t->calls, child);
+    open_call *outer = ss_nesting_at(&t->calls, link.outer);
+    open_call *inner = ss_nesting_at(&t->calls, link.inner);
+    child->links[i] = link;
+    if (outer)
+        outer->links[i].inner = place;
+    *(inner ? &inner->links[i].outer : &t->tables[i].innermost.items[link.list - 1]) = place;
+}
+
 /* Returns whether the total of a call around it, in the same row, includes this one. */
 SS_INLINE bool leave_row(tally *t, size_t i, const open_call *call)
 {
     if (t->tables[i].keys.by & SS_BY_NAME)
         return false;
+    if (!call->links[i].list)
+        return true;
     struct row_link link = call->links[i];
+    open_call *child = ss_nesting_inner(&t->calls, call);
+    if (SS_UNLIKELY(child && !child->links[i].list)) {
+        hand_over(t, i, link, child);
+        return link.outer;
+    }
     open_call *outer = ss_nesting_at(&t->calls, link.outer);
     open_call *inner = ss_nesting_at(&t->calls, link.inner);
     if (outer)

@@ -132,13 +132,16 @@ static ss_status see_death(inference *self, const ss_event *event, ss_error *err
     return judge(self, &event->block, (ss_fate){event->time, inside}, err);
 }
 
+static bool has_note_before(const inference *self, ss_time now)
+{
+    return self->next_note < self->process->notes.count && self->process->notes.items[self->next_note].time < now;
+}
+
 static uint32_t pass_censuses(inference *self, ss_time now)
 {
-    const ss_process *process = self->process;
     uint32_t count = 0;
-    for (; self->next_note < process->notes.count && process->notes.items[self->next_note].time < now;
-         self->next_note++)
-        count += strcmp(process->notes.items[self->next_note].topic, SS_NOTE_CENSUS) == 0;
+    for (; has_note_before(self, now); self->next_note++)
+        count += strcmp(self->process->notes.items[self->next_note].topic, SS_NOTE_CENSUS) == 0;
     return count;
 }
 
@@ -168,7 +171,8 @@ static ss_status see_block(inference *self, const ss_cursor *at, const ss_event 
     bool is_born = event->kind == SS_EVENT_ALLOC;
     if (is_born && block->flags & SS_BLOCK_RESUMED)
         pass_censuses(self, event->time); /* their tags fell in the gap, so they say nothing against a block */
-    SS_TRY(count_censuses(self, at, event->time, is_born ? block : NULL, err));
+    if (SS_UNLIKELY(has_note_before(self, event->time)))
+        SS_TRY(count_censuses(self, at, event->time, is_born ? block : NULL, err));
     return is_born ? see_birth(self, event, err) : see_death(self, event, err);
 }
 
