@@ -20,6 +20,7 @@ typedef struct tracked_pool {
 typedef SS_VEC(tracked_pool) tracked_pools;
 
 typedef struct tracker {
+    bool host_may_have_pool; /* never in a capture */
     const ss_process *process;
     tracked_pools pools;
     uint64_t events; /* so far */
@@ -153,11 +154,13 @@ static ss_reply find_peaks(void *state, ss_cursor *at, const ss_event *event)
     tracker *self = state;
     if (!ss_is_alloc_or_free(event))
         return SS_REPLY_MORE;
+    self->events++;
+    if (!event->block.device && !self->host_may_have_pool)
+        return SS_REPLY_MORE;
     tracked_pool *tracked = pool_of(&self->pools, event->block.device);
     if (!tracked)
         return SS_REPLY_NOMEM;
     follow_reservation(&tracked->now, event);
-    self->events++;
     tracked->pool.peak_reserved = SS_MAX(tracked->pool.peak_reserved, tracked->now.stated);
     tracked->peak_segment_bytes = SS_MAX(tracked->peak_segment_bytes, tracked->now.segment_bytes);
     int64_t live = ss_cursor_live_bytes(at, event->block.device);
@@ -227,7 +230,8 @@ static ss_status add_pools(void *state, ss_cursor *at, ss_error *err)
 
 void ss_pools_subscribe(ss_event_scan *scan, ss_pools *pools)
 {
-    tracker start = {.process = scan->process, .out = pools};
+    tracker start = {
+        .host_may_have_pool = !ss_process_is_capture(scan->process), .process = scan->process, .out = pools};
     ss_subscribe(scan, (ss_subscriber){SS_WANT_MEMORY, find_peaks, add_pools}, &start, sizeof start);
 }
 

@@ -53,6 +53,10 @@ static inline uint64_t ss_scan_varint(ss_scanner *scanner)
 {
     if (SS_LIKELY(scanner->at < scanner->end && *scanner->at < 0x80))
         return *scanner->at++;
+    if (SS_LIKELY(ss_scan_left(scanner) >= 2 && scanner->at[1] < 0x80)) {
+        scanner->at += 2;
+        return (scanner->at[-2] & 0x7fU) | (uint64_t)scanner->at[-1] << 7;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && scanner->at < scanner->end; shift += 7) {
         uint8_t byte = *scanner->at++;

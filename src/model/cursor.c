@@ -308,12 +308,13 @@ const ss_event *ss_cursor_next(ss_cursor *cursor)
     return next_event(cursor);
 }
 
-void ss_cursor_send(ss_cursor *cursor, ss_listener *const first[SS_EVENT_KIND_COUNT],
+void ss_cursor_send(ss_cursor *cursor, ss_listener *const first[SS_CHAIN_COUNT],
                     bool (*on_reply)(void *context, ss_listener *listener, ss_reply reply), void *context)
 {
     for (const ss_event *event; (event = next_event(cursor));) {
-        unsigned kind = event->kind;
-        for (ss_listener *each = first[kind]; each; each = each->next[kind]) {
+        size_t chain =
+            event->kind <= SS_EVENT_END && event->range.flags & SS_RANGE_INNER ? SS_INNER_CHAIN : event->kind;
+        for (ss_listener *each = first[chain]; each; each = each->next[chain]) {
             ss_reply reply = each->on_event(each->state, cursor, event);
             if (SS_UNLIKELY(reply != SS_REPLY_MORE) && !on_reply(context, each, reply))
                 return;

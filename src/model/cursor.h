@@ -30,16 +30,18 @@ ss_status ss_cursor_close(ss_cursor *cursor, ss_error *err);
 
 typedef enum ss_reply { SS_REPLY_MORE, SS_REPLY_ENOUGH, SS_REPLY_NOMEM } ss_reply;
 
-/* The listeners to each kind of event form a chain. */
+/* The listeners to each kind of event form a chain. The ranges with SS_RANGE_INNER have one more. */
+enum { SS_INNER_CHAIN = SS_EVENT_KIND_COUNT, SS_CHAIN_COUNT };
+
 typedef struct ss_listener {
     ss_reply (*on_event)(void *state, ss_cursor *at, const ss_event *event);
     void *state;
-    struct ss_listener *next[SS_EVENT_KIND_COUNT];
+    struct ss_listener *next[SS_CHAIN_COUNT];
 } ss_listener;
 
 /* For scan.c: the loop over ss_cursor_next(), without a call for each event. When a listener wants no more, `on_reply`
  * may change the chains, and returns whether to go on. */
-void ss_cursor_send(ss_cursor *cursor, ss_listener *const first[SS_EVENT_KIND_COUNT],
+void ss_cursor_send(ss_cursor *cursor, ss_listener *const first[SS_CHAIN_COUNT],
                     bool (*on_reply)(void *context, ss_listener *listener, ss_reply reply), void *context);
 
 /* These describe the moment just after the latest event, and last until the next one. */

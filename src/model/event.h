@@ -30,7 +30,8 @@ enum {
     SS_RANGE_ASYNC = 1,   /* may end on another thread, so it has no place in its thread's nesting */
     SS_RANGE_CUT = 2,     /* END only: the record stops before the range did */
     SS_RANGE_RESUMED = 4, /* BEGIN only: it began earlier, in a part that is missing */
-    SS_RANGE_OWN_API = 8  /* made through stepscope's API, so torch.profiler would not have seen it */
+    SS_RANGE_OWN_API = 8, /* made through stepscope's API, so torch.profiler would not have seen it */
+    SS_RANGE_INNER = 16   /* an aten operator that another one calls, with no autograd number. A source need not say */
 };
 
 typedef enum ss_argument_kind {

@@ -116,12 +116,9 @@ typedef struct ss_count_span {
 typedef struct ss_process ss_process;
 
 enum { SS_WANT_RANGES = 1, SS_WANT_MEMORY = 2, SS_WANT_DETAILS = 4, SS_WANT_ALL = 7 };
-/* Ranges that a pass has no use for, which a source may then leave out. */
-enum {
-    SS_SKIP_PYTHON = 1 << 8,
-    SS_SKIP_HOST = 1 << 9,
-    SS_SKIP_INNER = 1 << 10 /* operators that an aten operator calls, unless they have an autograd number */
-};
+/* Ranges that a pass has no use for, which a source may then leave out: Python calls, all that are on the host, or
+ * those with SS_RANGE_INNER. */
+enum { SS_SKIP_PYTHON = 1 << 8, SS_SKIP_HOST = 1 << 9, SS_SKIP_INNER = 1 << 10 };
 
 /* What a reader implements. Events come in time order, and on each thread an enclosing range begins before the ones
  * inside it. END needs only range.id (with any flags and detail of its own), FREE only block.id and block.reserved,

@@ -17,7 +17,7 @@ typedef struct ss_subscription {
 
 typedef struct pass {
     ss_subscriptions *all;
-    ss_listener *first[SS_EVENT_KIND_COUNT];
+    ss_listener *first[SS_CHAIN_COUNT];
     ss_cursor *cursor;
     ss_status status; /* the first failure */
     ss_error *err;
@@ -27,6 +27,8 @@ static bool add(ss_event_scan *scan, ss_subscriptions *list, ss_subscriber subsc
 {
     unsigned kinds = (subscriber.wanted & SS_WANT_RANGES ? RANGE_KINDS : 0) |
                      (subscriber.wanted & SS_WANT_MEMORY ? MEMORY_KINDS : 0);
+    if (subscriber.wanted & SS_WANT_RANGES && !(subscriber.wanted & SS_SKIP_INNER))
+        kinds |= 1U << SS_INNER_CHAIN;
     bool fits =
         state && ss_vec_push(list, (subscription){{subscriber.on_event, state}, subscriber, scan->until, kinds});
     scan->out_of_memory |= !fits;
@@ -64,7 +66,7 @@ static bool update_chains(pass *self)
     memset((void *)self->first, 0, sizeof self->first);
     for (size_t i = self->all->count; i-- > 0;) {
         subscription *each = &self->all->items[i];
-        for (int kind = 0; kind < SS_EVENT_KIND_COUNT; kind++) {
+        for (int kind = 0; kind < SS_CHAIN_COUNT; kind++) {
             each->listener.next[kind] = self->first[kind];
             if (each->kinds >> kind & 1)
                 self->first[kind] = &each->listener;

@@ -121,8 +121,8 @@ void ss_site_events_subscribe(ss_event_scan *scan, const ss_step *steps, size_t 
     *out = (ss_site_events){.is_whole = until == INT64_MAX};
     bool has_ending = count && count <= SS_LONGEST_RUN_WITH_ENDING;
     gatherer start = {scan->process, has_ending ? steps[count - 1].end : INT64_MAX, until, .out = out};
-    ss_subscribe(scan, (ss_subscriber){SS_WANT_MEMORY | SS_WANT_NESTING | SS_SKIP_PYTHON, see, finish}, &start,
-                 sizeof start);
+    ss_subscribe(scan, (ss_subscriber){SS_WANT_MEMORY | SS_WANT_NESTING | SS_SKIP_PYTHON | SS_SKIP_INNER, see, finish},
+                 &start, sizeof start);
 }
 
 void ss_site_events_release(ss_site_events *events)

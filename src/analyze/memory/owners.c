@@ -232,8 +232,9 @@ void ss_owners_subscribe(ss_event_scan *scan, ss_owner_log *out)
         .process = process,
         .rules = {.process = process, .hints = {.process = process}, .stated = ss_owners_were_stated(process)},
         .log = out};
-    inference *self = ss_subscribe(scan, (ss_subscriber){SS_WANT_RANGES | SS_WANT_MEMORY | SS_SKIP_PYTHON, see, finish},
-                                   &start, sizeof start);
+    inference *self = ss_subscribe(
+        scan, (ss_subscriber){SS_WANT_RANGES | SS_WANT_MEMORY | SS_SKIP_PYTHON | SS_SKIP_INNER, see, finish}, &start,
+        sizeof start);
     if (self && ss_phase_clock_start(&self->rules.clock, process))
         ss_owner_rules_start(&self->rules);
     else

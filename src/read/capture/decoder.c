@@ -146,14 +146,26 @@ static inline void push_open(ss_decoder *decoder, const ss_range *range)
     decoder->open[decoder->depth++] = range->id;
 }
 
-static inline void take_begin(ss_decoder *decoder, unsigned opcode, ss_event *event, ss_detail_store *details)
+/* False when the operator is skipped. */
+SS_INLINE bool take_begin(ss_decoder *decoder, unsigned opcode, ss_event *event, ss_detail_store *details)
 {
+    const ss_capture *capture = decoder->capture;
+    uint64_t id = ss_operator_id(decoder->piece.serial, (uint64_t)(decoder->piece.pattern.at - 1 - decoder->first));
+    uint64_t name = take(decoder);
+    /* Only an operator that an aten operator calls is stored with no stack. */
+    bool is_inner = (opcode & ~(unsigned)SS_BEGIN_ARGUMENTS) == SS_OP_BEGIN && name < capture->names.count &&
+                    capture->is_aten.items[name];
+    if (is_inner && decoder->skips_inner) {
+        if (opcode & SS_BEGIN_ARGUMENTS)
+            take_arguments(decoder, NULL);
+        push_open(decoder, &(ss_range){.id = SKIPPED});
+        return false;
+    }
     event->kind = SS_EVENT_BEGIN;
     ss_range *range = &event->range;
-    *range = (ss_range){.begin = event->time, .sequence = SS_UNKNOWN};
-    range->id = ss_operator_id(decoder->piece.serial, (uint64_t)(decoder->piece.pattern.at - 1 - decoder->first));
+    *range = (ss_range){.id = id, .begin = event->time, .sequence = SS_UNKNOWN, .name = ss_capture_name(capture, name)};
     range->category = opcode & SS_BEGIN_NODE ? SS_CATEGORY_BACKWARD_NODE : SS_CATEGORY_OPERATOR;
-    range->name = ss_capture_name(decoder->capture, take(decoder));
+    range->flags = is_inner ? SS_RANGE_INNER : 0;
     if (opcode & SS_BEGIN_STACK)
         range->stack = take_stack(decoder);
     if (opcode & SS_BEGIN_SEQUENCE)
@@ -163,20 +175,7 @@ static inline void take_begin(ss_decoder *decoder, unsigned opcode, ss_event *ev
     if (opcode & SS_BEGIN_ARGUMENTS)
         range->detail = take_arguments(decoder, details);
     push_open(decoder, range);
-}
-
-/* Only an operator that an aten operator calls is stored with no stack. */
-static inline bool is_inner_begin(unsigned opcode)
-{
-    return (opcode & ~(unsigned)SS_BEGIN_ARGUMENTS) == SS_OP_BEGIN;
-}
-
-static inline void skip_begin(ss_decoder *decoder, unsigned opcode)
-{
-    take(decoder);
-    if (opcode & SS_BEGIN_ARGUMENTS)
-        take_arguments(decoder, NULL);
-    push_open(decoder, &(ss_range){.id = SKIPPED});
+    return true;
 }
 
 static void take_open(ss_decoder *decoder)
@@ -352,14 +351,10 @@ SS_INLINE bool take_event(ss_decoder *decoder, unsigned opcode, ss_event *event,
         set_end(event, id);
         return id != SKIPPED;
     }
-    if (decoder->skips_inner && is_inner_begin(opcode)) {
-        skip_begin(decoder, opcode);
-        return false;
-    }
     if (opcode >= SS_OP_SHORT_ALLOC)
         take_short(decoder, opcode, event);
     else if (opcode & SS_OP_BEGIN)
-        take_begin(decoder, opcode, event, details);
+        return take_begin(decoder, opcode, event, details);
     else if (opcode == SS_OP_ALLOC)
         take_alloc(decoder, true, event);
     else if (opcode == SS_OP_FREE)
@@ -385,8 +380,8 @@ SS_INLINE bool look_ahead(ss_decoder *decoder)
     return false;
 }
 
-size_t ss_decode(ss_decoder *restrict decoder, uint64_t until, ss_event *restrict events, size_t room,
-                 ss_detail_store *details)
+SS_INLINE size_t decode(ss_decoder *restrict decoder, uint64_t until, ss_event *restrict events, size_t room,
+                        ss_detail_store *details)
 {
     const ss_time origin = decoder->capture->origin;
     const uint32_t thread = decoder->piece.thread - 1;
@@ -402,6 +397,12 @@ size_t ss_decode(ss_decoder *restrict decoder, uint64_t until, ss_event *restric
         ready = look_ahead(decoder);
     }
     return (size_t)(event - events);
+}
+
+size_t ss_decode(ss_decoder *decoder, uint64_t until, ss_event *events, size_t room, ss_detail_store *details)
+{
+    /* Compiled twice, since most passes want no details. */
+    return details ? decode(decoder, until, events, room, details) : decode(decoder, until, events, room, NULL);
 }
 
 void ss_decoder_start(ss_decoder *decoder, ss_capture *capture, const ss_stored_piece *piece, ss_range *open_ranges)

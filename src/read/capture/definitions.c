@@ -29,8 +29,11 @@ static void read_name(ss_capture *capture, ss_scanner payload)
     if (!read_id(&payload, &id) || ss_capture_name(capture, id))
         return;
     ss_scanner text = ss_scan_counted(&payload);
-    if (ss_allocated(capture->process, ss_vec_extend(&capture->names, id + 1)))
-        capture->names.items[id] = ss_process_intern(capture->process, (const char *)text.at, ss_scan_left(&text));
+    if (!ss_allocated(capture->process,
+                      ss_vec_extend(&capture->is_aten, id + 1) && ss_vec_extend(&capture->names, id + 1)))
+        return;
+    capture->names.items[id] = ss_process_intern(capture->process, (const char *)text.at, ss_scan_left(&text));
+    capture->is_aten.items[id] = ss_starts_with(ss_text(capture->process, capture->names.items[id]), "aten::");
 }
 
 static void read_frame(ss_capture *capture, ss_scanner payload)

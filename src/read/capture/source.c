@@ -149,6 +149,7 @@ static void release(void *state)
     ss_capture *capture = state;
     ss_vec_release(&capture->names);
     ss_vec_release(&capture->stacks);
+    ss_vec_release(&capture->is_aten);
     ss_vec_release(&capture->segments);
     ss_buffer_release(&capture->tail);
 }

@@ -25,6 +25,7 @@ typedef struct ss_capture {
     /* These map the capture's ids to the process's. */
     SS_VEC(ss_name) names;
     SS_VEC(ss_stack) stacks;
+    SS_VEC(bool) is_aten; /* beside `names` */
     bool definitions_are_whole;
 
     bool closed;
