@@ -79,10 +79,27 @@ typedef struct tally {
     bool out_of_memory;
 } tally;
 
-/* The functions that take `is_plain` are compiled twice. It is true for the commonest case, one table by name with
- * no FLOPs. The loop is unrolled, so that a call's figures stay in registers. */
+/* The functions that take a layout are compiled once for each. The first two are the commonest, and have no FLOPs. */
+typedef enum table_layout { NAME_ONLY, NAME_MODULE_LINE, ANY_TABLES } table_layout;
+
+SS_INLINE size_t table_count(const tally *t, table_layout layout)
+{
+    return layout == ANY_TABLES ? t->count : layout == NAME_ONLY ? 1 : 3;
+}
+
+SS_INLINE unsigned grouping(const tally *t, size_t i, table_layout layout)
+{
+    return layout == ANY_TABLES ? t->tables[i].keys.by : i == 0 ? SS_BY_NAME : i == 1 ? SS_BY_MODULE : SS_BY_LINE;
+}
+
+SS_INLINE bool needs_places(const tally *t, table_layout layout)
+{
+    return layout == ANY_TABLES ? t->by & SS_BY_PLACE : layout == NAME_MODULE_LINE;
+}
+
+/* The loop is unrolled, so that a call's figures stay in registers. */
 #define EACH_TABLE(i, t) \
-    _Pragma("GCC unroll 3") for (size_t i = 0; i < SS_MOST_OP_TABLES; i++) if (!i || (!is_plain && i < (t)->count))
+    _Pragma("GCC unroll 3") for (size_t i = 0; i < SS_MOST_OP_TABLES; i++) if (i < table_count(t, layout))
 
 static inline ss_op_cost less(ss_op_cost a, ss_op_cost b)
 {
@@ -123,11 +140,12 @@ static SS_APART row_number look_up_row(tally *t, table *in, ss_name name, ss_sta
     return find_row(t, in->ops, key, range->category);
 }
 
-SS_INLINE row_number row_of(tally *t, size_t i, known_name *name, ss_stack stack, const ss_range *range, bool is_plain)
+SS_INLINE row_number row_of(tally *t, size_t i, known_name *name, ss_stack stack, const ss_range *range,
+                            table_layout layout)
 {
     table *in = &t->tables[i];
     row_number *known = NULL;
-    if (is_plain || in->keys.by == SS_BY_NAME)
+    if (grouping(t, i, layout) == SS_BY_NAME)
         known = &name->rows[i];
     else if (stack < in->rows_by_stack.count)
         known = &in->rows_by_stack.items[stack];
@@ -214,9 +232,9 @@ static SS_RARE void hand_over(tally *t, size_t i, struct row_link link, open_cal
 }
 
 /* Returns whether the total of a call around it, in the same row, includes this one. */
-SS_INLINE bool leave_row(tally *t, size_t i, const open_call *call)
+SS_INLINE bool leave_row(tally *t, size_t i, const open_call *call, table_layout layout)
 {
-    if (t->tables[i].keys.by & SS_BY_NAME)
+    if (grouping(t, i, layout) & SS_BY_NAME)
         return false;
     if (!call->links[i].list)
         return true;
@@ -281,7 +299,7 @@ static SS_RARE void learn_name(tally *t, ss_name name)
         known->shown[i] = ss_op_keys_name(&t->tables[i].keys, name);
 }
 
-SS_INLINE bool begin_call(tally *t, thread_state *thread, const ss_event *event, bool is_plain)
+SS_INLINE bool begin_call(tally *t, thread_state *thread, const ss_event *event, table_layout layout)
 {
     const ss_range *range = &event->range;
     if (SS_UNLIKELY(!ss_vec_extend(&t->names, (size_t)range->name + 1)))
@@ -301,16 +319,15 @@ SS_INLINE bool begin_call(tally *t, thread_state *thread, const ss_event *event,
     call->counts = !(range->flags & SS_RANGE_RESUMED) || range->begin > t->latest_cut;
     const open_call *parent = nests ? ss_nesting_outer(&t->calls, call) : NULL;
     bool is_chosen = ss_window_holds(t->window, event->time);
-    ss_stack stack =
-        !is_plain && t->by & SS_BY_PLACE ? ss_forward_join_stack(&t->join, range->thread, range->stack) : 0;
+    ss_stack stack = needs_places(t, layout) ? ss_forward_join_stack(&t->join, range->thread, range->stack) : 0;
     EACH_TABLE (i, t) {
-        call->rows[i] = is_chosen ? row_of(t, i, name, stack, range, is_plain) : 0;
-        if (!is_plain && SS_UNLIKELY(t->by & SS_BY_CALL))
+        call->rows[i] = is_chosen ? row_of(t, i, name, stack, range, layout) : 0;
+        if (layout == ANY_TABLES && t->by & SS_BY_CALL)
             describe_call(t->process, t->tables[i].ops, call->rows[i], event, parent ? parent->rows[i] : 0);
-        if (!is_plain && !(t->tables[i].keys.by & SS_BY_NAME) && nests && !enter_row(t, i, call, parent))
+        if (!(grouping(t, i, layout) & SS_BY_NAME) && nests && !enter_row(t, i, call, parent))
             return false;
     }
-    if (!is_plain && SS_UNLIKELY(t->has_flops) && nests)
+    if (layout == ANY_TABLES && t->has_flops && nests)
         count_flops(t, call, parent, name->flop_rule, range->detail);
     return true;
 }
@@ -339,7 +356,7 @@ static SS_APART ended_call leave_rows(tally *t, const open_call *call, ss_op_cos
     ended_call ended = {.counts = call->counts, .total = total, .self = self};
     for (size_t i = 0; i < t->count; i++) {
         ended.rows[i] = call->rows[i];
-        ended.is_inner[i] = leave_row(t, i, call);
+        ended.is_inner[i] = leave_row(t, i, call, ANY_TABLES);
     }
     return ended;
 }
@@ -358,7 +375,7 @@ static SS_RARE void end_stray(tally *t, open_call *call, open_call *parent, ss_o
     }
 }
 
-SS_INLINE void end_nested(tally *t, thread_state *thread, open_call *call, const ss_event *event, bool is_plain)
+SS_INLINE void end_nested(tally *t, thread_state *thread, open_call *call, const ss_event *event, table_layout layout)
 {
     open_call *parent = ss_nesting_outer(&t->calls, call);
     ss_op_cost total = less(read_meter(t, thread, event->time), call->start);
@@ -382,10 +399,10 @@ SS_INLINE void end_nested(tally *t, thread_state *thread, open_call *call, const
         return;
     }
     EACH_TABLE (i, t)
-        add_to_row(t->tables[i].ops, call->rows[i], call->counts, !is_plain && leave_row(t, i, call), total, self);
+        add_to_row(t->tables[i].ops, call->rows[i], call->counts, leave_row(t, i, call, layout), total, self);
 }
 
-SS_INLINE void end_call(tally *t, thread_state *thread, const ss_event *event, bool is_plain)
+SS_INLINE void end_call(tally *t, thread_state *thread, const ss_event *event, table_layout layout)
 {
     const ss_range *range = &event->range;
     if (SS_UNLIKELY(range->flags & SS_RANGE_CUT))
@@ -395,7 +412,7 @@ SS_INLINE void end_call(tally *t, thread_state *thread, const ss_event *event, b
     open_call *call = ss_nesting_find(&t->calls, range->thread, range->id);
     if (SS_UNLIKELY(!call))
         return;
-    end_nested(t, thread, call, event, is_plain);
+    end_nested(t, thread, call, event, layout);
     ss_nesting_remove(&t->calls, call); /* calls that outlast it were not its children */
 }
 
@@ -407,21 +424,21 @@ static void see_pause(thread_state *thread, const ss_event *event)
         thread->paused += event->time - thread->pause_begin;
 }
 
-SS_INLINE bool see_range(tally *t, const ss_event *event, bool is_plain)
+SS_INLINE bool see_range(tally *t, const ss_event *event, table_layout layout)
 {
     if (SS_UNLIKELY(!ss_vec_extend(&t->threads, (size_t)event->range.thread + 1)))
         return false;
     thread_state *thread = &t->threads.items[event->range.thread];
     unsigned category = event->range.category;
-    if (!is_plain && t->by & SS_BY_PLACE)
+    if (needs_places(t, layout))
         ss_forward_join_see(&t->join, event);
     if (category == SS_CATEGORY_OWN_PAUSE)
         see_pause(thread, event);
     if (category >= SS_CATEGORY_COUNT || !(ROW_CATEGORIES >> category & 1))
         return true;
     if (event->kind == SS_EVENT_BEGIN)
-        return begin_call(t, thread, event, is_plain);
-    end_call(t, thread, event, is_plain);
+        return begin_call(t, thread, event, layout);
+    end_call(t, thread, event, layout);
     return true;
 }
 
@@ -457,27 +474,33 @@ static SS_APART void see_block(tally *t, const ss_event *event)
     }
 }
 
-SS_INLINE ss_reply see(tally *t, const ss_event *event, bool is_plain)
+SS_INLINE ss_reply see(tally *t, const ss_event *event, table_layout layout)
 {
     if (SS_UNLIKELY(event->time > t->stop))
         return SS_REPLY_ENOUGH;
     if (SS_LIKELY(event->kind <= SS_EVENT_END))
-        return ss_reply_if_fits(see_range(t, event, is_plain) && !t->out_of_memory);
+        return ss_reply_if_fits(see_range(t, event, layout) && !t->out_of_memory);
     if (is_allocator_work(event))
         see_block(t, event);
     return ss_reply_if_fits(!t->out_of_memory);
 }
 
-static ss_reply see_for_plain_table(void *state, ss_cursor *at, const ss_event *event)
+static ss_reply see_for_name_only(void *state, ss_cursor *at, const ss_event *event)
 {
     (void)at;
-    return see(state, event, true);
+    return see(state, event, NAME_ONLY);
+}
+
+static ss_reply see_for_name_module_line(void *state, ss_cursor *at, const ss_event *event)
+{
+    (void)at;
+    return see(state, event, NAME_MODULE_LINE);
 }
 
 static ss_reply see_for_any_tables(void *state, ss_cursor *at, const ss_event *event)
 {
     (void)at;
-    return see(state, event, false);
+    return see(state, event, ANY_TABLES);
 }
 
 /* A kernel usually runs after its operator has ended, so its time is gathered ahead. */
@@ -545,6 +568,14 @@ static ss_status finish(void *state, ss_cursor *at, ss_error *err)
     return t->out_of_memory ? ss_fail_nomem(err) : SS_OK;
 }
 
+static bool has_layout(const tally *t, table_layout layout)
+{
+    bool fits = t->count == table_count(t, layout) && !t->has_flops;
+    for (size_t i = 0; fits && i < t->count; i++)
+        fits = t->tables[i].keys.by == grouping(t, i, layout);
+    return fits;
+}
+
 void ss_ops_subscribe(ss_event_scan *scan, const ss_op_tables *tables)
 {
     const ss_process *process = scan->process;
@@ -567,9 +598,12 @@ void ss_ops_subscribe(ss_event_scan *scan, const ss_op_tables *tables)
     }
     unsigned wanted = SS_WANT_RANGES | SS_SKIP_PYTHON | (options->memory ? SS_WANT_MEMORY : 0) |
                       (start.by & SS_BY_SHAPE || options->flops ? SS_WANT_DETAILS : 0);
-    bool is_plain = start.count == 1 && start.by == SS_BY_NAME && !options->flops;
-    tally *t = ss_subscribe(scan, (ss_subscriber){wanted, is_plain ? see_for_plain_table : see_for_any_tables, finish},
-                            &start, sizeof start);
+    ss_subscriber subscriber = {wanted,
+                                has_layout(&start, NAME_ONLY)          ? see_for_name_only
+                                : has_layout(&start, NAME_MODULE_LINE) ? see_for_name_module_line
+                                                                       : see_for_any_tables,
+                                finish};
+    tally *t = ss_subscribe(scan, subscriber, &start, sizeof start);
     for (size_t i = 0; t && i < t->count; i++) {
         table *in = &t->tables[i];
         if (!(in->keys.by & ~SS_BY_PLACE))
