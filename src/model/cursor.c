@@ -308,17 +308,30 @@ const ss_event *ss_cursor_next(ss_cursor *cursor)
     return next_event(cursor);
 }
 
+typedef bool reply_function(void *context, ss_listener *listener, ss_reply reply);
+
+SS_INLINE bool send(ss_cursor *cursor, const ss_event *event, ss_listener *const *first, size_t chain,
+                    reply_function *on_reply, void *context)
+{
+    for (ss_listener *each = first[chain]; each; each = each->next[chain]) {
+        ss_reply reply = each->on_event(each->state, cursor, event);
+        if (SS_UNLIKELY(reply != SS_REPLY_MORE) && !on_reply(context, each, reply))
+            return false;
+    }
+    return true;
+}
+
 void ss_cursor_send(ss_cursor *cursor, ss_listener *const first[SS_CHAIN_COUNT],
                     bool (*on_reply)(void *context, ss_listener *listener, ss_reply reply), void *context)
 {
-    for (const ss_event *event; (event = next_event(cursor));) {
-        size_t chain =
-            event->kind <= SS_EVENT_END && event->range.flags & SS_RANGE_INNER ? SS_INNER_CHAIN : event->kind;
-        for (ss_listener *each = first[chain]; each; each = each->next[chain]) {
-            ss_reply reply = each->on_event(each->state, cursor, event);
-            if (SS_UNLIKELY(reply != SS_REPLY_MORE) && !on_reply(context, each, reply))
-                return;
-        }
+    bool goes_on = true; /* Separate loops predict better. Those who listen to BEGIN listen to END too. */
+    for (const ss_event *event; goes_on && (event = next_event(cursor));) {
+        if (event->kind > SS_EVENT_END)
+            goes_on = send(cursor, event, first, event->kind, on_reply, context);
+        else if (event->range.flags & SS_RANGE_INNER)
+            goes_on = send(cursor, event, first, SS_INNER_CHAIN, on_reply, context);
+        else
+            goes_on = send(cursor, event, first, SS_EVENT_BEGIN, on_reply, context);
     }
 }
 

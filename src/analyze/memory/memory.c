@@ -296,11 +296,15 @@ void ss_memory_subscribe(ss_event_scan *scan, const ss_trace *trace, const ss_me
     ss_subscribe(scan, (ss_subscriber){SS_WANT_MEMORY, see, finish}, &start, sizeof start);
 }
 
+typedef struct device_progress {
+    uint64_t changes, next_moment; /* both count changes of memory */
+} device_progress;
+
 /* The search for the moments that the first pass found. */
 typedef struct moment_search {
     ss_block_places places;
-    ss_memory devices;        /* of the rank; borrowed */
-    SS_VEC(uint64_t) changes; /* beside those */
+    ss_memory devices;                /* of the rank; borrowed */
+    SS_VEC(device_progress) progress; /* beside those */
     size_t waiting;
 } moment_search;
 
@@ -325,10 +329,15 @@ static SS_APART ss_reply take_moments(moment_search *self, ss_cursor *at, const 
         changes_memory(event) ? find_device(&self->devices, self->places.process, event->block.device) : NULL;
     if (!memory)
         return SS_REPLY_MORE;
-    uint64_t changes = ++self->changes.items[memory - self->devices.items];
+    device_progress *progress = &self->progress.items[memory - self->devices.items];
+    if (++progress->changes < progress->next_moment)
+        return SS_REPLY_MORE;
+    progress->next_moment = UINT64_MAX;
     for (int kind = 0; kind < SS_MOMENT_COUNT; kind++) {
         ss_moment *moment = &memory->moments[kind];
-        if (moment->changes != changes)
+        if (moment->changes > progress->changes)
+            progress->next_moment = SS_MIN(progress->next_moment, moment->changes);
+        if (moment->changes != progress->changes)
             continue;
         ss_holdings_take(&self->places, at, memory->device, &moment->holdings);
         bool is_cut_short = ss_process_property(memory->process, "ending") != NULL;
@@ -349,7 +358,7 @@ static ss_status end_search(void *state, ss_cursor *at, ss_error *err)
 {
     (void)at;
     moment_search *self = state;
-    ss_vec_release(&self->changes);
+    ss_vec_release(&self->progress);
     return ss_block_places_release(&self->places, err);
 }
 
@@ -362,7 +371,7 @@ void ss_memory_subscribe_holdings(ss_event_scan *scan, ss_memory *memory)
     ss_subscriber subscriber = {SS_WANT_RANGES | SS_WANT_MEMORY | SS_SKIP_PYTHON | SS_SKIP_INNER, see_in_search,
                                 end_search};
     moment_search *self = start.waiting ? ss_subscribe(scan, subscriber, &start, sizeof start) : NULL;
-    scan->out_of_memory |= self && !ss_vec_extend(&self->changes, self->devices.count);
+    scan->out_of_memory |= self && !ss_vec_extend(&self->progress, self->devices.count);
 }
 
 static int compare_devices(const void *left, const void *right)
