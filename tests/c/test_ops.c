@@ -176,6 +176,36 @@ static void backward_is_charged_to_the_forward_module(void)
     CHECK_EQUAL(ss_names_length(&ops.names, row("mm")->key.stack), sizeof "train.py(4): f");
 }
 
+/* A call adds to its row's total unless an earlier call of that row outlasts it. */
+static void totals_by_module_hold_however_calls_overlap(void)
+{
+    enum { ROUNDS = 300, CALLS = 12, LONGEST = 20 };
+    static const char *const modules[] = {"a", "b"};
+    unsigned seed = 1;
+    for (int round = 0; round < ROUNDS; round++) {
+        start(SS_HAS_STACKS);
+        ss_time latest_end[SS_COUNT(modules)] = {0};
+        ss_op_row expected[SS_COUNT(modules)] = {0};
+        for (ss_time i = 0; i < CALLS; i++) {
+            size_t module = (size_t)rand_r(&seed) % SS_COUNT(modules);
+            ss_time begin = 100 * i;
+            ss_time end = begin + 100 * (ss_time)(rand_r(&seed) % LONGEST) + 1 + i; /* no two are equal */
+            ss_stack stack = made_module(process, 0, modules[module]);
+            op("mm", begin, end)->stack = stack;
+            if (end > latest_end[module]) {
+                latest_end[module] = end;
+                expected[module].count++;
+                expected[module].total.time += end - begin;
+            }
+        }
+        ANALYZE(.by = SS_BY_MODULE, .without_folding = true);
+        for (size_t module = 0; module < SS_COUNT(modules); module++) {
+            CHECK_EQUAL(row(modules[module])->count, expected[module].count);
+            CHECK_EQUAL(row(modules[module])->total.time, expected[module].total.time);
+        }
+    }
+}
+
 static void shapes_split_rows(void)
 {
     start(SS_HAS_SHAPES);
@@ -224,6 +254,7 @@ int main(void)
     kernels_belong_to_the_operator_that_launched_them();
     memory_is_allocated_less_freed();
     backward_is_charged_to_the_forward_module();
+    totals_by_module_hold_however_calls_overlap();
     shapes_split_rows();
     workers_follow_the_steps_of_their_rank();
     ss_ops_release(&ops);
