@@ -6,9 +6,10 @@
 void ss_add_unseen(ss_rule_context *context, const char *reason)
 {
     ss_unseen_rules *unseen = context->unseen;
+    if (!unseen)
+        return;
     ss_unseen_rule added = {context->rule->kind, reason};
-    const ss_unseen_rule *last = unseen && unseen->count ? ss_vec_last(unseen) : NULL;
-    if (unseen && (!last || last->kind != added.kind || strcmp(last->reason, reason) != 0))
+    if (!unseen->count || ss_vec_last(unseen)->kind != added.kind || strcmp(ss_vec_last(unseen)->reason, reason) != 0)
         context->findings->out_of_memory |= !ss_vec_push(unseen, added);
 }
 
