@@ -136,7 +136,12 @@ def test_a_record_left_open_on_another_host_goes_only_when_asked():
 
 def test_the_cap_deletes_no_file_of_the_users():
     Path("note").write_text("cd capture/$STEPSCOPE_PARENT && touch notes.txt 0.old.segment")
-    shell("""STEPSCOPE_MAX_SIZE=1M run job 5 'sh:for n in $(seq 12); do job "sh:sh note"; done' 200000""")
+    # The children alone pass the cap. The parent lives until it has noticed.
+    Path("children").write_text(
+        'for n in $(seq 12); do job "sh:sh note" 5000; done\n'
+        "while [ $(ls capture/*/steps | wc -l) = 13 ]; do sleep 0.05; done"
+    )
+    shell("STEPSCOPE_MAX_SIZE=1M run job 5 'sh:sh children'")
     steps, notes, segments = (len(list(Path("capture").glob(f"*/{name}"))) for name in ("steps", "*.txt", "*.old.*"))
     assert steps < notes == segments == 12
 
