@@ -49,11 +49,14 @@ for _ in range(int(sys.argv[1])):
 SITES = """
 import sys, torch
 kept = []
-leaky_lines = compile("kept.append(torch.empty(1024))\\n" * int(sys.argv[1]), "generated.py", "exec")
+# In pieces, because CPython reads a code object from its start to find a line.
+piece = compile("kept.append(torch.empty(1024))\\n" * 100, "generated.py", "exec")
+pieces = [piece.replace(co_firstlineno=first) for first in range(1, int(sys.argv[1]), 100)]
 model = torch.nn.Linear(4, 1)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
 for _ in range(10):
-    exec(leaky_lines)
+    for piece in pieces:
+        exec(piece)
     model(torch.ones(2, 4)).sum().backward()
     optimizer.step()
 """
