@@ -27,3 +27,17 @@ bool ss_vec_extend_(void *items, size_t *count, size_t *capacity, size_t wanted,
     *count = wanted;
     return true;
 }
+
+void ss_vec_shrink_(void *items, size_t *capacity, size_t count, size_t item_size)
+{
+    void *old;
+    memcpy((void *)&old, items, sizeof old);
+    /* A new block, because realloc() would leave a small hole after each of many vectors. */
+    void *exact = count && count < *capacity ? malloc(count * item_size) : NULL;
+    if (!exact)
+        return;
+    memcpy(exact, old, count * item_size);
+    free(old);
+    memcpy(items, (void *)&exact, sizeof exact);
+    *capacity = count;
+}

@@ -22,6 +22,7 @@
 
 /* `items` is the address of the vector's pointer. */
 bool ss_vec_grow_(void *items, size_t *capacity, size_t wanted, size_t item_size);
+void ss_vec_shrink_(void *items, size_t *capacity, size_t count, size_t item_size);
 bool ss_vec_extend_(void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_size);
 
 #define ss_vec_reserve(vec, wanted) \
@@ -40,6 +41,9 @@ bool ss_vec_extend_(void *items, size_t *count, size_t *capacity, size_t wanted,
 #define ss_vec_extend(vec, wanted) \
     ((wanted) <= (vec)->count ||   \
      ss_vec_extend_(&(vec)->items, &(vec)->count, &(vec)->capacity, wanted, sizeof *(vec)->items))
+
+/* Frees the spare room. */
+#define ss_vec_shrink(vec) ss_vec_shrink_(&(vec)->items, &(vec)->capacity, (vec)->count, sizeof *(vec)->items)
 
 #define ss_vec_sort(vec, compare) \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)

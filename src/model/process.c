@@ -6,6 +6,9 @@
 
 ss_name ss_process_intern(ss_process *process, const char *text, size_t length)
 {
+    ss_name known = process->borrows_tables ? ss_names_find(&process->names, text, length) : 0;
+    if (known || !length || !ss_process_own_tables(process))
+        return known;
     return ss_names_intern(&process->names, text, length);
 }
 
@@ -17,6 +20,8 @@ static bool same_frame(const ss_frame *a, const ss_frame *b)
 
 ss_stack ss_process_intern_frame(ss_process *process, ss_frame frame)
 {
+    if (!ss_process_own_tables(process))
+        return 0;
     if (frame.parent > process->frames.count)
         frame.parent = 0;
     uint64_t key = ss_hash_pair(ss_map_key(frame.parent, frame.line), ss_map_key(frame.file, frame.function));
@@ -39,8 +44,8 @@ static ss_property *find_property(const ss_process *process, const char *key)
 void ss_process_set_property(ss_process *process, const char *key, const char *value)
 {
     ss_property *known = find_property(process, key);
-    ss_property property = {known ? known->key : ss_arena_strdup(&process->arena, key),
-                            ss_arena_strdup(&process->arena, value)};
+    ss_property property = {known ? known->key : ss_arena_strdup(&process->property_texts, key),
+                            ss_arena_strdup(&process->property_texts, value)};
     if (known && property.value)
         *known = property;
     else if (!property.key || !property.value || !ss_vec_push(&process->properties, property))
@@ -103,8 +108,12 @@ static void destroy_one(ss_process *process)
         process->source->release(process->source_state);
     ss_vec_release(&process->flaws);
     ss_vec_release(&process->redacted_flaws);
-    ss_names_release(&process->names);
-    ss_vec_release(&process->frames);
+    if (!process->borrows_tables) {
+        ss_names_release(&process->names);
+        ss_vec_release(&process->frames);
+    }
+    ss_common_parts_release(process->common);
+    ss_arena_release(&process->property_texts);
     ss_map_release(&process->frame_index);
     ss_vec_release(&process->threads);
     ss_vec_release(&process->properties);

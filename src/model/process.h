@@ -6,6 +6,7 @@
 #define SS_MODEL_PROCESS_H
 
 #include "base/search.h"
+#include "model/common_parts.h"
 #include "model/event.h"
 #include "model/message.h"
 
@@ -154,6 +155,9 @@ struct ss_process {
     ss_map frame_index;
     SS_VEC(ss_thread) threads;
     SS_VEC(ss_property) properties;
+    ss_arena property_texts;
+    ss_common_parts *common; /* see ss_process_share() */
+    bool borrows_tables;     /* `names` and `frames` are in `common` */
 
     ss_steps steps;                    /* training steps */
     ss_steps evaluations;              /* evaluation batches */
@@ -180,6 +184,11 @@ struct ss_process {
 ss_name ss_process_intern(ss_process *process, const char *text, size_t length);
 /* Equal frames get the same id. */
 ss_stack ss_process_intern_frame(ss_process *process, ss_frame frame);
+/* For one of very many processes, once it has been read. A job's workers all run the same code, so they can keep one
+ * copy of their names, stacks and properties. Earlier pointers to those are no longer valid. */
+void ss_process_share(ss_process *process, ss_common_parts *parts);
+/* Interning calls this before it adds to a table. False when memory runs out. */
+bool ss_process_own_tables(ss_process *process);
 /* Copies both. A later value replaces an earlier one. */
 void ss_process_set_property(ss_process *process, const char *key, const char *value);
 /* NULL when absent. */

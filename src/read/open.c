@@ -21,6 +21,8 @@ typedef struct opening {
     atomic_size_t next_job;
     ss_progress progress;
     const char *run;
+    ss_common_parts *common; /* NULL unless there are many jobs */
+    pthread_mutex_t common_lock;
 } opening;
 
 static ss_status run_job(ss_job *job, ss_error *err)
@@ -53,6 +55,14 @@ static void finish_job(ss_job *job, ss_status status, const ss_error *err)
     }
 }
 
+static void share_parts(opening *self, const ss_trace *part)
+{
+    pthread_mutex_lock(&self->common_lock);
+    for (size_t i = 0; i < part->processes.count; i++)
+        ss_process_share(part->processes.items[i], self->common);
+    pthread_mutex_unlock(&self->common_lock);
+}
+
 static void *run_jobs(void *context)
 {
     opening *self = context;
@@ -61,6 +71,8 @@ static void *run_jobs(void *context)
         ss_error err;
         ss_status status = run_job(job, &err);
         finish_job(job, status, &err);
+        if (status == SS_OK && self->common && job->reader == &ss_capture_reader)
+            share_parts(self, job->load.trace);
     }
     return NULL;
 }
@@ -108,6 +120,9 @@ static void run_in_parallel(opening *self)
         job->load.budget = budget_of(job, self->jobs.count);
         self->progress.total += job->bytes;
     }
+    enum { MANY_JOBS = 64 };
+    self->common = self->jobs.count > MANY_JOBS ? ss_common_parts_create() : NULL;
+    pthread_mutex_init(&self->common_lock, NULL);
     pthread_t threads[MAX_THREADS];
     size_t wanted = thread_count(self->jobs.count);
     size_t started = 0;
@@ -116,6 +131,8 @@ static void run_in_parallel(opening *self)
     run_jobs(self);
     while (started)
         pthread_join(threads[--started], NULL);
+    pthread_mutex_destroy(&self->common_lock);
+    ss_common_parts_release(self->common);
 }
 
 /* Fails unless something under the path could be read. Within a folder, one bad file does not stop the others. */

@@ -1,4 +1,4 @@
-"""Captures with so many processes that those not in use are put away. The answers must be those of a small one."""
+"""Captures with so many processes that they share their names and stacks. The answers must be those of a small one."""
 
 import collections
 import csv

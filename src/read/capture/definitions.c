@@ -9,10 +9,19 @@ static bool read_id(ss_scanner *payload, size_t *id)
     return *id && *id < SS_MAX_DEFINITION_ID;
 }
 
+static const char *read_text(ss_arena *arena, ss_scanner *payload)
+{
+    ss_scanner text = ss_scan_counted(payload);
+    return ss_arena_strndup(arena, (const char *)text.at, ss_scan_left(&text));
+}
+
 static void read_property(ss_process *process, ss_scanner payload)
 {
-    const char *key = ss_read_text(process, &payload);
-    const char *value = ss_read_text(process, &payload);
+    ss_arena scratch = {0};
+    const char *key = read_text(&scratch, &payload);
+    const char *value = read_text(&scratch, &payload);
+    if (!ss_allocated(process, key && value))
+        key = value = "";
     ss_buffer hidden = {0};
     if (strcmp(key, "command") == 0) /* an earlier release stored secrets */
         value = ss_hide_secrets(value, &hidden);
@@ -21,6 +30,7 @@ static void read_property(ss_process *process, ss_scanner payload)
     if (!payload.failed)
         ss_process_set_property(process, key, value);
     ss_buffer_release(&hidden);
+    ss_arena_release(&scratch);
 }
 
 static void read_name(ss_capture *capture, ss_scanner payload)
