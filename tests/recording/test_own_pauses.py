@@ -1,8 +1,7 @@
 """Our own pauses keep to their budget, and the summary owns up to them."""
 
-import collections
-import logging
 import time
+from pathlib import Path
 
 import torch
 from recording_support import recorded
@@ -35,11 +34,24 @@ def test_no_search_runs_once_the_budget_is_spent():
     assert found["line"] == unsearched["line"]
 
 
-def test_a_window_in_an_imported_library_is_found_within_the_budget(monkeypatch):
-    monkeypatch.setattr(logging.Filter, "window", collections.deque(maxlen=500), raising=False)
-    with recorded() as capture:
-        leak(20, lambda output: logging.Filter.window.append(output))  # noqa: PLW0108 - or a local would lead there
-    answer = ask("leaks", capture)
+WINDOW_IN_A_LIBRARY = """
+import collections, logging, torch
+logging.Filter.window = collections.deque(maxlen=500)
+model = torch.nn.Linear(64, 64)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+for _ in range(20):
+    output = model(torch.ones(256, 64))
+    output.sum().backward()
+    optimizer.step()
+    logging.Filter.window.append(output.detach())
+"""
+
+
+def test_a_window_in_an_imported_library_is_found_within_the_budget():
+    """In a process of its own, because this one's heap has whatever earlier tests imported."""
+    Path("job.py").write_text(WINDOW_IN_A_LIBRARY)
+    command("run", "-q", "-o", "capture", "job.py")
+    answer = ask("leaks", "capture")
     assert answer["leaks"] == [] and "Filter.window (deque" in answer["growth"][0]["held_by"]
 
 
