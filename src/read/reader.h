@@ -43,7 +43,9 @@ ss_process *ss_load_add_process(ss_load *load);
 /* Chooses the reader for load->input and runs it. *chosen is NULL when none claims it. */
 ss_status ss_load_file(ss_load *load, const ss_reader **chosen, ss_error *err);
 
-/* The next counted text of a binary record, copied into the process. "" when memory runs out. */
+/* The next counted text of a binary record. NULL when memory runs out. */
+const char *ss_copy_text(ss_arena *arena, ss_scanner *record);
+/* The same, copied into the process. "" when memory runs out. */
 const char *ss_read_text(ss_process *process, ss_scanner *record);
 
 #endif

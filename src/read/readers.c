@@ -62,10 +62,15 @@ ss_process *ss_load_add_process(ss_load *load)
     return process;
 }
 
-const char *ss_read_text(ss_process *process, ss_scanner *record)
+const char *ss_copy_text(ss_arena *arena, ss_scanner *record)
 {
     ss_scanner text = ss_scan_counted(record);
-    const char *copy = ss_arena_strndup(&process->arena, (const char *)text.at, ss_scan_left(&text));
+    return ss_arena_strndup(arena, (const char *)text.at, ss_scan_left(&text));
+}
+
+const char *ss_read_text(ss_process *process, ss_scanner *record)
+{
+    const char *copy = ss_copy_text(&process->arena, record);
     process->out_of_memory |= !copy;
     return copy ? copy : "";
 }

@@ -9,17 +9,11 @@ static bool read_id(ss_scanner *payload, size_t *id)
     return *id && *id < SS_MAX_DEFINITION_ID;
 }
 
-static const char *read_text(ss_arena *arena, ss_scanner *payload)
-{
-    ss_scanner text = ss_scan_counted(payload);
-    return ss_arena_strndup(arena, (const char *)text.at, ss_scan_left(&text));
-}
-
 static void read_property(ss_process *process, ss_scanner payload)
 {
     ss_arena scratch = {0};
-    const char *key = read_text(&scratch, &payload);
-    const char *value = read_text(&scratch, &payload);
+    const char *key = ss_copy_text(&scratch, &payload);
+    const char *value = ss_copy_text(&scratch, &payload);
     if (!ss_allocated(process, key && value))
         key = value = "";
     ss_buffer hidden = {0};
